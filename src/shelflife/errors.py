@@ -1,0 +1,23 @@
+"""The one error that bad input raises, and helpers for wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Input that shelflife cannot use. The message names the fault and the way out."""
+
+
+def listing(values: Iterable[object], most: int = 8) -> str:
+    """Quote the first few values for a message."""
+    shown = [repr(value) for value in values]
+    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def suggestion(name: object, choices: Iterable[object]) -> str:
+    """A sentence that offers the nearest choice, or lists the choices when none is near."""
+    by_folded = {str(choice).casefold(): choice for choice in choices}
+    if nearest := get_close_matches(str(name).casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[nearest[0]]!r}?"
+    return f"Choose from {listing(by_folded.values())}."
