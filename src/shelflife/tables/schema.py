@@ -68,9 +68,9 @@ class Column:
     def encode(self, series: pl.Series) -> Floats:
         dtype = series.dtype
         if self.kind == "date" and dtype in (pl.Date, pl.Datetime):
-            return series.dt.epoch("us").to_numpy() / _MICROSECONDS_A_DAY
+            return (series.dt.epoch("us") / _MICROSECONDS_A_DAY).to_numpy()
         if self.kind == "number" and dtype in (pl.Duration, pl.Time):
-            return series.cast(pl.Duration("us")).dt.total_microseconds().to_numpy() / 1e6
+            return (series.cast(pl.Duration("us")).dt.total_microseconds() / 1e6).to_numpy()
         if self.kind == "number" and (dtype.is_numeric() or dtype == pl.Boolean):
             return _finite(series.cast(pl.Float64).to_numpy())
         if dtype.is_temporal() or dtype in (pl.Categorical, pl.Enum, pl.Decimal):
