@@ -1,0 +1,227 @@
+"""The classifier whose model is a short list of rules."""
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+
+from shelflife.arrays import Array, Floats, PlainData
+from shelflife.errors import InputError, suggestion
+from shelflife.learners.fuzzy.additive import learn_additive
+from shelflife.learners.fuzzy.inference import SUM, T_CONORMS, T_NORMS
+from shelflife.learners.fuzzy.rule_base import RuleBase
+from shelflife.learners.fuzzy.rule_file import MAX_RULES, read_pins, read_rules, write_rules
+from shelflife.learners.fuzzy.rules import Reason, Rule
+from shelflife.learners.fuzzy.stored import rule_base_from_data, rule_base_to_data
+from shelflife.learners.fuzzy.training import (
+    Training,
+    check_amount,
+    check_choice,
+    check_count,
+    remember_columns,
+)
+from shelflife.learners.fuzzy.vocabulary import learn_sets
+from shelflife.tables.frames import text_of
+from shelflife.tables.schema import Schema
+
+MAX_CLASSES = 200
+_LEARNERS = {"additive": (learn_additive, 50_000)}  # each with the number of rows that it searches
+
+
+class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A few IF-THEN rules over fuzzy sets that are found from the data.
+
+    Parameters
+    ----------
+    max_rules : The most rules, pinned ones included. Rules that the data cannot justify are left out.
+    max_conditions : The most conditions in a learned rule.
+    inference : "additive" sums weighted rules and gives fitted probabilities. With "max-min" the class of
+        the strongest rule wins.
+    t_norm : AND for max-min inference: "min", "product" or "lukasiewicz".
+    t_conorm : OR for max-min inference: "max", "probabilistic" or "lukasiewicz".
+    max_terms : The most fuzzy sets on a column.
+    shape : "ramp" or "triangle" sets.
+    class_weight : What missing each class costs, as a dict by label; or "balanced".
+    rules : The text of a rule file. Fitting keeps its pinned rules and obeys its bans.
+    random_state : Picks the rows that are searched when there are very many.
+
+    Attributes
+    ----------
+    rules_ : The rules, each with its conditions, label, weight, support and precision.
+
+    Examples
+    --------
+    >>> X = [[amount] for amount in range(100)]
+    >>> y = ["fraud" if amount >= 80 else "ok" for amount in range(100)]
+    >>> model = FuzzyRuleClassifier(max_rules=1).fit(X, y)
+    >>> model.predict([[10], [95]]).tolist()
+    ['ok', 'fraud']
+    """
+
+    schema_: Schema
+
+    def __init__(
+        self,
+        max_rules: int = 16,
+        max_conditions: int = 4,
+        *,
+        inference: str = "additive",
+        t_norm: str = "min",
+        t_conorm: str = "max",
+        max_terms: int = 7,
+        shape: str = "ramp",
+        class_weight: Mapping[Any, float] | str | None = None,
+        rules: str | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.max_rules = max_rules
+        self.max_conditions = max_conditions
+        self.inference = inference
+        self.t_norm = t_norm
+        self.t_conorm = t_conorm
+        self.max_terms = max_terms
+        self.shape = shape
+        self.class_weight = class_weight
+        self.rules = rules
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn sets and rules. A sample weight counts as that many copies of its row."""
+        self._check_settings()
+        training = Training.of(X, y, sample_weight)
+        class_weights = self._class_weights(training)
+        learn, search_rows = _LEARNERS[self.inference]
+        sample = training.sample(search_rows, check_random_state(self.random_state))
+        operators = T_NORMS.index(self.t_norm), T_CONORMS.index(self.t_conorm)
+        t_norm, t_conorm = (T_NORMS.index("product"), SUM) if self.inference == "additive" else operators
+        sets = learn_sets(sample, self.max_terms, self.shape)
+        pinned = read_pins(
+            self.rules or "", RuleBase(sets, training.classes, t_norm, t_conorm, class_weights)
+        )
+        model = learn(pinned, training, sample, class_weights, self.max_rules, self.max_conditions)
+        return self._adopt(_in_reading_order(model.measured(training), training), training.features.schema)
+
+    def predict(self, X: Any) -> Array:
+        winners = self._fitted().winners(self._values(X))
+        return self.classes_.take(winners)
+
+    def predict_proba(self, X: Any) -> Floats:
+        return self._fitted().probabilities(self._values(X))
+
+    def explain(self, X: Any) -> list[list[Reason]]:
+        """For each row, the rules that fired, strongest first."""
+        rules = self._fitted().rules
+        explanations = []
+        for firings in self.rule_base_.firings(self._values(X)).tolist():
+            reasons = [
+                Reason(index, rule.text, rule.label, firing, firing * rule.weight)
+                for index, (rule, firing) in enumerate(zip(rules, firings, strict=True))
+                if firing > 1e-9
+            ]
+            explanations.append(sorted(reasons, key=lambda reason: -reason.contribution))
+        return explanations
+
+    def to_text(self) -> str:
+        """The rule file, which states the model exactly and can be edited."""
+        return write_rules(self._fitted())
+
+    def with_rules(self, text: str, source: str = "rules.txt") -> Self:
+        """A fitted copy that follows an edited rule file, and keeps its pins and bans when fitted again."""
+        model, lasting_text = read_rules(text, source, self._fitted())
+        edited = copy(self)
+        edited.rules = lasting_text
+        return edited._adopt(model, self.schema_)
+
+    def to_data(self) -> PlainData:
+        model = rule_base_to_data(self._fitted())
+        settings = {name: _plain(value) for name, value in self.get_params().items()}
+        return {"settings": settings, "schema": self.schema_.to_data(), **model}
+
+    @classmethod
+    def from_data(cls, data: PlainData) -> Self:
+        settings = {name: dict(v) if isinstance(v, list) else v for name, v in data["settings"].items()}
+        schema = Schema.from_data(data["schema"])
+        return cls(**settings)._adopt(rule_base_from_data(data, schema), schema)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _adopt(self, model: RuleBase, schema: Schema) -> Self:
+        remember_columns(self, schema)
+        self.rule_base_ = model
+        self.classes_ = model.classes
+        self.rules_: list[Rule] = list(model.rules)
+        return self
+
+    def _fitted(self) -> RuleBase:
+        if not hasattr(self, "rule_base_"):  # check_is_fitted would take longer than a prediction
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.rule_base_
+
+    def _values(self, X: Any) -> Floats:
+        return self.schema_.encode(X, type(self).__name__).values
+
+    def _check_settings(self) -> None:
+        check_count("max_rules", self.max_rules, 1, MAX_RULES)
+        check_count("max_conditions", self.max_conditions, 1, 16)
+        check_count("max_terms", self.max_terms, 2, 16)
+        check_choice("inference", self.inference, _LEARNERS)
+        check_choice("t_norm", self.t_norm, T_NORMS)
+        check_choice("t_conorm", self.t_conorm, T_CONORMS)
+        check_choice("shape", self.shape, ("ramp", "triangle"))
+        if not isinstance(self.rules, str | None):
+            raise InputError(
+                f"rules must be the text of a rule file, got {self.rules!r:.60}. Read the file first."
+            )
+
+    def _class_weights(self, training: Training) -> Floats:
+        totals, names = training.class_totals(), [text_of(label) for label in training.classes]
+        if np.count_nonzero(totals) < 2:
+            raise InputError(
+                f"y has only one class, {names[totals.argmax()]!r}. Rules need rows of two or more."
+            )
+        if len(names) > MAX_CLASSES:
+            raise InputError(
+                f"y has {len(names):,} classes; the limit is {MAX_CLASSES}. Merge the rare ones."
+            )
+        if not isinstance(self.class_weight, Mapping):
+            check_choice("class_weight", self.class_weight, (None, "balanced"))
+            return (
+                totals.mean() / np.where(totals, totals, np.inf) if self.class_weight else np.ones(len(names))
+            )
+        given = {text_of(label): weight for label, weight in self.class_weight.items()}
+        for name, weight in given.items():
+            check_amount(f"The weight of class {name!r}", weight)
+            if name not in names and not given.keys() >= set(names):
+                raise InputError(f"class_weight names {name!r}, which is not in y. {suggestion(name, names)}")
+        weights = np.array([given.get(name, 1.0) for name in names], dtype=np.float64)
+        if not (weights * totals).any():
+            raise InputError("Every class weight is zero. Give some class a positive weight.")
+        return weights
+
+
+def _in_reading_order(model: RuleBase, training: Training) -> RuleBase:
+    """Pins first, then the rarest class's rules, those that do most at the top."""
+    totals = dict(zip(model.labels, training.class_totals().round(6).tolist(), strict=True))
+
+    def place(rule: Rule) -> tuple[Any, ...]:
+        return (
+            (0,) if rule.pinned else (1, totals[rule.label], rule.label, -rule.weight * (rule.support or 0))
+        )
+
+    return replace(model, rules=tuple(sorted(model.rules, key=place)))
+
+
+def _plain(setting: Any) -> Any:
+    if isinstance(setting, Mapping):
+        return [[_plain(label), float(weight)] for label, weight in setting.items()]
+    if isinstance(setting, np.random.RandomState):
+        return None
+    return setting.item() if isinstance(setting, np.generic) else setting

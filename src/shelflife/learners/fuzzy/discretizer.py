@@ -1,0 +1,154 @@
+"""The transformer that cuts numbers where the classes change."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from shelflife.arrays import Array, Floats
+from shelflife.errors import InputError
+from shelflife.learners.fuzzy.boxes import category_cuts, simplified
+from shelflife.learners.fuzzy.cuts import Ladder, optimal_ladder, rescaled_ladder
+from shelflife.learners.fuzzy.ordered import OrderedColumn
+from shelflife.learners.fuzzy.sets import edges_of, memberships, term_names
+from shelflife.learners.fuzzy.training import (
+    Training,
+    check_amount,
+    check_choice,
+    check_count,
+    remember_columns,
+)
+
+MAX_INTERVALS = 64
+_SEARCHES = {"optimal": optimal_ladder, "rescale": rescaled_ladder}
+
+
+class EntropyDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Cut each number or date column into the intervals that leave the least class entropy.
+
+    Parameters
+    ----------
+    n_intervals : Intervals for each column, or fewer if it has too few boundary points.
+        None lets `criterion` choose, up to `max_intervals`.
+    criterion : "mdl" keeps the cuts that shorten the description of the classes. "gain" adds cuts while
+        each lowers the entropy by more than the share `min_gain`.
+    search : "optimal" is dynamic programming. "rescale" is a local search from equal frequencies.
+    simplify : "joint", "pairwise" or "auto" drops the cuts that other columns make needless: those without
+        which the joint entropy rises by no more than the share `max_rise`.
+    output : "intervals" gives each value's interval number; "memberships" gives a column for each fuzzy set.
+    shape : "ramp", "triangle" or "gaussian" sets.
+
+    Attributes
+    ----------
+    cuts_ : For each column, its ascending cuts. A text column has none and keeps its categories.
+    edges_ : For each column, the soft thresholds at which one fuzzy set hands over to the next.
+
+    Examples
+    --------
+    >>> X, y = [[1], [2], [3], [7], [8], [9]], ["ok", "ok", "ok", "bad", "bad", "bad"]
+    >>> EntropyDiscretizer().fit(X, y).cuts_
+    [array([5.])]
+    """
+
+    def __init__(
+        self,
+        n_intervals: int | None = None,
+        *,
+        max_intervals: int = 8,
+        criterion: str = "mdl",
+        min_gain: float = 0.02,
+        search: str = "optimal",
+        simplify: str | None = None,
+        max_rise: float = 0.02,
+        output: str = "intervals",
+        shape: str = "ramp",
+    ) -> None:
+        self.n_intervals = n_intervals
+        self.max_intervals = max_intervals
+        self.criterion = criterion
+        self.min_gain = min_gain
+        self.search = search
+        self.simplify = simplify
+        self.max_rise = max_rise
+        self.output = output
+        self.shape = shape
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        self._check_settings()
+        training = Training.of(X, y, sample_weight)
+        schema = training.features.schema
+        ladders, ranges = [], []
+        for column, values in zip(schema.columns, training.features.values.T, strict=True):
+            if column.kind == "category":
+                ladders.append([category_cuts(len(column.categories))])
+                ranges.append((0.0, len(column.categories) - 1.0))
+                continue
+            ordered = OrderedColumn.of(values, training.codes, training.weights, len(training.classes))
+            ladder = _SEARCHES[self.search](ordered, self.n_intervals or self.max_intervals)
+            ladders.append([ordered.cuts_at(places) for places in ladder.places[: self._n_cuts(ladder) + 1]])
+            ranges.append((ordered.values[0], ordered.values[-1]) if ladder.distinct else (0.0, 0.0))
+        cuts = [rungs[-1] for rungs in ladders]
+        if self.simplify:
+            cuts = simplified(training, ladders, self.simplify, self.max_rise)
+        remember_columns(self, schema)
+        self.cuts_ = [np.empty(0) if text else at for text, at in zip(schema.categorical, cuts, strict=True)]
+        self.edges_ = [edges_of(at, *ends, self.shape) for at, ends in zip(self.cuts_, ranges, strict=True)]
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        """Interval numbers, with NaN for a missing value; or memberships, with 1 in every set for it."""
+        check_is_fitted(self)
+        columns = self.schema_.encode(X, type(self).__name__).values.T
+        return np.column_stack([self._transform_column(at, values) for at, values in enumerate(columns)])
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        check_is_fitted(self)
+        names = self.schema_.names if input_features is None else list(input_features)
+        if len(names) != self.n_features_in_:
+            raise InputError(f"input_features should have length equal to {self.n_features_in_}.")
+        if self.schema_.named and names != self.schema_.names:
+            raise InputError("input_features is not equal to feature_names_in_. Leave it out.")
+        if self.output == "memberships":
+            names = [f"{name} is {term}" for at, name in enumerate(names) for term in self._terms(at)]
+        return np.array(names, dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = True
+        return tags
+
+    def _check_settings(self) -> None:
+        if self.n_intervals is not None:
+            check_count("n_intervals", self.n_intervals, 1, MAX_INTERVALS)
+        check_count("max_intervals", self.max_intervals, 1, MAX_INTERVALS)
+        check_amount("min_gain", self.min_gain)
+        check_amount("max_rise", self.max_rise)
+        check_choice("criterion", self.criterion, ("mdl", "gain"))
+        check_choice("search", self.search, _SEARCHES)
+        check_choice("simplify", self.simplify, (None, "auto", "joint", "pairwise"))
+        check_choice("output", self.output, ("intervals", "memberships"))
+        check_choice("shape", self.shape, ("ramp", "triangle", "gaussian"))
+
+    def _n_cuts(self, ladder: Ladder) -> int:
+        if self.n_intervals:
+            return self.n_intervals - 1
+        return ladder.by_description_length() if self.criterion == "mdl" else ladder.by_gain(self.min_gain)
+
+    def _terms(self, position: int) -> list[str]:
+        column = self.schema_.columns[position]
+        if column.kind == "category":
+            return list(column.categories)
+        return term_names(len(self.cuts_[position]) + 1, column.kind)
+
+    def _transform_column(self, position: int, values: Floats) -> Floats:
+        missing, is_text = np.isnan(values), self.schema_.categorical[position]
+        if self.output == "intervals":
+            return (
+                values
+                if is_text
+                else np.where(missing, np.nan, np.searchsorted(self.cuts_[position], values))
+            )
+        if is_text:
+            return np.where(missing[:, None], 1.0, values[:, None] == np.arange(len(self._terms(position))))
+        return memberships(values, self.edges_[position], self.shape)

@@ -1,0 +1,293 @@
+"""Write the rule file, and read it back with a person's changes."""
+
+import json
+import math
+import re
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from shelflife.errors import InputError, suggestion
+from shelflife.learners.fuzzy.inference import T_CONORMS, T_NORMS
+from shelflife.learners.fuzzy.rule_base import RuleBase
+from shelflife.learners.fuzzy.rules import (
+    DAY,
+    EPOCH,
+    Condition,
+    Edge,
+    Missing,
+    OneOf,
+    Range,
+    Rule,
+    number,
+    quoted,
+)
+from shelflife.learners.fuzzy.sets import ColumnSets
+from shelflife.tables.frames import text_of
+
+MAX_RULES = 1000
+_MAX_WEIGHT = 1e6
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|#.*|\+/?-|[(){},±"]|(?:(?!\+/?-)[^\s(){},±"#])+')
+_MARKS = frozenset("(){},±")
+_DIRECTIONS = ("above", "after", "below", "before", "between")
+_HELP = """\
+# "above about 740 ± 60" fades in from 680 to 800; "above 740" is sharp. Edit, add or delete lines.
+# Retraining learns the rules afresh, except as two words at the start of a line say:
+#   PIN keeps the rule as it is written. BAN keeps any rule from testing those columns together."""
+
+
+def write_rules(model: RuleBase) -> str:
+    if model.additive:
+        lines = [
+            "# A class scores its BASE, plus each rule's WEIGHT as far as the rule holds. The highest wins."
+        ]
+    else:
+        joins = f"t-norm {T_NORMS[model.t_norm]}, t-conorm {T_CONORMS[model.t_conorm]}"
+        lines = [f"# A class scores its BASE, plus its rules joined by OR ({joins}). The highest wins."]
+    lines += [_HELP, ""]
+    for rule in model.rules:
+        figures = (
+            "" if rule.support is None else f"  # support {rule.support:.1%}, precision {rule.precision:.1%}"
+        )
+        lines.append(f"{'PIN ' * rule.pinned}{rule} WEIGHT {number(rule.weight)}{figures}")
+    lines += [f"BAN {' AND '.join(map(quoted, ban))}" for ban in model.bans]
+    lines += [f"BASE {quoted(text_of(c))} {number(b)}" for c, b in zip(model.labels, model.base, strict=True)]
+    return "\n".join(lines) + "\n"
+
+
+def read_rules(text: str, source: str, model: RuleBase) -> tuple[RuleBase, str]:
+    """The model that the text describes, and a text that means the same under any other fuzzy sets."""
+    reader = _Reader(model, retraining=False)
+    edited = reader.read(text, source)
+    return edited, write_rules(edited) if reader.leans_on_sets else text
+
+
+def read_pins(text: str, model: RuleBase) -> RuleBase:
+    """A model about to be trained, with the text's pinned rules and bans."""
+    return _Reader(model, retraining=True).read(text, "rules")
+
+
+class _Tokens:
+    """One line, consumed from the left. A quoted name keeps its quotes, so it never passes for a keyword."""
+
+    def __init__(self, line: str) -> None:
+        tokens = [
+            "±" if token in ("+-", "+/-") else token for token in _TOKEN.findall(line) if token[0] != "#"
+        ]
+        if '"' in tokens:
+            raise InputError("A quotation mark is not closed.")
+        self.left = tokens[::-1]
+
+    def peek(self) -> str:
+        return self.left[-1].casefold() if self.left else ""
+
+    def accept(self, *words: str) -> str:
+        return self.left.pop().casefold() if self.peek() in words else ""
+
+    def expect(self, *words: str) -> str:
+        if not (word := self.accept(*words)):
+            raise self.unexpected(" or ".join(map(repr, words)))
+        return word
+
+    def name(self, what: str, *stops: str) -> str:
+        """A quoted name, or bare words up to the next stop."""
+        if self.peek().startswith('"'):
+            try:
+                return str(json.loads(self.left.pop(), strict=False))
+            except ValueError:
+                raise InputError("Inside quotation marks, write a backslash as \\\\.") from None
+        words = []
+        while self.left and self.peek() not in stops and self.peek() not in _MARKS:
+            words.append(self.left.pop())
+        if not words:
+            raise self.unexpected(what)
+        return " ".join(words)
+
+    def number(self) -> float:
+        try:
+            if math.isfinite(value := float(self.peek().replace("−", "-"))):
+                self.left.pop()
+                return value
+        except ValueError:
+            pass
+        raise self.unexpected("a number such as 1250.5")
+
+    def date(self) -> float:
+        try:
+            moment = datetime.fromisoformat(self.peek().upper())
+            moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+        except (ValueError, OverflowError):
+            raise self.unexpected("a date such as 2024-01-31 or 2024-01-31T08:30") from None
+        self.left.pop()
+        return (moment.replace(tzinfo=None) - EPOCH) / DAY
+
+    def unexpected(self, wanted: str) -> InputError:
+        found = f"{self.left[-1]!r:.60}" if self.left else "the end of the line"
+        return InputError(f"Expected {wanted}, found {found}.")
+
+
+class _Reader:
+    def __init__(self, model: RuleBase, *, retraining: bool) -> None:
+        self.model, self.retraining = model, retraining
+        self.codes = {text_of(label): code for code, label in enumerate(model.labels)}
+        self.measured = {(frozenset(rule.conditions), rule.label): rule for rule in model.rules}
+        self.rules: list[Rule] = []
+        self.bans: list[tuple[str, ...]] = []
+        self.base = model.base.copy()
+        self.leans_on_sets = False  # some threshold was left for this model's sets to supply
+
+    def read(self, text: str, source: str) -> RuleBase:
+        for line_number, line in enumerate(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")), 1):
+            try:
+                self._line(_Tokens(line))
+            except InputError as error:
+                raise InputError(f"{source}, line {line_number}: {error}") from None
+        return replace(self.model.with_rules(self.rules, self.base), bans=tuple(dict.fromkeys(self.bans)))
+
+    def _line(self, tokens: _Tokens) -> None:
+        if not tokens.left:
+            return
+        start = tokens.expect("if", "pin", "ban", "base")
+        if self.retraining and start in ("if", "base"):
+            return
+        if start == "base":
+            self._base(tokens)
+        elif start == "ban":
+            self._ban(tokens)
+        else:
+            if start == "pin":
+                tokens.expect("if")
+            self._rule(tokens, pinned=start == "pin")
+        if tokens.left:
+            raise tokens.unexpected("the end of the line")
+
+    def _base(self, tokens: _Tokens) -> None:
+        last = tokens.left[:1]
+        del tokens.left[:1]
+        code = self.codes[_known("class", tokens.name("a class and its score"), self.codes)]
+        tokens.left[:0] = last
+        self.base[code] = tokens.number()
+        least = -_MAX_WEIGHT if self.model.additive else 1e-12
+        if not least <= self.base[code] <= _MAX_WEIGHT:
+            raise InputError(f"A BASE must be from {least:g} to {_MAX_WEIGHT:g}.")
+
+    def _ban(self, tokens: _Tokens) -> None:
+        if tokens.accept("if"):
+            columns = [condition.column for condition in self._conditions(tokens)]
+            tokens.left.clear()
+        else:
+            columns = [self._column(tokens).column.name]
+            while tokens.accept("and"):
+                columns.append(self._column(tokens).column.name)
+        self.bans.append(tuple(dict.fromkeys(columns)))
+
+    def _rule(self, tokens: _Tokens, *, pinned: bool) -> None:
+        conditions = self._conditions(tokens)
+        name = tokens.name("a class", "weight")
+        weight = tokens.number() if tokens.accept("weight") else 1.0
+        most = _MAX_WEIGHT if self.model.additive else 1.0
+        if not 0 < weight <= most:
+            raise InputError(f"A WEIGHT must be above 0 and at most {most:g}, got {weight:g}.")
+        if len(self.rules) == MAX_RULES:
+            raise InputError(f"There can be at most {MAX_RULES:,} rules.")
+        if self.retraining and name not in self.codes:  # an early or short stretch of rows may lack a class
+            warnings.warn(f"A pinned rule is left out: no training row has the class {name!r}.", stacklevel=2)
+            return
+        rule = Rule(
+            conditions, self.model.labels[self.codes[_known("class", name, self.codes)]], weight, pinned
+        )
+        known = self.measured.get((frozenset(conditions), rule.label), rule)
+        self.rules.append(replace(rule, support=known.support, precision=known.precision))
+
+    def _conditions(self, tokens: _Tokens) -> tuple[Condition, ...]:
+        conditions = [self._condition(tokens)]
+        while tokens.expect("and", "then") == "and":
+            conditions.append(self._condition(tokens))
+        return tuple(conditions)
+
+    def _column(self, tokens: _Tokens) -> ColumnSets:
+        name = tokens.name("a column", "is", "and", "then", "<", ">", "=", "<=", ">=", "==")
+        return self.model.sets_of(_known("column", name, self.model.positions))
+
+    def _condition(self, tokens: _Tokens) -> Condition:
+        sets = self._column(tokens)
+        tokens.expect("is")
+        if tokens.accept("missing"):
+            return Missing(sets.column.name)
+        if sets.column.kind == "category":
+            return self._one_of(tokens, sets)
+        if tokens.peek() in _DIRECTIONS:
+            return self._range(tokens, sets)
+        words = tokens.name("words such as high, or a threshold such as above 5", "and", "then").casefold()
+        if not tokens.accept("("):
+            self.leans_on_sets = True
+            if words not in sets.runs:
+                hint = suggestion(words, sets.runs) if sets.runs else ""
+                raise InputError(
+                    f"{sets.column.name!r} has no set {words!r:.60}. {hint} A threshold reads: above 5."
+                )
+            return sets.runs[words]
+        condition = self._range(tokens, sets)
+        tokens.expect(")")
+        if not self.retraining and condition in sets.runs.values() and sets.runs.get(words) != condition:
+            raise InputError(
+                f"The words {words!r:.60} disagree with the numbers: {sets.worded(condition)}. Keep one or the other."
+            )
+        return condition
+
+    def _one_of(self, tokens: _Tokens, sets: ColumnSets) -> OneOf:
+        negated = bool(tokens.accept("not"))
+        if tokens.accept("one"):
+            tokens.expect("of")
+            tokens.expect("{")
+            names = [tokens.name("a category")]
+            while tokens.expect(",", "}") == ",":
+                names.append(tokens.name("a category"))
+        else:
+            names = [tokens.name("a category", "and", "then")]
+        if not self.retraining:  # a pin may name a category that the latest training rows lack
+            held = (c for rule in self.model.rules for c in rule.conditions if c.column == sets.column.name)
+            known = [
+                *sets.column.categories,
+                *(n for c in held if isinstance(c, OneOf) for n in c.categories),
+            ]
+            for name in names:
+                _known(f"category of {sets.column.name!r} called", name, known)
+        return OneOf(sets.column.name, tuple(dict.fromkeys(names)), negated)
+
+    def _range(self, tokens: _Tokens, sets: ColumnSets) -> Range:
+        direction = tokens.expect(*_DIRECTIONS)
+        edge = self._edge(tokens, sets)
+        if direction != "between":
+            return Range(
+                sets.column.name, *((edge, None) if direction in ("above", "after") else (None, edge))
+            )
+        tokens.expect("and")
+        high = self._edge(tokens, sets)
+        if high.at <= edge.at:
+            raise InputError("After 'between', give the lower threshold first.")
+        return Range(sets.column.name, edge, high)
+
+    def _edge(self, tokens: _Tokens, sets: ColumnSets) -> Edge:
+        about = tokens.accept("about")
+        at = tokens.date() if sets.column.kind == "date" else tokens.number()
+        if tokens.accept("±"):
+            spread = tokens.number()
+            if sets.column.kind == "date":
+                tokens.accept("days", "day")
+            if spread < 0 or not math.isfinite(abs(at) + spread):
+                raise InputError(
+                    f"The spread after ± must be zero or more, and of a sane size; got {spread:g}."
+                )
+            return Edge(at, spread)
+        if about and sets.edges:
+            self.leans_on_sets = True
+            return Edge(at, min(sets.edges, key=lambda edge: abs(edge.at - at)).spread)
+        return Edge(at, 0.0)
+
+
+def _known(what: str, name: str, choices: Iterable[str]) -> str:
+    if name not in choices:
+        raise InputError(f"There is no {what} {name!r:.60}. {suggestion(name[:200], choices)}")
+    return name

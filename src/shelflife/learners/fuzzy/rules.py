@@ -1,0 +1,135 @@
+"""Conditions and rules, in the user's names and units, and how they read."""
+
+import json
+import math
+import re
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+from shelflife.tables.frames import text_of
+
+KEYWORDS = frozenset(
+    {"if", "is", "not", "one", "of", "and", "then", "weight", "missing", "pin", "ban", "base"}
+)
+EPOCH = datetime(1970, 1, 1)
+DAY = timedelta(days=1)
+
+
+class Edge(NamedTuple):
+    """A soft threshold: membership is one half at `at`, and 0 or 1 from `spread` away. Spread 0 is sharp."""
+
+    at: float
+    spread: float
+
+
+@dataclass(frozen=True)
+class Range:
+    """A number or date lies above one edge, below another, or between the two."""
+
+    column: str
+    low: Edge | None
+    high: Edge | None
+    words: str = field(default="", compare=False)  # such as "at least high", if the edges are the model's own
+    dates: bool = field(default=False, compare=False)
+
+    def __str__(self) -> str:
+        numbers = self.in_numbers()
+        return f"{quoted(self.column)} is " + (f"{self.words} ({numbers})" if self.words else numbers)
+
+    def in_numbers(self) -> str:
+        edges = [self._edge(edge) for edge in (self.low, self.high) if edge]
+        above, below = ("after", "before") if self.dates else ("above", "below")
+        return f"{'between' if len(edges) == 2 else above if self.low else below} {' and '.join(edges)}"
+
+    def _edge(self, edge: Edge) -> str:
+        at = (EPOCH + edge.at * DAY).isoformat().removesuffix("T00:00:00") if self.dates else number(edge.at)
+        return f"about {at} ± {number(edge.spread)}{' days' * self.dates}" if edge.spread else at
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """A category is among some, or is not."""
+
+    column: str
+    categories: tuple[str, ...]
+    negated: bool = False
+
+    def __str__(self) -> str:
+        names = ", ".join(map(quoted, self.categories))
+        choice = names if len(self.categories) == 1 else f"one of {{{names}}}"
+        return f"{quoted(self.column)} is {'not ' * self.negated}{choice}"
+
+
+@dataclass(frozen=True)
+class Missing:
+    """A value is missing, or is a category that training never saw."""
+
+    column: str
+
+    def __str__(self) -> str:
+        return f"{quoted(self.column)} is missing"
+
+
+Condition: TypeAlias = Range | OneOf | Missing
+
+
+@dataclass(frozen=True)
+class Rule:
+    """IF every condition holds THEN `label`.
+
+    `support` is the share of training rows that the rule covers, and `precision` the share of those that
+    have its label. Both are None for a rule that has been edited since training.
+    """
+
+    conditions: tuple[Condition, ...]
+    label: Any
+    weight: float = 1.0
+    pinned: bool = False
+    support: float | None = None
+    precision: float | None = None
+
+    @cached_property
+    def text(self) -> str:
+        return f"IF {' AND '.join(map(str, self.conditions))} THEN {quoted(text_of(self.label))}"
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    """A rule that fired on a row. `contribution` is its weight times its `firing`, which is at most 1."""
+
+    rule: int
+    text: str
+    label: Any
+    firing: float
+    contribution: float
+
+
+def quoted(name: str) -> str:
+    """A name as the rule file spells it: bare if that is unambiguous, else as a printable JSON string."""
+    if re.fullmatch(r"-?\w[\w.-]*", name) and name.casefold() not in KEYWORDS:
+        return name
+    escaped = (c if c.isprintable() and c not in '"\\' else json.dumps(c)[1:-1] for c in name)
+    return f'"{"".join(escaped)}"'
+
+
+def number(value: float) -> str:
+    """The shortest text that reads back as exactly this number."""
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def rounded_edge(edge: Edge, *, dates: bool) -> Edge:
+    """Drop the digits that are small against the spread, so that the text is both short and exact."""
+    at, spread = float(edge.at), float(edge.spread)
+    if spread > 0:
+        digits = 1 - math.floor(math.log10(spread))
+        at, spread = round(at, digits), round(spread, digits)
+    if dates:
+        units = (DAY, timedelta(hours=1), timedelta(minutes=1), timedelta(seconds=1))
+        unit = next((unit for unit in units if unit / DAY <= spread / 2), timedelta(milliseconds=1))
+        at = round(float(edge.at) * (DAY / unit)) * unit / DAY
+    return Edge(at, spread)

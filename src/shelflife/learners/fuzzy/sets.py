@@ -1,0 +1,137 @@
+"""Fuzzy sets from cuts, and the words that name them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from shelflife.arrays import Floats
+from shelflife.learners.fuzzy.inference import trapezoid
+from shelflife.learners.fuzzy.rules import Condition, Edge, Missing, OneOf, Range
+from shelflife.tables.schema import Column
+
+QUANTILES = (np.arange(32) + 0.5) / 32
+_SHARP = 1e300  # the slope of an edge with no spread
+_WORDS = {"number": ("low", "medium", "high"), "date": ("early", "midway", "late")}
+
+
+def edges_of(cuts: Floats, lowest: float, highest: float, shape: str) -> tuple[Edge, ...]:
+    """Where each set hands over to the next.
+
+    Ramps cross on the cut. Triangles and bells peak at the intervals' centres and cross between those.
+    """
+    half_widths = np.diff(np.array([lowest, *cuts, highest]) / 2)
+    left, right = half_widths[:-1], half_widths[1:]
+    if shape == "ramp":
+        return tuple(map(Edge, cuts.tolist(), np.minimum(left, right).tolist()))
+    return tuple(map(Edge, (cuts + (right - left) / 2).tolist(), (left / 2 + right / 2).tolist()))
+
+
+def slopes_of(low: Edge | None, high: Edge | None) -> tuple[float, float, float, float]:
+    """A trapezoid's left foot and slope, then its right foot and slope."""
+
+    def side(edge: Edge | None, outward: int) -> tuple[float, float]:
+        if edge is None:
+            return outward * np.inf, 1.0
+        return edge.at + outward * edge.spread, 0.5 / max(edge.spread, 0.5 / _SHARP)
+
+    return (*side(low, -1), *side(high, 1))
+
+
+def memberships(values: Floats, edges: tuple[Edge, ...], shape: str) -> Floats:
+    """One column for each set. A missing value belongs to every set in full."""
+    degrees = np.empty((len(values), len(edges) + 1))
+    with np.errstate(over="ignore"):
+        for term, (low, high) in enumerate(zip((None, *edges), (*edges, None), strict=True)):
+            left, rise, right, fall = slopes_of(low, high)
+            if shape == "gaussian":  # each side is half a bell, which passes one half where the line would
+                distance = np.maximum(1 - np.minimum((values - left) * rise, (right - values) * fall), 0)
+                degrees[:, term] = 0.5 ** ((2 * distance) ** 2)
+            else:
+                degrees[:, term] = trapezoid(values, left, rise, right, fall)
+    degrees[np.isnan(values)] = 1.0
+    return degrees
+
+
+def term_names(count: int, kind: str = "number") -> list[str]:
+    low, middle, high = _WORDS[kind]
+    if count > 7:
+        return [f"level {term + 1}" for term in range(count)]
+    grades = ["", "very ", "extremely "][: count // 2]
+    return [g + low for g in reversed(grades)] + [middle] * (count % 2) + [g + high for g in grades]
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnSets:
+    """What a model can say about one column.
+
+    `typical` sums up the training values: evenly spaced quantiles, or the share of each category. It gives
+    the degree to which a missing value meets a condition, even one written after training.
+    """
+
+    column: Column
+    edges: tuple[Edge, ...]
+    typical: Floats
+
+    @cached_property
+    def names(self) -> list[str]:
+        return term_names(len(self.edges) + 1, self.column.kind)
+
+    @cached_property
+    def runs(self) -> dict[str, Range]:
+        """Every run of adjacent sets short of the whole range, by its words."""
+        count = len(self.edges) + 1
+        runs = (self.run(first, last) for first in range(count) for last in range(first, count))
+        return {run.words: run for run in runs if run.low or run.high}
+
+    def run(self, first: int, last: int) -> Range:
+        low, high = (None, *self.edges)[first], (*self.edges, None)[last]
+        start, end = self.names[first], self.names[last]
+        span = f"{start} to {end}" if low and high else f"at least {start}" if low else f"at most {end}"
+        return Range(
+            self.column.name, low, high, start if first == last else span, self.column.kind == "date"
+        )
+
+    def among(self, codes: Any) -> OneOf:
+        """A condition on categories, by the shorter of the two lists that describe it."""
+        inside = np.zeros(len(self.column.categories), dtype=bool)
+        inside[list(codes)] = True
+        negated = bool(inside.sum() > len(inside) / 2)
+        names = tuple(self.column.categories[code] for code in np.flatnonzero(inside != negated))
+        return OneOf(self.column.name, names, negated)
+
+    def worded(self, condition: Condition) -> Condition:
+        """The same condition, with words if it is a run of these sets."""
+        if not isinstance(condition, Range):
+            return condition
+        bare = replace(condition, words="", dates=self.column.kind == "date")
+        return next((run for run in self.runs.values() if run == condition), bare)
+
+    def table(self, condition: OneOf) -> Floats:
+        """The degree of each category code."""
+        listed = set(condition.categories)
+        return np.array(
+            [(name in listed) != condition.negated for name in self.column.categories], dtype=float
+        )
+
+    def typical_degree(self, condition: Condition) -> float:
+        if isinstance(condition, Missing):
+            return 1.0
+        if isinstance(condition, OneOf):
+            return min(float((self.table(condition) * self.typical).sum()), 1.0)
+        return float(self.degrees(condition, self.typical, 0.0).sum() / max(len(self.typical), 1))
+
+    def degrees(self, condition: Condition, values: Floats, if_missing: float | None = None) -> Floats:
+        """How far each encoded value meets the condition. By default a missing one does as a typical one."""
+        missing = np.isnan(values)
+        if isinstance(condition, Missing):
+            return missing.astype(np.float64)
+        if isinstance(condition, OneOf):
+            degrees = np.append(self.table(condition), 0.0)[np.where(missing, -1, values).astype(np.intp)]
+        else:
+            with np.errstate(over="ignore"):
+                degrees = trapezoid(values, *slopes_of(condition.low, condition.high))
+        if missing.any():
+            degrees[missing] = self.typical_degree(condition) if if_missing is None else if_missing
+        return degrees

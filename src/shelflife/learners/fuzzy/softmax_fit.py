@@ -1,0 +1,138 @@
+"""The weights of additive rules: a ridge-penalised softmax, fitted by Newton's method."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shelflife.arrays import Floats, Ints
+from shelflife.compiled import compiled
+
+RIDGE = 0.3
+_BASE_RIDGE = 1e-3  # only enough to fix the shift that all base scores share
+_BLOCK = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """Each term adds weight × firing to the score of one class. The first terms are the classes' bases."""
+
+    firings: Floats  # float32, a row for each term
+    codes: Ints
+    weights: Floats
+
+    def take(self, kept: Ints) -> "Terms":
+        return Terms(self.firings[kept], self.codes[kept], self.weights[kept])
+
+    def extended(self, firings: list[Floats], codes: list[int]) -> "Terms":
+        weights = np.append(self.weights, np.zeros(len(codes)))
+        return Terms(np.vstack([self.firings, *firings]), np.append(self.codes, codes), weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    terms: Terms
+    loss: float
+    gradient: Floats
+    hessian: Floats
+    probabilities: Floats  # a row for each class
+
+    def losses_if_dropped(self) -> Floats:
+        """How much the loss would rise without each term, once the others had adjusted."""
+        return self.terms.weights**2 / (2 * np.diag(np.linalg.inv(self.hessian)))
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Minimise the weighted log loss of softmax(offsets + terms), plus a ridge on the terms' weights."""
+
+    codes: Ints
+    row_weights: Floats
+    offsets: Floats  # what pinned rules add, a row for each class
+
+    def at(self, terms: Terms) -> Fit:
+        ridge = np.where(np.arange(len(terms.codes)) < len(self.offsets), _BASE_RIDGE, RIDGE)
+        loss, gradient, hessian, probabilities = _derivatives(
+            terms.firings, terms.codes, terms.weights, self.offsets, self.codes, self.row_weights
+        )
+        loss += float(ridge @ terms.weights**2) / 2
+        return Fit(terms, loss, gradient + ridge * terms.weights, hessian + np.diag(ridge), probabilities)
+
+    def solve(self, fit: Fit, tolerance: float) -> Fit:
+        """Step from `fit` until the loss is within about `tolerance` of its least."""
+        for _ in range(100):
+            step = -np.linalg.solve(fit.hessian, fit.gradient)
+            if -(step @ fit.gradient) / 2 < max(tolerance, 1e-12 * fit.loss):
+                break
+            step *= min(1.0, 8 / np.abs(step).max())
+            for length in 0.5 ** np.arange(12):
+                trial = self.at(Terms(fit.terms.firings, fit.terms.codes, fit.terms.weights + length * step))
+                if trial.loss < fit.loss:
+                    break
+            else:
+                break
+            fit = trial
+        return fit
+
+    def gains(self, fit: Fit, firings: list[Floats], codes: list[int]) -> Floats:
+        """How much each new term would lower the loss once the held ones had adjusted, if it is positive."""
+        held = len(fit.terms.codes)
+        wider = self.at(fit.terms.extended(firings, codes))
+        cross = wider.hessian[:held, held:]
+        adjustment = np.linalg.solve(fit.hessian, cross)
+        curvature = np.diag(wider.hessian)[held:] - (cross * adjustment).sum(axis=0)
+        slope = wider.gradient[held:] - fit.gradient @ adjustment
+        return np.asarray(np.minimum(slope, 0) ** 2 / (2 * curvature.clip(RIDGE)))
+
+
+@compiled(fastmath=True)
+def _derivatives(
+    firings: Floats, term_codes: Ints, weights: Floats, offsets: Floats, codes: Ints, row_weights: Floats
+) -> tuple[float, Floats, Floats, Floats]:
+    n_terms, n_rows = firings.shape
+    n_classes = len(offsets)
+    loss, gradient, hessian = 0.0, np.zeros(n_terms), np.zeros((n_terms, n_terms))
+    probabilities = np.empty((n_classes, n_rows))
+    scores = np.empty((n_classes, _BLOCK))
+    expected, rest = np.empty((n_terms, _BLOCK)), np.empty((n_terms, _BLOCK))
+    weighted = np.empty(_BLOCK)
+    for start in range(0, n_rows, _BLOCK):
+        size = min(_BLOCK, n_rows - start)
+        truth, mass = codes[start:], row_weights[start:]
+        for code in range(n_classes):
+            offset = offsets[code, start:]
+            for row in range(size):
+                scores[code, row] = offset[row]
+        for term in range(n_terms):
+            score, firing, weight = scores[term_codes[term]], firings[term, start:], weights[term]
+            for row in range(size):
+                score[row] += weight * firing[row]
+        for row in range(size):
+            top, total = scores[0, row], 0.0
+            for code in range(1, n_classes):
+                top = max(top, scores[code, row])
+            shortfall = top - scores[truth[row], row]
+            for code in range(n_classes):
+                scores[code, row] = np.exp(scores[code, row] - top)
+                total += scores[code, row]
+            loss += mass[row] * (shortfall + np.log(total))
+            for code in range(n_classes):
+                probabilities[code, start + row] = scores[code, row] / total
+        for term in range(n_terms):
+            code = term_codes[term]
+            chance, firing, slope = probabilities[code, start:], firings[term, start:], 0.0
+            for row in range(size):
+                expected[term, row] = -firing[row] * chance[row]
+            for row in range(size):
+                rest[term, row] = firing[row] + expected[term, row]
+            for row in range(size):
+                weighted[row] = mass[row] * firing[row] * chance[row]
+            for row in range(size):
+                slope += mass[row] * firing[row] * (chance[row] - (truth[row] == code))
+            gradient[term] += slope
+            for other in range(term + 1):
+                factor, total = rest[other] if term_codes[other] == code else expected[other], 0.0
+                for row in range(size):
+                    total += weighted[row] * factor[row]
+                hessian[term, other] += total
+                hessian[other, term] = hessian[term, other]
+    return loss, gradient, hessian, probabilities
