@@ -1,0 +1,193 @@
+"""CSV, TSV and their relatives."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
+from typing import NamedTuple, TextIO
+
+import numpy as np
+import polars as pl
+
+from shelflife.errors import InputError
+from shelflife.tables.formats.grid import HEAD_ROWS, Grid, Header, filled, find_header
+from shelflife.tables.formats.part import Batch
+from shelflife.tables.formats.sources import Text
+from shelflife.tables.formulas import restored
+from shelflife.tables.limits import MAX_COLUMNS, MAX_ROW_CHARACTERS, check_columns
+from shelflife.tables.options import ReadOptions
+
+BLOCK_CHARACTERS = 1 << 22
+_HEAD_CHARACTERS = 1 << 20
+_SEPARATORS = "\t;|,"  # on a tie the comma loses, because it is the one that also turns up inside numbers
+
+
+class Record(NamedTuple):
+    first_line: int
+    last_line: int
+    cells: list[str]
+
+
+class Delimited(Grid):
+    """Polars reads each block of regular lines. The `csv` module reads the rest, and can name a bad row."""
+
+    separator: str
+
+    def __init__(self, text: Text, options: ReadOptions, wanted: Collection[str]) -> None:
+        super().__init__(text.file)
+        self._text = text
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
+        lines = self._head()
+        separators = _SEPARATORS + (" " if wanted and options.header else "")
+        if declared := re.fullmatch(r'"?sep=(.)"?\W*', lines[0], re.IGNORECASE):
+            separators, lines[0] = declared[1], "\n"
+        self.separator, records, header = self._layout(
+            lines, options.separator or separators, wanted if options.header else ()
+        )
+        if options.header:
+            top = records[header.index]
+            self._skip = top.last_line
+            names = self._header_cells(top, records[header.index + 1 :], lines)
+            self.name_columns(names, top.first_line, titled=header.index > 0)
+        else:
+            top = records[0]
+            self._skip = top.first_line - 1
+            self.number_columns(header.width)
+        gap = self.separator + " "
+        self._padded = (
+            self.separator == " "
+            or lines[top.first_line - 1].count(gap) >= max(len(top.cells) - 1, 1)
+            or any(re.search(f'{re.escape(gap)}+"[^"{re.escape(gap)}\n]', line) for line in lines)
+        )
+
+    def _head(self) -> list[str]:
+        lines: list[str] = []
+        size = 0
+        with self._text.stream() as stream:
+            while len(lines) < HEAD_ROWS and (size < _HEAD_CHARACTERS or len(lines) < 3):
+                if not (line := self._text.line(stream)):
+                    break
+                lines.append(line)
+                size += len(line)
+        return lines or ["\n"]
+
+    def _layout(
+        self, lines: list[str], separators: str, wanted: Collection[str]
+    ) -> tuple[str, list[Record], Header]:
+        """The separator under which the wanted names appear, or else under which rows are most regular."""
+        layouts = []
+        for separator in separators:
+            if separator != " " and '"' not in lines[0]:
+                check_columns(self.file, lines[0].count(separator) + 1)
+            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+            records, start = [], 1
+            try:
+                for cells in reader:
+                    if filled(cells := cells[: MAX_COLUMNS + 1]):
+                        records.append(Record(start, reader.line_num, cells))
+                    start = reader.line_num + 1
+            except csv.Error:
+                continue
+            if records:
+                header = find_header([record.cells for record in records], wanted)
+                splits = header.width > 1 and len(records[header.index].cells) > 1
+                if separator != " " or header.matches or len(separators) == 1:
+                    rank = (header.matches, splits, header.regularity, splits or separator == ",")
+                    layouts.append((rank, separator, records, header))
+        if not layouts:
+            raise InputError(f"{self.file} is empty, or its first {HEAD_ROWS} rows are. Export it again.")
+        return max(layouts, key=lambda layout: layout[0])[1:]
+
+    def _header_cells(self, top: Record, below: list[Record], lines: list[str]) -> list[str]:
+        names = pl.DataFrame({"name": top.cells}).select(restored(pl.col("name"))).to_series().to_list()
+        if not below or any(len(record.cells) != len(names) + 1 for record in below[:20]):
+            return names
+        if not any(record.cells[-1].strip() for record in below):
+            return [*names, ""]
+        # R puts a name before each row and nothing above them. An unquoted decimal comma also adds a field.
+        starts = [record.cells[0] for record in below]
+        quoted = lines[below[0].first_line - 1].startswith('"')
+        if len(set(starts)) == len(starts) and (quoted or self.separator != ","):
+            self.left_out["column 1"] = "holds row names"
+            return ["", *names]
+        return names
+
+    def cells(self) -> Iterator[Batch]:
+        schema = {str(position): pl.String for position in range(len(self.names.columns))}
+        with self._text.stream() as stream:
+            for _ in range(self._skip):
+                stream.readline()
+            done = self._skip
+            while block := self._text.block(stream, BLOCK_CHARACTERS):
+                frame = self._regular(block, schema)
+                if frame is not None:
+                    rows: range | list[int] = range(done + 1, done + 1 + frame.height)
+                    done += frame.height
+                else:
+                    cells, rows, done = self._irregular(block, stream, done)
+                    columns = zip(*cells, strict=True) if cells else [()] * len(schema)
+                    frame = pl.DataFrame(dict(zip(schema, columns, strict=True)), schema)
+                yield Batch(frame.select(restored(pl.all())) if "'" in block else frame, rows)
+
+    def _regular(self, block: str, schema: dict[str, type[pl.String]]) -> pl.DataFrame | None:
+        """The block's cells if each of its lines is one complete row."""
+        separator, width = self.separator, len(schema)
+        quoted = '"' in block
+        if not separator.isascii() or (self._padded and (quoted or separator == " ")):
+            return None
+        data = b"\n" + block.encode()  # or Polars takes some first letters for the mark of a packed file
+        codes = np.frombuffer(data, np.uint8)
+        lines = np.count_nonzero(codes == ord("\n")) - 1
+        inner_separators = np.count_nonzero(codes == ord(separator)) - lines * (width - 1)
+        if inner_separators < 0 or (quoted and np.count_nonzero(codes == ord('"')) % 2):
+            return None
+        try:
+            frame = pl.read_csv(data, has_header=False, skip_lines=1, separator=separator, schema=schema)
+        except pl.exceptions.PolarsError:
+            return None
+        if inner_separators:
+            counts = frame.select(pl.all().str.count_matches(separator, literal=True).sum())
+            inner_separators -= sum(counts.row(0))
+        if frame.height != lines or inner_separators:
+            return None
+        return frame.select(pl.all().str.strip_chars_start(" ")) if self._padded else frame
+
+    def _irregular(self, block: str, stream: TextIO, done: int) -> tuple[list[list[str]], list[int], int]:
+        """The block's rows, their numbers and the last line read: a quoted cell may run past the block."""
+        lines: Iterable[str] = chain(io.StringIO(block), iter(lambda: self._text.line(stream), ""))
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=self._padded, strict=True)
+        width, line_count = len(self.names.columns), block.count("\n")
+        fewest = max((position + 1 for position, name in enumerate(self.names.columns) if name), default=0)
+        records, rows, row = [], [], done + 1
+        try:
+            for cells in reader:
+                if len(cells) == width:
+                    records.append(cells)
+                    rows.append(row)
+                elif cells and filled(cells):
+                    if len(cells) < max(fewest, width / 2) or filled(cells[width:]):
+                        raise self._wrong_width(row, cells, fewest)
+                    records.append(cells[:width] + [""] * (width - len(cells)))
+                    rows.append(row)
+                row = done + reader.line_num + 1
+                if reader.line_num >= line_count:
+                    break
+        except csv.Error as error:
+            raise InputError(
+                f"{self.file}, row {row}: a quotation mark opens a cell but does not close it at the cell's "
+                'end. Close it, and write a quotation mark inside a quoted cell twice ("").'
+            ) from error
+        return records, rows, row - 1
+
+    def _wrong_width(self, row: int, cells: list[str], width: int) -> InputError:
+        advice = (
+            f"Put quotes round cells that hold {self.separator!r}, or name the separator with --separator."
+            if len(cells) > width
+            else "Complete the row, or delete it if it is a title, a total or a note, or was cut off."
+        )
+        start = self.separator.join(islice(cells, 30))[:60]
+        return InputError(
+            f"{self.file}, row {row}: {start!r} has {len(cells):,} field{'s' * (len(cells) > 1)} "
+            f"where the table has {width:,}. {advice}"
+        )

@@ -1,0 +1,64 @@
+"""Parquet files, whose columns already have types."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import IO
+
+import polars as pl
+
+from shelflife.errors import InputError
+from shelflife.tables.formats.part import Batch, Part
+from shelflife.tables.formats.sources import size_of
+from shelflife.tables.limits import check_columns, check_parquet
+from shelflife.tables.names import Names, tidy
+
+BATCH_CELLS = 2_000_000
+
+
+class Parquet(Part):
+    def __init__(self, file: str, data: IO[bytes]) -> None:
+        super().__init__(file)
+        self._size = size_of(data)
+        data.seek(0)
+        with self._reading():
+            self._scan = pl.scan_parquet(data)
+            self._types = self._scan.collect_schema().dtypes()
+            check_columns(file, len(self._types))
+            names = [tidy(name) for name in self._scan.collect_schema().names()]
+            self._height: int = self._scan.select(pl.len()).collect().item()
+        for position, name in enumerate(names):
+            if not name or name.startswith("__index_level_"):
+                self.left_out[name or f"column {position + 1}"] = "holds row names" if name else "has no name"
+                names[position] = ""
+        self.names = Names(names, file)
+
+    def batches(self, columns: Mapping[str, int]) -> Iterator[Batch]:
+        done = 0
+        with self._reading():
+            for frame in self._select(columns).collect_batches(chunk_size=BATCH_CELLS // len(columns)):
+                yield Batch(frame, range(done + 1, done + 1 + frame.height))
+                done += frame.height
+
+    def whole(self, columns: Mapping[str, int]) -> list[Batch]:
+        check_parquet(self.file, self._height * len(columns), self._size)
+        with self._reading():
+            return [Batch(self._select(columns).collect(), range(1, self._height + 1))]
+
+    def _select(self, columns: Mapping[str, int]) -> pl.LazyFrame:
+        for name, position in columns.items():
+            if (dtype := self._types[position]).is_nested() or dtype == pl.Binary:
+                raise InputError(
+                    f"{self.file}, column {name!r} holds {dtype} values. "
+                    "Flatten it, or leave it out with --ignore."
+                )
+        return self._scan.select(pl.nth(position).alias(name) for name, position in columns.items())
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            reason = str(error).partition("\n")[0][:120]
+            raise InputError(
+                f"{self.file} is a damaged or cut-off Parquet file ({reason}). Copy or export it again."
+            ) from error

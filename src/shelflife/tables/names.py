@@ -1,0 +1,44 @@
+"""Match the column names that a user types to those in a file."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+
+from shelflife.errors import InputError, listing, suggestion
+
+
+def tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", name.lstrip("\ufeff").strip())
+
+
+def folded(name: str) -> str:
+    return tidy(name).casefold()
+
+
+class Names:
+    """A file's column names, looked up ignoring letter case and outer spaces."""
+
+    def __init__(self, columns: Sequence[str], file: str = "The table", hint: str = "") -> None:
+        self.columns, self.file, self.hint = columns, file, hint
+        self._positions: dict[str, list[int]] = defaultdict(list)
+        for position, column in enumerate(columns):
+            if column:
+                self._positions[folded(column)].append(position)
+
+    def matches(self, name: str) -> list[int]:
+        """Positions of the columns that `name` could mean. The exact spelling wins over another case."""
+        alike = self._positions.get(folded(name), [])
+        return [position for position in alike if self.columns[position] == tidy(name)] or alike
+
+    def position(self, name: str) -> int:
+        found = self.matches(name)
+        if not found:
+            choices = suggestion(name, (column[:60] for column in self.columns if column))
+            raise InputError(f"{self.file} has no column {name!r}. {choices}{self.hint}")
+        if len(found) > 1:
+            raise InputError(
+                f"{self.file} has more than one column called {name!r:.60}: columns "
+                f"{listing(position + 1 for position in found)}. Rename all but one, "
+                f"or leave them out with --ignore.{self.hint}"
+            )
+        return found[0]

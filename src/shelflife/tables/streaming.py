@@ -1,0 +1,140 @@
+"""Read a table of any size in batches, typed as a trained model's schema says."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from shelflife.errors import InputError
+from shelflife.tables.cells import ALWAYS_MISSING, Cells, first, is_missing, respelt, sample, trimmed
+from shelflife.tables.columns import TEXT_TYPES, as_text, standard
+from shelflife.tables.formats.detect import open_part
+from shelflife.tables.formats.part import Part
+from shelflife.tables.formats.sources import Source, expand
+from shelflife.tables.names import Names
+from shelflife.tables.options import ReadOptions
+from shelflife.tables.readings import Readings
+from shelflife.tables.schema import Column, Schema
+
+_TYPES = {"number": pl.Float64(), "date": pl.Datetime("us")}
+
+
+def stream_table(
+    source: Source, options: ReadOptions, schema: Schema, keep: Sequence[str] = ()
+) -> Iterator[pl.DataFrame]:
+    """Every data row in order: the schema's columns, then the `keep` columns as the file spells them.
+
+    Numbers are floats, dates are datetimes in UTC and categories are text. A `keep` column that is
+    also in the schema appears once, typed. Each file is checked to its end before its first batch.
+    """
+    paths, empty = expand(source), True
+    features = Names(schema.names)
+    extra = [name for name in keep if not features.matches(name)]
+    kept: list[str] | None = None
+    for path in paths:
+        with open_part(path, options, [*schema.names, *extra]) as part:
+            names = part.names
+            if kept is None:
+                kept = [names.columns[names.position(name)] for name in extra]
+            positions = _feature_positions(part, schema) | {name: names.position(name) for name in kept}
+            readers = _survey(part, positions, options, schema)
+            for batch in part.batches(positions):
+                empty = empty and batch.frame.is_empty()
+                yield pl.DataFrame(
+                    [
+                        readers[raw.name].read(raw) if raw.name in readers else as_text(raw).replace("", None)
+                        for raw in batch.frame
+                    ]
+                )
+    if empty:
+        raise InputError(f"{part.file} has column names but no rows. Export it again with its data.")
+
+
+def _feature_positions(part: Part, schema: Schema) -> dict[str, int]:
+    names = part.names
+    if not schema.named and not all(map(names.matches, schema.names)):  # trained on an array
+        named = [position for position, name in enumerate(names.columns) if name]
+        if len(named) != len(schema.names):
+            raise InputError(
+                f"{part.file} has {len(named)} columns, but the model was trained on {len(schema.names)} "
+                "without names. Give just those, in the same order."
+            )
+        return dict(zip(schema.names, named, strict=True))
+    return {name: names.position(name) for name in schema.names}
+
+
+class _ColumnReader:
+    """Reads one of the schema's columns, once `survey` has seen all of it."""
+
+    def __init__(self, column: Column, options: ReadOptions, *, stored: bool) -> None:
+        self.column = column
+        self.readings = (
+            None if column.kind == "category" else Readings(column.kind, options, stored, column.spelling)
+        )
+        self.spelling: str | None = None
+
+    def survey(self, cells: Cells) -> None:
+        values, kind = cells.values, self.column.kind
+        if values.dtype in TEXT_TYPES:
+            cells = Cells(values.cast(pl.String), cells.places)
+            if not self.readings:
+                cells.check_lengths()
+            elif len(some := sample(cells.values)) and not self.readings.narrow(cells, some):
+                raise self.readings.misfit(cells)
+        elif (
+            self.readings and values.count() and (values.dtype in (pl.Date, pl.Datetime)) != (kind == "date")
+        ):
+            raise cells.fault(first(values.is_not_null()), f"is not a {kind}, as it was in training.")
+
+    def read(self, raw: pl.Series) -> pl.Series:
+        if not self.readings:
+            return self._categories(as_text(raw))
+        dtype = _TYPES[self.column.kind]
+        if raw.dtype not in TEXT_TYPES:
+            return standard(raw).cast(dtype)
+        if self.spelling is None:
+            return pl.Series(raw.name, dtype=dtype).clear(len(raw))
+        return self.readings.parse(raw.cast(pl.String), self.spelling).cast(dtype)
+
+    def _categories(self, text: pl.Series) -> pl.Series:
+        """Each cell as training spelt it: 3.0 for 3, or TRUE for true, is the same category."""
+        known = pl.Series(self.column.categories, dtype=pl.String)
+        distinct = text.unique()
+        cleaned = trimmed(distinct)
+        keys = _canonical(known)
+        alike = _canonical(cleaned).replace_strict(
+            keys.filter(keys.is_unique()),
+            known.filter(keys.is_unique()),
+            default=None,
+            return_dtype=pl.String,
+        )
+        unseen = cleaned.set(is_missing(cleaned, [*ALWAYS_MISSING, "na"]), None)
+        names = cleaned.zip_with(cleaned.is_in(known.to_list()).fill_null(False), alike.fill_null(unseen))
+        return respelt(
+            text, distinct, names.zip_with(~distinct.is_in(known.to_list()).fill_null(False), distinct)
+        )
+
+
+def _canonical(text: pl.Series) -> pl.Series:
+    text = trimmed(text).str.normalize("NFC")
+    lower = text.str.to_lowercase()
+    text = lower.zip_with(lower.is_in(["true", "false"]).fill_null(False), text)
+    text = text.str.replace(r"^(-?(?:0|[1-9][0-9]*)),([0-9]{1,2}|[0-9]{4,})$", "${1}.${2}")
+    return text.str.replace(r"^(-?(?:0|[1-9][0-9]*))(?:\.0+|(\.[0-9]*[1-9])0+)$", "${1}${2}")
+
+
+def _survey(
+    part: Part, positions: dict[str, int], options: ReadOptions, schema: Schema
+) -> dict[str, _ColumnReader]:
+    """Read the file once to find its faults, and the one spelling of each column."""
+    readers = {
+        column.name: _ColumnReader(column, options, stored=positions[column.name] in part.stored_numbers)
+        for column in schema.columns
+    }
+    for batch in part.batches(positions):
+        for name, reader in readers.items():
+            reader.survey(Cells(batch.frame[name], [(part.file, batch.rows)]))
+    proven = {reader.readings.proven for reader in readers.values() if reader.readings}
+    for reader in readers.values():
+        if reader.readings and reader.readings.fitting:
+            reader.spelling = reader.readings.settle(proven, part.separator)
+    return readers
