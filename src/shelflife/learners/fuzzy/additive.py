@@ -11,10 +11,10 @@ from shelflife.learners.fuzzy.search import Candidate, Residuals, RuleSearch
 from shelflife.learners.fuzzy.softmax_fit import Fit, Problem, Terms
 from shelflife.learners.fuzzy.training import Training
 
-# A rule's cost is the log of the number of rules like it, which is about what the best of them gains on noise.
+# A rule's cost is the log of the number of rules like it: about what the best of them gains on noise.
 _FIRST_RULE_MARGIN = 1.5  # beyond its whole cost: noise then gets a rule a few times in a hundred
-_LATER_PRICE = 1.0
-_POWER = 2
+_LEAST_PRICE = 0.2
+_RARE_BONUS = 0.05  # nats: of two rules that say the same, the one about the rarer class reads better
 _CLASSES_A_ROUND = 3
 _SHORTLIST = 12
 _ROUGH, _FINE = 0.05, 1e-8  # tolerances of the loss, in nats
@@ -33,7 +33,7 @@ def learn_additive(
     grower = _Grower(model, sample, max_conditions)
     room = max_rules - len(model.rules)
     if room > 0:
-        grower.grow(room + max(room // 4, 1))
+        grower.grow(room + room // 2 + 1)
         grower.prune(room)
     learned = [
         Rule(tuple(map(grower.search.condition, candidate.tests)), model.labels[code])
@@ -75,6 +75,7 @@ class _Grower:
         self.fit = self._solved(
             Terms(firings, np.arange(self.n_classes), np.log(totals / totals.max() + 1e-9))
         )
+        self.bonus = _RARE_BONUS * (totals < totals.max())
         self.first_loss = self.fit.loss
         self.held: list[tuple[int, Candidate]] = []
         self.tried: set[object] = set()
@@ -93,14 +94,14 @@ class _Grower:
     def prune(self, limit: int) -> None:
         while self.held:
             costs = np.array([candidate.cost for _, candidate in self.held])
-            worths = (self.fit.losses_if_dropped()[self.n_classes :] - self._price() * costs * 0.5).round(6)
+            worths = (self.fit.losses_if_dropped()[self.n_classes :] - self._price() * costs).round(6)
             if len(self.held) <= limit and worths.min() > 0:
                 return
             self._drop(int(worths.argmin()))
 
     def _price(self) -> float:
         """What a unit of cost must gain. Chance gains shrink with the loss that is left to explain."""
-        return _LATER_PRICE * (self.fit.loss / self.first_loss) ** _POWER
+        return max(self.fit.loss / self.first_loss, _LEAST_PRICE)
 
     def _add(self, codes: list[int], *, pairs: bool = False) -> bool:
         price = self._price() if self.held else 1.0
@@ -116,7 +117,7 @@ class _Grower:
         gains = self.problem.gains(self.fit, firings, [code for code, _ in found])
         costs = price * np.array([candidate.cost for _, candidate in found])
         margin = 0.0 if self.held else _FIRST_RULE_MARGIN
-        worths = (gains - costs - margin).round(5)
+        worths = (gains - costs - margin + self.bonus[[code for code, _ in found]]).round(5)
         for best in np.argsort(-worths, kind="stable")[:3].tolist():
             if worths[best] <= 0:
                 break

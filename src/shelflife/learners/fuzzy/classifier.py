@@ -14,6 +14,7 @@ from shelflife.arrays import Array, Floats, PlainData
 from shelflife.errors import InputError, suggestion
 from shelflife.learners.fuzzy.additive import learn_additive
 from shelflife.learners.fuzzy.inference import SUM, T_CONORMS, T_NORMS
+from shelflife.learners.fuzzy.max_min import learn_max_min
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rule_file import MAX_RULES, read_pins, read_rules, write_rules
 from shelflife.learners.fuzzy.rules import Reason, Rule
@@ -30,7 +31,8 @@ from shelflife.tables.frames import text_of
 from shelflife.tables.schema import Schema
 
 MAX_CLASSES = 200
-_LEARNERS = {"additive": (learn_additive, 50_000)}  # each with the number of rows that it searches
+# Each learner, with the number of rows that it searches.
+_LEARNERS = {"additive": (learn_additive, 50_000), "max-min": (learn_max_min, 10_000)}
 
 
 class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -107,15 +109,15 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._adopt(_in_reading_order(model.measured(training), training), training.features.schema)
 
     def predict(self, X: Any) -> Array:
-        winners = self._fitted().winners(self._values(X))
+        winners = self.fitted_rules().winners(self._values(X))
         return self.classes_.take(winners)
 
     def predict_proba(self, X: Any) -> Floats:
-        return self._fitted().probabilities(self._values(X))
+        return self.fitted_rules().probabilities(self._values(X))
 
     def explain(self, X: Any) -> list[list[Reason]]:
         """For each row, the rules that fired, strongest first."""
-        rules = self._fitted().rules
+        rules = self.fitted_rules().rules
         explanations = []
         for firings in self.rule_base_.firings(self._values(X)).tolist():
             reasons = [
@@ -128,17 +130,17 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def to_text(self) -> str:
         """The rule file, which states the model exactly and can be edited."""
-        return write_rules(self._fitted())
+        return write_rules(self.fitted_rules())
 
     def with_rules(self, text: str, source: str = "rules.txt") -> Self:
         """A fitted copy that follows an edited rule file, and keeps its pins and bans when fitted again."""
-        model, lasting_text = read_rules(text, source, self._fitted())
+        model, lasting_text = read_rules(text, source, self.fitted_rules())
         edited = copy(self)
         edited.rules = lasting_text
         return edited._adopt(model, self.schema_)
 
     def to_data(self) -> PlainData:
-        model = rule_base_to_data(self._fitted())
+        model = rule_base_to_data(self.fitted_rules())
         settings = {name: _plain(value) for name, value in self.get_params().items()}
         return {"settings": settings, "schema": self.schema_.to_data(), **model}
 
@@ -160,7 +162,7 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.rules_: list[Rule] = list(model.rules)
         return self
 
-    def _fitted(self) -> RuleBase:
+    def fitted_rules(self) -> RuleBase:
         if not hasattr(self, "rule_base_"):  # check_is_fitted would take longer than a prediction
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self.rule_base_

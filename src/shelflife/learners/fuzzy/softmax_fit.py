@@ -1,4 +1,4 @@
-"""The weights of additive rules: a ridge-penalised softmax, fitted by Newton's method."""
+"""The weights of additive rules: a penalised softmax, fitted by Newton's method."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,8 @@ import numpy as np
 from shelflife.arrays import Floats, Ints
 from shelflife.compiled import compiled
 
-RIDGE = 0.3
+RIDGE = 1.0
+_TAIL = 8.0  # the squared weight past which the penalty grows as a logarithm
 _BASE_RIDGE = 1e-3  # only enough to fix the shift that all base scores share
 _BLOCK = 256
 
@@ -43,7 +44,10 @@ class Fit:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Minimise the weighted log loss of softmax(offsets + terms), plus a ridge on the terms' weights."""
+    """Minimise the weighted log loss of softmax(offsets + terms), plus a penalty on the terms' weights.
+
+    The penalty is a ridge that flattens out. A plain one would pay to split a strong rule into many copies.
+    """
 
     codes: Ints
     row_weights: Floats
@@ -54,7 +58,8 @@ class Problem:
         loss, gradient, hessian, probabilities = _derivatives(
             terms.firings, terms.codes, terms.weights, self.offsets, self.codes, self.row_weights
         )
-        loss += float(ridge @ terms.weights**2) / 2
+        loss += float(ridge @ np.log1p(terms.weights**2 / _TAIL)) * _TAIL / 2
+        ridge /= 1 + terms.weights**2 / _TAIL
         return Fit(terms, loss, gradient + ridge * terms.weights, hessian + np.diag(ridge), probabilities)
 
     def solve(self, fit: Fit, tolerance: float) -> Fit:

@@ -1,6 +1,7 @@
 """The fuzzy sets that a classifier starts from."""
 
 import numpy as np
+from scipy.special import xlogy
 
 from shelflife.arrays import Ints
 from shelflife.learners.fuzzy.cuts import halved, optimal_ladder
@@ -11,6 +12,8 @@ from shelflife.learners.fuzzy.training import Training
 from shelflife.tables.schema import Column
 
 _LEAST_TERMS = 5
+_SHARPNESS = 2.0 ** np.arange(6)  # by how much an edge may be narrowed
+_SHARPER_BY = 8.0  # nats. A cut is placed where the data look sharpest, so chance alone gains a few
 _EXACT_BOUNDARIES = 128  # soft edges gain nothing from a finer search
 
 
@@ -37,5 +40,23 @@ def learn_sets(training: Training, max_terms: int, shape: str) -> tuple[ColumnSe
 
 def _edges(column: Column, ordered: OrderedColumn, places: Ints, shape: str) -> tuple[Edge, ...]:
     edges = edges_of(ordered.cuts_at(places), ordered.values[0], ordered.values[-1], shape)
+    if shape == "ramp":
+        edges = tuple(_sharpened(edge, ordered) for edge in edges)
     rounded = (rounded_edge(edge, dates=column.kind == "date") for edge in edges)
     return tuple(sorted({edge.at: edge for edge in rounded}.values()))
+
+
+def _sharpened(edge: Edge, ordered: OrderedColumn) -> Edge:
+    """Narrow a ramp if the classes clearly change faster than it does, as they do at a legal limit."""
+    grid = np.linspace(-1, 1, 129)
+    places = np.searchsorted(ordered.values, edge.at + edge.spread * grid, "right")
+    counts = np.diff(ordered.counts_before(places), axis=0)
+    left, right = (half.sum(axis=0) + 1e-9 for half in np.split(counts, 2))
+    middles = (grid[:-1] + grid[1:]) / 2
+    rises = (0.5 + _SHARPNESS[:, None] * middles / 2).clip(0, 1)[..., None]
+    # Each half's class shares are a blend of those at the ramp's two ends. Undo the blend.
+    centre, half_step = (right / right.sum() + left / left.sum()) / 2, (right / right.sum() - left / left.sum()) / 2
+    tilts = 2 * rises - 1
+    shares = (centre + half_step * tilts / np.abs(tilts).mean(axis=1, keepdims=True)).clip(1e-6)
+    fits = xlogy(counts, shares / shares.sum(axis=2, keepdims=True)).sum(axis=(1, 2))
+    return Edge(edge.at, edge.spread / _SHARPNESS[np.argmax(fits > fits.max() - _SHARPER_BY)])

@@ -1,0 +1,142 @@
+"""Rules as a C header that includes nothing and allocates nothing."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from shelflife.errors import InputError
+from shelflife.learners.fuzzy.classifier import FuzzyRuleClassifier
+from shelflife.learners.fuzzy.formulas import Costs, Formulas, Step
+from shelflife.learners.fuzzy.rules import quoted
+from shelflife.tables.frames import text_of
+from shelflife.tables.schema import Column
+
+_KINDS = {
+    "number": ("double ", ""),
+    "date": ("double ", ", in days since 1970-01-01 UTC"),
+    "category": ("const char *", ", in UTF-8"),
+}
+_HEADER = """\
+/* Fuzzy rules from shelflife, for C99 or C++. Do not compile with -ffast-math, which hides missing values.
+ *
+ * Fill in every field of a shelflife_row, with SHELFLIFE_MISSING for a missing number and a null pointer for
+ * missing text. shelflife_decide returns the code of a class, and shelflife_label gives its name.
+ */
+#ifndef SHELFLIFE_RULES_H
+#define SHELFLIFE_RULES_H
+
+#define SHELFLIFE_CLASSES {n_classes}
+#define SHELFLIFE_MISSING (0.0 / 0.0)
+
+typedef struct {{
+{fields}
+}} shelflife_row;
+
+static inline const char *shelflife_label(int code) {{
+    static const char *const labels[SHELFLIFE_CLASSES] = {{{labels}}};
+    return code >= 0 && code < SHELFLIFE_CLASSES ? labels[code] : 0;
+}}
+
+static inline int shelflife_is(const char *text, const char *name) {{
+    if (!text) return 0;
+    while (*text && *text == *name) text++, name++;
+    return *text == *name;
+}}
+
+/* e to a power from -600 to 0: halve the power until the series is short, then square back. */
+static inline double shelflife_exp(double power) {{
+    double sum = 1.0;
+    int halvings = 0, term;
+    for (; power < -0.5; halvings++) power /= 2.0;
+    for (term = 16; term > 0; term--) sum = 1.0 + sum * power / term;
+    for (; halvings > 0; halvings--) sum *= sum;
+    return sum;
+}}
+
+/* `probabilities` has room for SHELFLIFE_CLASSES numbers, or is a null pointer. */
+static inline int shelflife_decide(const shelflife_row *row, double *probabilities) {{
+{steps}
+    (void)row;
+    if (probabilities) {{
+{stores}
+    }}
+    return {decision};
+}}
+
+#endif
+"""
+
+
+def to_c(
+    model: FuzzyRuleClassifier,
+    costs: Any = None,
+    amount: str | None = None,
+    scaled: Any = None,
+    missing_amount: float = 1.0,
+) -> str:
+    """A header whose `shelflife_decide` gives a row's class and probabilities. Costs work as in `to_sql`."""
+    rule_base = model.fitted_rules()
+    formulas = Formulas(rule_base, Costs.of(rule_base, costs, amount, scaled, missing_amount), _C())
+    fields = _field_names(formulas.inputs)
+    values = {name: f"row->{field}" for name, field in fields.items()}
+    stages = formulas.scores(values) + formulas.probabilities() + formulas.expected_costs(values)
+    declarations = [
+        f"    {_KINDS[c.kind][0]}{fields[c.name]}; {_comment(quoted(c.name) + _KINDS[c.kind][1])}"
+        for c in formulas.inputs
+    ]
+    return _HEADER.format(
+        n_classes=len(rule_base.labels),
+        fields="\n".join(declarations) or "    char unused;",
+        labels=", ".join(_string(text_of(label)) for label in rule_base.labels),
+        steps="\n".join(_statement(step) for stage in stages for step in stage),
+        stores="\n".join(f"        probabilities[{code}] = p_{code};" for code in formulas.codes),
+        decision=formulas.decision([str(code) for code in formulas.codes]),
+    )
+
+
+class _C:
+    conjunction = " && "
+
+    def choose(self, cases: Sequence[tuple[str, str]], otherwise: str) -> str:
+        return f"({''.join(f'{test} ? {result} : ' for test, result in cases)}{otherwise})"
+
+    def exp(self, power: str) -> str:
+        return f"shelflife_exp({power})"
+
+    def is_missing(self, number: str) -> str:
+        return f"{number} - {number} != 0.0"  # true of NaN and of infinity
+
+    def is_among(self, text: str, column: Column, names: Sequence[str]) -> str:
+        return " || ".join(f"shelflife_is({text}, {_string(name)})" for name in names)
+
+
+def _field_names(columns: list[Column]) -> dict[str, str]:
+    """The prefix keeps a column's name clear of keywords and macros."""
+    fields: dict[str, str] = {}
+    for column in columns:
+        stem = field = "in_" + "_".join(re.findall(r"[A-Za-z0-9]+", column.name))[:40]
+        copies = 1
+        while field in fields.values():
+            copies += 1
+            field = f"{stem.rstrip('_')}_{copies}"
+        fields[column.name] = field
+    return fields
+
+
+def _statement(step: Step) -> str:
+    note = f"    {_comment(step.note)}\n" if step.note else ""
+    return f"{note}    const double {step.name} = {step.formula};"
+
+
+def _string(text: str) -> str:
+    if "\0" in text:
+        raise InputError(f"C text cannot hold {text!r:.60}, which has a NUL. Rename it and train again.")
+    spelled = (chr(b) if 32 <= b < 127 and chr(b) not in '"\\?' else f"\\{b:03o}" for b in text.encode())
+    return f'"{"".join(spelled)}"'
+
+
+def _comment(text: str) -> str:
+    """Printable text as a comment, with nothing that could end it or form a trigraph."""
+    plain = text.replace("±", "+-").encode("ascii", "backslashreplace").decode()
+    spaced = re.sub(r"([*/?])(?=[*/?])", r"\1 ", plain)
+    return f"/* {spaced} */"

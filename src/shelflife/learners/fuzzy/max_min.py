@@ -1,0 +1,207 @@
+"""Learn max-min rules as NEFCLASS does: a rule for each occupied box, the best of each class, tune, prune."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise, zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from shelflife.arrays import Floats
+from shelflife.learners.fuzzy.boxes import class_counts
+from shelflife.learners.fuzzy.grid import Axis, Grid, axes_of, boxes_of, choose_grid
+from shelflife.learners.fuzzy.inference import conjoin, disjoin
+from shelflife.learners.fuzzy.rule_base import RuleBase
+from shelflife.learners.fuzzy.rules import Condition, Edge, Rule, rounded_edge
+from shelflife.learners.fuzzy.sets import ColumnSets
+from shelflife.learners.fuzzy.training import Training
+
+_BOXES_PER_RULE = 3  # how many more rules start than may remain
+_TIE_BREAK = 0.01  # of a class's share, added to its score: the commonest class wins where nothing fires
+_FLOORS = np.geomspace(1e-4, 3, 28)
+_CACHED_CELLS = 8_000_000
+
+
+class _Box(NamedTuple):
+    """A rule in the making: its class, and for each column a run of sets or some category codes."""
+
+    code: int
+    sides: tuple[tuple[int, tuple[int, ...]], ...]
+
+
+def learn_max_min(
+    model: RuleBase,
+    training: Training,
+    sample: Training,
+    class_weights: Floats,
+    max_rules: int,
+    max_conditions: int,
+) -> RuleBase:
+    """Search the sample for rules to join the pinned ones in `model`."""
+    totals = training.class_totals() * class_weights
+    shares = totals / totals.sum()
+    scales = shares * sample.weights.sum() / sample.class_totals().clip(1e-300)
+    weighted = replace(sample, weights=sample.weights * scales[sample.codes])
+    room = max(max_rules - len(model.rules), 0)
+    axes = axes_of(model, sample)
+    grid = choose_grid(model, axes, sample, max_conditions if room else 0)
+    tuner = _Tuner(model, weighted, grid, _TIE_BREAK * shares)
+    tuner.boxes = _best_boxes(grid, axes, weighted, room * _BOXES_PER_RULE)
+    tuner.tune()
+    tuner.prune(room)
+    tuner.tune()
+    tuner.prune(room)
+    rules = [*model.rules, *map(tuner.rule, tuner.boxes)]
+    base = tuner.calibrated_base() if rules else shares
+    return replace(model, sets=tuner.sets_in_use()).with_rules(rules, base.round(6).clip(1e-6))
+
+
+def _best_boxes(grid: Grid, axes: list[Axis], rows: Training, count: int) -> list[_Box]:
+    """The classes take turns to add their box with the most right rows over wrong ones."""
+    boxes = boxes_of(grid, axes)
+    counts = class_counts(boxes, rows).round(6)
+    cells = {column: axes[column].coarsened(edges) for column, edges in grid.items()}
+    occupied, examples = np.unique(boxes, return_index=True)
+    performance = (2 * counts.max(axis=1) - counts.sum(axis=1)).round(5)[occupied]
+    by_class: list[list[_Box]] = [[] for _ in rows.classes]
+    for at in np.argsort(-performance, kind="stable"):
+        sides = []
+        for column, edges in grid.items():
+            cell, groups = int(cells[column][examples[at]]), axes[column].groups
+            if cell <= len(edges):  # else it is the cell of missing values, which meet any condition
+                codes = [cell] if groups is None else np.flatnonzero(np.searchsorted(edges, groups) == cell)
+                sides.append((column, tuple(map(int, codes))))
+        if sides:
+            code = int(counts[occupied[at]].argmax())
+            by_class[code].append(_Box(code, tuple(sides)))
+    return [box for turn in zip_longest(*by_class) for box in turn if box][:count]
+
+
+class _Tuner:
+    """Local search over edges and rules. Its loss is the errors, plus how far each row is from a clear win."""
+
+    def __init__(self, model: RuleBase, rows: Training, grid: Grid, base: Floats) -> None:
+        self.model, self.rows, self.base = model, rows, base
+        self.columns = {column: rows.features.values[:, column].copy() for column in grid}
+        self.sets = {column: _with_edges(model.sets[column], kept) for column, kept in grid.items()}
+        self.boxes: list[_Box] = []
+        self.truth = rows.codes == np.arange(len(base))[:, None]
+        self.price = 0.5 + 2e-4 * float(rows.weights.sum())  # what a condition must save
+        self.pinned = np.zeros(self.truth.shape)
+        for code, firing in zip(
+            model.rule_codes, (model.firings(rows.features.values) * model.rule_weights).T, strict=True
+        ):
+            self.pinned[code] = disjoin(model.t_conorm, self.pinned[code], firing)
+        self._cache: dict[object, Floats] = {}
+
+    def rule(self, box: _Box) -> Rule:
+        return Rule(tuple(self._condition(*side) for side in box.sides), self.model.labels[box.code])
+
+    def tune(self) -> None:
+        """Shift, widen and narrow each edge in ever smaller steps, keeping the sets in order."""
+        best = self._loss(self.boxes)
+        for step in (0.5, 0.5, 0.25, 0.125):
+            for column, start in self.sets.items():
+                for index in range(len(start.edges)):
+                    held = self.sets[column]
+                    for moved in _moves(held, index, step):
+                        self._use(column, moved)
+                        if (loss := self._loss(self.boxes)) < best - self.price / 4:
+                            best, held = loss, moved
+                    self._use(column, held)
+
+    def prune(self, limit: int) -> None:
+        """Widen and drop conditions and rules while that pays, and drop the weakest rules down to the limit."""
+        self._simplify()
+        while len(self.boxes) > limit:
+            self.boxes = min((self._replaced(box, None) for box in self.boxes), key=self._loss)
+            if len(self.boxes) == limit:
+                self._simplify()
+
+    def sets_in_use(self) -> tuple[ColumnSets, ...]:
+        """Sets that no rule tells apart are merged. A column that no rule tests keeps its first sets."""
+        sets = list(self.model.sets)
+        sides = [side for box in self.boxes for side in box.sides]
+        for column in {column for column, _ in sides}:
+            used = {edge for at, terms in sides if at == column for edge in (terms[0] - 1, terms[-1])}
+            sets[column] = _with_edges(self.sets[column], tuple(used))
+        return tuple(sets)
+
+    def calibrated_base(self) -> Floats:
+        """A floor under all scores changes no decision, so choose the one that gives the least log loss."""
+        scores = self._scores(self.boxes)
+        right, total = (scores * self.truth).sum(axis=0), scores.sum(axis=0)
+        fits = [(self.rows.weights * np.log((right + f) / (total + len(scores) * f))).sum() for f in _FLOORS]
+        return np.asarray(self.base + _FLOORS[np.argmax(fits)])
+
+    def _simplify(self) -> None:
+        best, improved = self._loss(self.boxes), True
+        while improved:
+            improved = False
+            for box in self.boxes[::-1]:
+                options = [self._replaced(box, simpler) for simpler in (None, *self._variants(box))]
+                losses = [self._loss(option) for option in options]
+                if min(losses) < best:
+                    best, self.boxes, improved = min(losses), options[int(np.argmin(losses))], True
+
+    def _variants(self, box: _Box) -> Iterator[_Box]:
+        for at, (column, terms) in enumerate(box.sides):
+            before, after = box.sides[:at], box.sides[at + 1 :]
+            if before or after:
+                yield _Box(box.code, before + after)
+            n_edges = len(self.sets[column].edges)
+            for wider in ((terms[0] - 1, *terms), (*terms, terms[-1] + 1)):
+                if wider[0] >= 0 and wider[-1] <= n_edges and len(wider) <= n_edges:
+                    yield _Box(box.code, (*before, (column, wider), *after))
+
+    def _replaced(self, old: _Box, new: _Box | None) -> list[_Box]:
+        boxes = (new if box == old else box for box in self.boxes)
+        return list(dict.fromkeys(box for box in boxes if box))
+
+    def _use(self, column: int, sets: ColumnSets) -> None:
+        self.sets[column] = sets
+        self._cache.clear()
+
+    def _condition(self, column: int, terms: tuple[int, ...]) -> Condition:
+        sets = self.sets[column]
+        return sets.among(terms) if sets.column.kind == "category" else sets.run(terms[0], terms[-1])
+
+    def _firing(self, sides: tuple[tuple[int, tuple[int, ...]], ...]) -> Floats:
+        if sides not in self._cache:
+            if len(sides) > 1:
+                firing = conjoin(self.model.t_norm, self._firing(sides[:-1]), self._firing(sides[-1:]))
+            else:
+                column, terms = sides[0]
+                firing = self.sets[column].degrees(self._condition(column, terms), self.columns[column], 1.0)
+            self._cache[sides] = firing
+        return self._cache[sides]
+
+    def _scores(self, boxes: list[_Box]) -> Floats:
+        if len(self._cache) * len(self.rows.codes) > _CACHED_CELLS:
+            self._cache.clear()
+        scores = self.pinned.copy()
+        for box in boxes:
+            scores[box.code] = disjoin(self.model.t_conorm, scores[box.code], self._firing(box.sides))
+        return scores + self.base[:, None]
+
+    def _loss(self, boxes: list[_Box]) -> float:
+        scores = self._scores(boxes)
+        right = scores * self.truth
+        margins = right.sum(axis=0) - (scores - right).max(axis=0)
+        misfit = (self.rows.weights * ((margins < 1e-9) + (1 - margins) ** 2 / 4)).sum()
+        return round(float(misfit) + self.price * sum(len(box.sides) for box in boxes), 6)
+
+
+def _with_edges(sets: ColumnSets, kept: tuple[int, ...]) -> ColumnSets:
+    return replace(sets, edges=tuple(edge for index, edge in enumerate(sets.edges) if index in kept))
+
+
+def _moves(sets: ColumnSets, index: int, step: float) -> Iterator[ColumnSets]:
+    at, spread = sets.edges[index]
+    shifted = [Edge(at + sign * step * spread, spread) for sign in (-1, 1)]
+    resized = [Edge(at, spread * (1 + step) ** sign) for sign in (-1, 1)]
+    for edge in filter(lambda edge: np.isfinite(edge).all(), shifted + resized):
+        moved = rounded_edge(edge, dates=sets.column.kind == "date")
+        edges = (*sets.edges[:index], moved, *sets.edges[index + 1 :])
+        if all(high.at - low.at > abs(high.spread - low.spread) for low, high in pairwise(edges)):
+            yield replace(sets, edges=edges)

@@ -1,0 +1,104 @@
+"""Rules as one SELECT statement that SQLite and PostgreSQL both run."""
+
+from collections.abc import Sequence
+from textwrap import dedent
+from typing import Any
+
+from shelflife.errors import InputError
+from shelflife.learners.fuzzy.classifier import FuzzyRuleClassifier
+from shelflife.learners.fuzzy.formulas import Costs, Formulas, Step, literal
+from shelflife.learners.fuzzy.rules import quoted
+from shelflife.tables.schema import Column
+
+_HEADER = """\
+-- Fuzzy rules from shelflife: every row of the table, followed by its decision.
+-- A missing value is NULL. Dates are in UTC. Read it from the innermost query outwards.
+"""
+
+
+def to_sql(
+    model: FuzzyRuleClassifier,
+    costs: Any = None,
+    amount: str | None = None,
+    scaled: Any = None,
+    table: str = "rows",
+    missing_amount: float = 1.0,
+) -> str:
+    """A query that adds the column `decision` to `table`.
+
+    With `costs`, a matrix by true and predicted class, the decision is the one of least expected cost. The
+    rows of the matrix where `scaled` is true are multiplied by the column `amount`, or by `missing_amount`.
+    """
+    rule_base = model.fitted_rules()
+    formulas = Formulas(rule_base, Costs.of(rule_base, costs, amount, scaled, missing_amount), _Sql())
+    inputs = [Step(f"input_{at}", _read(c), quoted(c.name)) for at, c in enumerate(formulas.inputs)]
+    stages = [inputs] if inputs else []
+    stages += formulas.scores({c.name: step.name for c, step in zip(formulas.inputs, inputs, strict=True)})
+    if costs is not None:
+        stages += formulas.probabilities()
+        stages += formulas.expected_costs({column.name: _read(column) for column in formulas.inputs})
+    query = ""
+    for depth, stage in enumerate(stages):
+        lines = ((f"  -- {s.note}\n" if s.note else "") + f"  {s.formula} AS {s.name}" for s in stage)
+        # The OFFSET stops the planner from pasting a formula into every place that names it.
+        query = "FROM (SELECT\n" + ",\n".join(lines) + f"\n{query}LIMIT 1 OFFSET 0) AS stage_{depth}\n"
+    decision = formulas.decision([_label(label) for label in rule_base.labels])
+    name = "decision"
+    while name in {column.casefold() for column in (*rule_base.positions, amount or "")}:
+        name += "_"
+    return f"{_HEADER}SELECT given.*, (SELECT {decision}\n{query}) AS {name}\nFROM {_enclosed(table, chr(34))} AS given;\n"
+
+
+class _Sql:
+    conjunction = " AND "
+
+    def choose(self, cases: Sequence[tuple[str, str]], otherwise: str) -> str:
+        return f"CASE {' '.join(f'WHEN {test} THEN {result}' for test, result in cases)} ELSE {otherwise} END"
+
+    def exp(self, power: str) -> str:
+        return f"EXP(CAST({power} AS DOUBLE PRECISION))"
+
+    def is_missing(self, number: str) -> str:
+        return f"({number} IS NULL OR ABS({number}) > 1e308)"  # PostgreSQL ranks NaN above infinity
+
+    def is_among(self, text: str, column: Column, names: Sequence[str]) -> str:
+        if set(column.categories) <= {"true", "false"}:  # SQLite stores a boolean as a number
+            names = [*names, *("1" if name == "true" else "0" for name in names)]
+        return f"{text} IN ({', '.join(map(_enclosed, names))})"
+
+
+def _enclosed(text: str, mark: str = "'") -> str:
+    if "\0" in text:
+        raise InputError(f"SQL cannot spell {text!r:.60}, which holds a NUL. Rename it and train again.")
+    return mark + text.replace(mark, 2 * mark) + mark
+
+
+def _label(label: object) -> str:
+    if isinstance(label, bool | int):
+        return str(label).upper()
+    return literal(label) if isinstance(label, float) else _enclosed(str(label))
+
+
+def _read(column: Column) -> str:
+    cell = "given." + _enclosed(column.name, '"')
+    if column.kind == "number":
+        return f"CAST({cell} AS DOUBLE PRECISION)"
+    return f"CAST({cell} AS TEXT)" if column.kind == "category" else _days(cell)
+
+
+def _days(cell: str) -> str:
+    """Days since 1970. The two databases share no date function, but both spell a date as ISO 8601 text."""
+    year, month, day, hour, minute = (
+        f"CAST('0' || SUBSTR(iso, {start}, {size}) AS INTEGER)"
+        for start, size in ((1, 4), (6, 2), (9, 2), (12, 2), (15, 2))
+    )
+    # Years start in March here, which puts the leap day last.
+    before_cell = dedent(f"""\
+        (SELECT 365 * y + y / 4 - y / 100 + y / 400 + (153 * m + 2) / 5 + d - 719469 + seconds / 86400
+        FROM (SELECT
+          {year} - CASE WHEN {month} < 3 THEN 1 ELSE 0 END AS y,
+          {month} + CASE WHEN {month} < 3 THEN 9 ELSE -3 END AS m,
+          {day} AS d,
+          3600 * {hour} + 60 * {minute} + CAST('0' || SUBSTR(iso, 18) AS DOUBLE PRECISION) AS seconds
+        FROM (SELECT REPLACE(REPLACE(REPLACE(CAST(""")
+    return f"{before_cell}{cell} AS TEXT), '+00:00', ''), '+00', ''), 'Z', '') AS iso) AS spelled) AS parts)"
