@@ -81,7 +81,7 @@ class Calibration:
 def _by_class(scores: Floats, n_classes: int) -> Floats:
     scores = np.asarray(scores, dtype=float)
     if scores.ndim == 1 and n_classes == 2:
-        return scores[:, None] * np.array([0.0, 1.0])
+        return np.column_stack([np.zeros(len(scores)), scores])
     if scores.shape[1:] != (n_classes,):
         raise InputError(
             f"Decision values of shape {scores.shape} do not match {n_classes} classes. "

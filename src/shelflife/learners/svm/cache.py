@@ -1,0 +1,110 @@
+"""Rows of a kernel matrix, computed when first asked for and kept within a memory limit."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from shelflife.arrays import Array, Floats, Ints
+from shelflife.learners.svm import tiles
+from shelflife.learners.svm.kernels import Columns
+from shelflife.learners.svm.workers import Workers
+
+FEWEST_ROWS = 16
+_BATCH = 256
+
+
+class RowCache:
+    """A block-diagonal matrix with one block for each group; the decision kernel is a single block.
+
+    Row `i` lies in `rows[slot]` and holds only the columns of its own block. `queries` are the
+    blocks' rows, where those are not the same points as their columns.
+    """
+
+    def __init__(
+        self,
+        blocks: Sequence[Columns],
+        capacity: int,
+        workers: Workers,
+        queries: Sequence[Array] | None = None,
+    ) -> None:
+        self.blocks, self._workers = blocks, workers
+        self._queries = queries or [block.points for block in blocks]
+        self.starts = np.cumsum([0, *map(len, self._queries)])
+        self.column_starts = np.cumsum([0, *(block.count for block in blocks)])
+        count = int(self.starts[-1])
+        capacity = min(count, capacity)
+        self.complete = capacity == count
+        # The system backs these pages only as they are written.
+        self.rows = np.empty((capacity, max(block.width for block in blocks)), blocks[0].precision)
+        self._slot_of = np.full(count, -1)
+        self._row_in = np.full(capacity, -1)
+        self._last_used = np.zeros(capacity, np.int64)
+        self._filled = self._clock = 0
+
+    def batches(self, rows: Ints) -> Iterator[slice]:
+        """Parts of `rows` that are small enough to `fetch`."""
+        step = min(_BATCH, len(self.rows))
+        return (slice(start, start + step) for start in range(0, len(rows), step))
+
+    def fetch(self, rows: Ints, sweeping: bool = False) -> Ints:
+        """The slots of these distinct rows, valid until the next call.
+
+        A sweep returns to a row only after all the others, so it gives up the newest rows first.
+        """
+        self._clock += 1
+        slots = self._slot_of[rows]
+        absent = slots < 0
+        self._last_used[slots[~absent]] = self._clock
+        if absent.any():
+            missing = np.sort(rows[absent])
+            vacant = self._vacate(len(missing), sweeping)
+            self._slot_of[missing], self._row_in[vacant] = vacant, missing
+            self._last_used[vacant] = self._clock
+            for group, part in self.by_group(missing):
+                block, queries = self.blocks[group], self._queries[group][missing[part] - self.starts[group]]
+                task = partial(self._compute, block, queries, vacant[part])
+                self._workers.share(task, len(queries), len(queries) * block.work_per_row)
+            slots = self._slot_of[rows]
+        return slots
+
+    def add(self, rows: Ints, factors: Floats, total: Floats) -> None:
+        """Add `factors @ matrix[rows]` to `total`. The rows are in ascending order."""
+        needed = factors != 0
+        rows, factors = rows[needed], factors[needed]
+        for batch in self.batches(rows):
+            slots = self.fetch(rows[batch])
+            for group, part in self.by_group(rows[batch]):
+                target = total[self.column_starts[group] : self.column_starts[group + 1]]
+                task = partial(tiles.add_rows, self.rows, slots[part], factors[batch][part], target)
+                self._workers.share(task, len(target), 20 * len(target) * len(slots[part]))
+
+    def times(self, factors: Floats) -> Floats:
+        """`factors @ matrix`."""
+        total = np.zeros(self.column_starts[-1])
+        self.add(np.arange(len(factors)), factors, total)
+        return total
+
+    def by_group(self, rows: Ints) -> list[tuple[int, slice]]:
+        """Each group among these ascending rows, and which of them it holds."""
+        if len(self.blocks) == 1:
+            return [(0, slice(0, len(rows)))]
+        groups = self.starts.searchsorted(rows, side="right") - 1
+        edges = [0, *(np.flatnonzero(groups[1:] != groups[:-1]) + 1).tolist(), len(rows)]
+        return [(int(groups[start]), slice(start, stop)) for start, stop in pairwise(edges)]
+
+    def _compute(self, block: Columns, queries: Array, slots: Ints, start: int, stop: int) -> None:
+        block.fill(queries[start:stop], self.rows, slots[start:stop])
+
+    def _vacate(self, count: int, sweeping: bool) -> Ints:
+        fresh = np.arange(self._filled, min(len(self.rows), self._filled + count))
+        if short := count - len(fresh):
+            used = self._last_used[: self._filled]
+            worth = np.where(used == self._clock, np.inf, -used if sweeping else used)
+            evicted = np.argpartition(worth, short - 1)[:short]
+            self._slot_of[self._row_in[evicted]] = -1
+            self._filled += len(fresh)
+            return np.concatenate([fresh, evicted])
+        self._filled += count
+        return fresh

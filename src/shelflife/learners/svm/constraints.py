@@ -1,0 +1,72 @@
+"""The matrix form's constraints R'α ≤ limits, where R is block diagonal and never negative."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from shelflife.arrays import Floats
+from shelflife.errors import InputError
+from shelflife.learners.svm.cache import RowCache
+from shelflife.learners.svm.problem import Problem, Slack
+from shelflife.learners.svm.tiles import weigh_rows
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """One pass over R, summed up. The first three hold a value for each constraint."""
+
+    limits: Floats
+    means: Floats
+    norms: Floats  # about the mean; 0 for a constraint that only bounds its group's sum
+    caps: Floats  # each group's bound on Σα; infinite under a user's constraint matrix
+
+    @classmethod
+    def of(cls, problem: Problem, correcting: RowCache) -> "Constraints":
+        sums, squares, limits = np.zeros((3, correcting.column_starts[-1]))
+        rows = np.arange(len(problem.costs))
+        for batch in correcting.batches(rows):
+            slots = correcting.fetch(rows[batch], sweeping=True)
+            for group, part in correcting.by_group(rows[batch]):
+                columns = slice(*correcting.column_starts[group : group + 2])
+                values = correcting.rows[slots[part], : columns.stop - columns.start].astype(float)
+                if (lowest := values.min()) < 0:
+                    raise InputError(
+                        f"The matrix form needs a correcting kernel that is never negative, but it reaches "
+                        f"{lowest:.3g}. Use correcting_kernel='rbf' or 'exponential', or form='regularized'."
+                    )
+                sums[columns] += values.sum(axis=0)
+                squares[columns] += np.einsum("ij,ij->j", values, values)
+                limits[columns] += np.einsum("i,ij->j", problem.costs[rows[batch][part]], values)
+        means = sums / np.repeat(np.diff(problem.starts), np.diff(correcting.column_starts))
+        variation = squares - sums * means
+        norms = np.sqrt(np.where(variation > 1e-11 * squares, variation, 0))
+        if (allowances := problem.corrections[0].allowances) is not None:
+            return cls(limits * allowances, means, norms, np.array([np.inf]))
+        return cls(limits, means, norms, problem.group_sums(problem.costs))
+
+    def slacks(self, problem: Problem, correcting: RowCache, margins: Floats, prices: Floats) -> list[Slack]:
+        """Slacks R·prices plus a level for each group, where `prices` are the constraints' multipliers."""
+        shape, cost = _times(correcting, prices), float((self.limits * prices).sum())
+        shortfall = 1 - margins - shape
+        if np.isfinite(self.caps).all():
+            lift, lift_costs = np.ones(len(shape)), self.caps
+        else:  # no level of its own: raise every price instead
+            lift, lift_costs = _times(correcting, np.ones(len(prices))), self.limits.sum(keepdims=True)
+        needed = problem.group_maxima(shortfall / lift)
+        return [
+            Slack(shape + lift * levels[problem.group_of], cost + float((lift_costs * levels).sum()))
+            for levels in (np.maximum(needed, 0), np.where(needed > 0.01, needed, 0))
+        ]
+
+
+def _times(correcting: RowCache, prices: Floats) -> Floats:
+    rows = np.arange(correcting.starts[-1])
+    product = np.empty((len(rows), 1, 1))
+    own = [prices[None, start:stop].copy() for start, stop in pairwise(correcting.column_starts)]
+    for batch in correcting.batches(rows):
+        slots = correcting.fetch(rows[batch], sweeping=True)
+        for group, part in correcting.by_group(rows[batch]):
+            bounds = np.array([0, own[group].size])
+            weigh_rows(correcting.rows, slots[part], own[group], bounds, product[batch][part])
+    return product.ravel()

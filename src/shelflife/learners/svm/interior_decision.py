@@ -1,0 +1,93 @@
+"""The decision function's part in the interior point: a dense kernel, or a linear one by its weights."""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from shelflife.arrays import Floats
+from shelflife.learners.svm.interior_groups import Solve, solver
+from shelflife.learners.svm.kernels import Columns
+from shelflife.learners.svm.problem import Problem
+
+# The rest of the Newton matrix: for some rows, a symmetric matrix or only its diagonal.
+Blocks: TypeAlias = list[tuple[slice, Floats]]
+
+
+class Dense:
+    """Q in full. A step has one entry for each α."""
+
+    def __init__(self, problem: Problem) -> None:
+        columns = Columns(problem.kernel, problem.points, np.float64)
+        self._matrix = columns.values(columns.points)
+        self._matrix *= problem.signs
+        self._matrix *= problem.signs[:, None]
+        self.weights = np.zeros(0)
+
+    def margins(self, alpha: Floats) -> Floats:
+        return self._matrix @ alpha
+
+    def drift(self, alpha: Floats) -> tuple[Floats, float]:
+        return self.weights, 0.0
+
+    def factor(self, blocks: Blocks) -> Solve:
+        def build() -> Floats:
+            matrix = self._matrix.copy()
+            for rows, block in blocks:
+                add_block(matrix[rows, rows], block)
+            return matrix
+
+        return solver(build)
+
+
+class Linear:
+    """Q = ZZ', with the weights Z'α as variables of their own, after the α in a step.
+
+    This needs no n × n matrix. It also stays right on features in the millions, where Z'α is a
+    small difference of huge sums.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._signed = problem.points * problem.signs[:, None]
+        self._sizes = np.maximum(np.abs(self._signed).max(axis=0), 1e-300)
+        self.weights = np.zeros(problem.points.shape[1])
+
+    def margins(self, alpha: Floats) -> Floats:
+        return self._signed @ self.weights
+
+    def drift(self, alpha: Floats) -> tuple[Floats, float]:
+        """Z'α less the weights, and the largest entry of that beside the terms of its sum."""
+        apart = alpha @ self._signed - self.weights
+        return apart, float(np.abs(apart / self._sizes).max() / alpha.mean())
+
+    def factor(self, blocks: Blocks) -> Solve:
+        count = len(self._signed)
+        parts = [(rows, _inverse(block)) for rows, block in blocks]
+
+        def divide(values: Floats) -> Floats:
+            return np.concatenate([solve(values[rows]) for rows, solve in parts])
+
+        divided = divide(self._signed)
+        reduced = solver(lambda: self._signed.T @ divided + np.eye(len(self.weights)))
+
+        def once(wanted: Floats) -> Floats:
+            weights = reduced(wanted[count:] + wanted[:count] @ divided)
+            return np.concatenate([divide(wanted[:count] - self._signed @ weights), weights])
+
+        def solve(wanted: Floats) -> Floats:
+            step = once(wanted)  # then refined: dividing by a barrier near zero magnifies rounding
+            missed = wanted[count:] - step[count:] + step[:count] @ self._signed
+            refined: Floats = step + once(np.concatenate([np.zeros(count), missed]))
+            return refined
+
+        return solve
+
+
+def add_block(square: Floats, block: Floats) -> None:
+    if block.ndim == 1:
+        square[np.diag_indices(len(block))] += block
+    else:
+        square += block
+
+
+def _inverse(block: Floats) -> Solve:
+    return (lambda values: (values.T / block).T) if block.ndim == 1 else solver(block.copy)

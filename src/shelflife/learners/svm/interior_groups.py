@@ -1,0 +1,118 @@
+"""What each form adds to the interior point's equations, one group at a time.
+
+Besides α, a group has `extra` variables that stay positive (spare room in its constraints, or β),
+and equalities with free `multipliers`. It eliminates both from the Newton step by itself.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+from scipy.linalg import LinAlgError, cho_solve, lapack
+
+from shelflife.arrays import Floats
+
+Solve: TypeAlias = Callable[[Floats], Floats]
+Triple: TypeAlias = tuple[Floats, Floats, Floats]
+
+
+def cholesky(build: Callable[[], Floats]) -> Floats:
+    """Factor a matrix in place. Near the optimum rounding can spoil it, and a little jitter mends that."""
+    for jitter in (1e-15, 1e-13, 1e-11, 1e-9):
+        matrix = build()
+        matrix.flat[:: len(matrix) + 1] *= 1 + jitter
+        factor: Floats
+        factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+        if not failed:
+            return factor
+        del matrix, factor
+    raise LinAlgError("not positive definite")
+
+
+def solver(build: Callable[[], Floats]) -> Solve:
+    return partial(cho_solve, (cholesky(build), True), check_finite=False)
+
+
+class Group(ABC):
+    extra: Floats  # where to start
+    equalities: int
+
+    @abstractmethod
+    def residuals(self, alpha: Floats, extra: Floats, multipliers: Floats) -> Triple:
+        """The group's share of the gradient in α, the gradient in `extra`, and the equalities' excess."""
+
+    @abstractmethod
+    def eliminate(self, barrier: Floats) -> Floats:
+        """Given the barrier's curvature in `extra`, the curvature in α: a matrix, or just a diagonal."""
+
+    @abstractmethod
+    def respond(self, step: Floats, wanted: Floats, lacking: Floats) -> Triple:
+        """The steps of `extra`, the multipliers and the gradient in α that go with a step of α.
+
+        They move the gradient in `extra` by `wanted`, and the equalities by `lacking`.
+        """
+
+
+class Bounded(Group):
+    """`matrix` α + extra = limits. No matrix stands for the identity: the plain form."""
+
+    def __init__(self, matrix: Floats | None, limits: Floats) -> None:
+        self._matrix, self._limits = matrix, limits
+        self.extra, self.equalities = limits / 2, len(limits)
+
+    def residuals(self, alpha: Floats, extra: Floats, multipliers: Floats) -> Triple:
+        return self._spread(multipliers), multipliers, self._gather(alpha) + extra - self._limits
+
+    def eliminate(self, barrier: Floats) -> Floats:
+        self._barrier = barrier
+        if self._matrix is None:
+            return barrier
+        weighted: Floats = self._matrix * np.sqrt(barrier)[:, None]
+        return weighted.T @ weighted
+
+    def respond(self, step: Floats, wanted: Floats, lacking: Floats) -> Triple:
+        extra = lacking - self._gather(step)
+        multipliers = wanted - self._barrier * extra
+        return extra, multipliers, self._spread(multipliers)
+
+    def _gather(self, alpha: Floats) -> Floats:
+        return alpha if self._matrix is None else self._matrix @ alpha
+
+    def _spread(self, multipliers: Floats) -> Floats:
+        return multipliers if self._matrix is None else multipliers @ self._matrix
+
+
+class Smooth(Group):
+    """The regularized form: extra is β, and the slacks `kernel` δ + multiplier are both gradients."""
+
+    def __init__(self, kernel: Floats, costs: Floats) -> None:
+        self.kernel, self._costs = kernel, costs
+        self.extra, self.equalities = costs / 2, 1
+
+    def residuals(self, alpha: Floats, extra: Floats, multipliers: Floats) -> Triple:
+        excess = alpha + extra - self._costs
+        slack = self.kernel @ excess + multipliers
+        return slack, slack, excess.sum(keepdims=True)
+
+    def eliminate(self, barrier: Floats) -> Floats:
+        def build() -> Floats:
+            matrix = self.kernel.copy()
+            matrix.flat[:: len(matrix) + 1] += barrier
+            return matrix
+
+        self._barrier, self._solve = barrier, solver(build)
+        self._response = self._solve(np.ones(len(barrier)))
+        # With B the barrier this is B − B(K + B)⁻¹B, in a form that does not cancel when B is huge.
+        block = self._solve(self.kernel)
+        block *= barrier[:, None]
+        pushed = barrier * self._response
+        block += np.outer(pushed, pushed / self._response.sum())
+        return block
+
+    def respond(self, step: Floats, wanted: Floats, lacking: Floats) -> Triple:
+        free = self._solve(wanted - self.kernel @ step)
+        level = (free.sum() + step.sum() - lacking) / self._response.sum()
+        extra = free - level * self._response
+        return extra, level, self.kernel @ (step + extra) + level

@@ -1,0 +1,144 @@
+"""The matrix form, by sweeps in random order over an augmented Lagrangian."""
+
+import numpy as np
+
+from shelflife.arrays import Ints
+from shelflife.learners.svm import sweep as at
+from shelflife.learners.svm.cache import RowCache
+from shelflife.learners.svm.constraints import Constraints
+from shelflife.learners.svm.descent import Centring, Descent
+from shelflife.learners.svm.problem import Problem, Solution, duality_gap
+
+_TIE_WEIGHT = 0.2
+_SWEEPS_PER_REVIEW = 10
+_START = 1.0
+_LOW, _HIGH = 0.25, 64
+
+
+class MatrixDescent(Descent):
+    def __init__(self, problem: Problem, decision: RowCache, correcting: RowCache) -> None:
+        super().__init__(problem, decision)
+        self._correcting = correcting
+        self._constraints = constraints = Constraints.of(problem, correcting)
+        self._centring = Centring.of(decision.blocks[0])
+        self._stiffness = _START * self._centring.spread
+        self._random = np.random.default_rng(0)
+        self._sweeps = 0
+
+        self._rows = np.zeros((4, len(problem.signs)))
+        self._rows[at.SIGN], self._rows[at.TILT] = problem.signs, self._centring.tilt
+        self._running_scores = np.zeros(len(problem.signs), self.precision)
+        self._shared = np.zeros(2)
+
+        varies, firsts = constraints.norms > 0, correcting.column_starts[:-1]
+        self._scale = np.divide(1, constraints.norms, out=np.zeros(len(varies)), where=varies)
+        self._columns = np.zeros((4, len(varies)), self.precision)
+        self._columns[at.MEAN], self._columns[at.SCALE] = constraints.means, self._scale
+        self._columns[at.LEVERAGE] = constraints.means * self._scale
+        self._prices = np.zeros(len(varies), self.precision)
+
+        # The Σα at which each constraint binds if α is level within the group.
+        binding = np.divide(
+            constraints.limits,
+            constraints.means,
+            out=np.full(len(varies), np.inf),
+            where=constraints.means > 0,
+        )
+        self._groups = groups = np.zeros((6, len(firsts)))
+        constant = np.minimum.reduceat(np.where(varies, np.inf, binding), firsts)
+        groups[at.CAP] = np.minimum(constraints.caps, constant)
+        self._refresh()
+
+    def run(self, tolerance: float, most_passes: float) -> bool:
+        count, typical_cost = len(self.scores), float(self.problem.costs.mean())
+        everyone, review, refreshed = np.arange(count), True, False
+        while self.passes < most_passes:
+            gradients = self._rows[at.GRADIENT]
+            # A row that rests at zero by a wide margin is looked at only now and then.
+            visited = everyone if review else np.flatnonzero(gradients > -max(gradients.max(), 0.02))
+            self._sweep(self._random.permutation(visited), tolerance / 10)
+            dual = max(gradients.max(), self._groups[at.TARGET_GRADIENT].max())
+            primal = self._update_prices() / typical_cost
+            equalities = self._update_equalities(typical_cost)
+            if not np.isfinite(dual + primal + equalities):
+                return False
+            settled = max(dual, primal, equalities) <= tolerance
+            if settled and refreshed:
+                return True
+            if refreshed := settled:
+                self._refresh()
+            self._sweeps += 1
+            if due := self._sweeps % _SWEEPS_PER_REVIEW == 0:
+                self._balance(primal, dual)
+            review = settled or due or self._sweeps < 5
+        return False
+
+    def solution(self) -> Solution:
+        alpha, problem = self._rows[at.ALPHA].copy(), self.problem
+        scores = self._running_scores.astype(float)
+        bias = float(self._shared[at.BIAS] - self._centring.tilt.mean() * self._shared[at.IMBALANCE])
+        margins = problem.signs * (scores + bias)
+        slacks = self._constraints.slacks(problem, self._correcting, margins, self._prices * self._scale)
+        return Solution(alpha, bias, duality_gap(problem, alpha, scores, bias, *slacks), "descent")
+
+    def _sweep(self, order: Ints, ignored: float) -> None:
+        decision, correcting = self.decision, self._correcting
+        whole = decision.complete and correcting.complete
+        for batch in [slice(None)] if whole else decision.batches(order):
+            rows = order[batch]
+            at.sweep(
+                rows,
+                decision.rows,
+                decision.fetch(rows, sweeping=True),
+                correcting.rows,
+                correcting.fetch(rows, sweeping=True),
+                self.problem.group_of,
+                correcting.column_starts,
+                self._running_scores,
+                self._rows,
+                self._columns,
+                self._groups,
+                self._shared,
+                self._stiffness,
+                _TIE_WEIGHT * self._centring.weight,
+                ignored,
+            )
+        self.passes += 1
+
+    def _update_prices(self) -> float:
+        """Move the constraints' multipliers, and return the largest excess that this answers."""
+        pressure = self._columns[at.PRESSURE]
+        prices = np.maximum(pressure, 0)
+        change, self._prices = prices - self._prices, prices
+        pressure += change
+        return float(np.abs(change).max()) / self._stiffness
+
+    def _update_equalities(self, typical_cost: float) -> float:
+        """Move the multipliers of y'α = 0 and of the ties, and return how far these are from holding."""
+        groups, imbalance = self._groups, self._shared[at.IMBALANCE]
+        apart = groups[at.TOTAL] - groups[at.TARGET]
+        groups[at.TIE_PRICE] += _TIE_WEIGHT * self._centring.weight * apart
+        self._shared[at.BIAS] += self._centring.weight * imbalance
+        miss = max(abs(imbalance), np.abs(apart).max())
+        return float(miss * max(self._centring.weight, 0.1 / typical_cost))
+
+    def _balance(self, primal: float, dual: float) -> None:
+        """Stiffen the constraints while they lag behind the gradients, and relax them while they lead."""
+        relative = self._stiffness / self._centring.spread
+        factor = (
+            2
+            if primal > 2 * dual and relative < _HIGH
+            else 0.5
+            if dual > 20 * primal and relative > _LOW
+            else 1
+        )
+        self._stiffness *= factor
+        self._columns[at.PRESSURE] = self._prices + factor * (self._columns[at.PRESSURE] - self._prices)
+
+    def _refresh(self) -> None:
+        """Work out the running sums afresh, free of the rounding that the steps have piled up."""
+        alpha, constraints, groups = self._rows[at.ALPHA], self._constraints, self._groups
+        self._running_scores[:] = self.decision.times(alpha * self.problem.signs)
+        apart = np.repeat(groups[at.TARGET] - groups[at.TOTAL], np.diff(self._correcting.column_starts))
+        excess = self._correcting.times(alpha) + constraints.means * apart - constraints.limits
+        self._columns[at.PRESSURE] = self._prices + self._stiffness * self._scale * excess

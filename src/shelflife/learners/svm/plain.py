@@ -1,0 +1,58 @@
+"""The ordinary SVM, by pairwise steps on one working set after another."""
+
+import numpy as np
+
+from shelflife.arrays import Floats
+from shelflife.learners.svm.cache import RowCache
+from shelflife.learners.svm.descent import Descent, WorkingSet
+from shelflife.learners.svm.problem import Problem, Solution, duality_gap, hinge_slacks
+from shelflife.learners.svm.steps import pair_steps
+
+_SIZE = 256
+_SHRINK = 0.1
+_STEPS = 4
+
+
+class PlainDescent(Descent):
+    def __init__(self, problem: Problem, decision: RowCache) -> None:
+        super().__init__(problem, decision)
+        bound = problem.signs * problem.costs
+        self._low, self._high = np.minimum(bound, 0), np.maximum(bound, 0)
+        self._values = np.zeros(len(bound))  # yα
+        self._working = WorkingSet(len(bound), _SIZE)
+
+    def run(self, tolerance: float, most_passes: float) -> bool:
+        working, block = self._working, None
+        while True:
+            rising, falling = self._wishes()
+            violation = rising.max() + falling.max()
+            if violation <= tolerance:
+                return True
+            if self.passes >= most_passes or not np.isfinite(violation):
+                return False
+            rows = working.renew(rising, falling)
+            if block is None or not working.whole:
+                block = self.decision.blocks[0].block(rows)
+            values = self._values[rows]
+            wishes = (self.problem.signs[rows] - self.scores[rows]).astype(self.precision)
+            aim = tolerance / 2 if working.whole else max(tolerance / 2, _SHRINK * violation)
+            pair_steps(block, wishes, values, self._low[rows], self._high[rows], aim, _STEPS * len(rows))
+            self.decision.add(rows, values - self._values[rows], self.scores)
+            self._values[rows] = values
+            self.passes += len(rows) / len(self.scores)
+
+    def solution(self) -> Solution:
+        rising, falling = self._wishes()
+        free = np.isfinite(rising + falling)
+        bias = float(rising[free].mean() if free.any() else (rising.max() - falling.max()) / 2)
+        alpha = np.abs(self._values)
+        slacks = hinge_slacks(self.problem, self.problem.signs * (self.scores + bias))
+        return Solution(alpha, bias, duality_gap(self.problem, alpha, self.scores, bias, *slacks), "descent")
+
+    def _wishes(self) -> tuple[Floats, Floats]:
+        """The lower bounds that the rows put on the bias, and on minus the bias."""
+        wishes = self.problem.signs - self.scores
+        return (
+            np.where(self._values < self._high, wishes, -np.inf),
+            np.where(self._values > self._low, -wishes, -np.inf),
+        )

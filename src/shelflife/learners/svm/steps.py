@@ -1,0 +1,179 @@
+"""Compiled coordinate steps within a working set, whose kernel block fits the processor's cache."""
+
+import numpy as np
+
+from shelflife.arrays import Floats, Ints
+from shelflife.compiled import compiled
+
+_OVERSHOOT = 1.5
+
+
+@compiled()
+def _best(gains: Floats, count: int) -> int:
+    """The place of the largest of the first `count` gains, which are float32.
+
+    Floats above zero order as their bits do, and a maximum over integers vectorises.
+    """
+    bits = gains.view(np.int32)
+    best = 0
+    for place in range(count):
+        best = max(best, (np.int64(bits[place]) << 32) | place)  # type: ignore[assignment]
+    return best & 0xFFFFFFFF
+
+
+@compiled(fastmath=True)
+def pair_steps(
+    kernel: Floats, wishes: Floats, values: Floats, low: Floats, high: Floats, tolerance: float, steps: int
+) -> None:
+    """Sequential minimal optimisation of `values` = yα in [low, high], choosing pairs to second order.
+
+    `wishes` is y − K(yα), the bias that would put each row on its margin.
+    """
+    count, real = len(values), kernel.dtype.type
+    diagonal, gains = np.empty(count, kernel.dtype), np.empty(count, np.float32)
+    can_rise, can_fall = np.empty(count, kernel.dtype), np.empty(count, kernel.dtype)
+    flat = real(1e-30)
+    for row in range(count):
+        diagonal[row] = kernel[row, row]
+        can_rise[row], can_fall[row] = values[row] < high[row], values[row] > low[row]
+        flat = max(flat, real(np.finfo(kernel.dtype).eps) * diagonal[row])
+    lowest = real(np.inf)
+    for row in range(count):
+        if can_fall[row]:
+            lowest = min(lowest, wishes[row])
+
+    for _ in range(steps):
+        for row in range(count):
+            gains[row] = (wishes[row] - lowest) * can_rise[row]
+        up = _best(gains, count)
+        along, wish, own = kernel[up], wishes[up], diagonal[up]
+        for row in range(count):
+            gains[row] = (wish - wishes[row]) * can_fall[row]
+        farthest = _best(gains, count)
+        if not (can_rise[up] and can_fall[farthest] and wish - wishes[farthest] > tolerance):
+            return
+        lowest = wishes[farthest] - real(2) * (wish - wishes[farthest])
+        for row in range(count):
+            gains[row] *= abs(gains[row]) / max(own + diagonal[row] - real(2) * along[row], flat)
+        down = _best(gains, count)
+
+        curvature = max(own + diagonal[down] - real(2) * along[down], flat)
+        room_up, room_down = high[up] - values[up], values[down] - low[down]
+        step = min((wish - wishes[down]) / curvature, room_up, room_down)
+        values[up] = high[up] if step == room_up else values[up] + step
+        values[down] = low[down] if step == room_down else values[down] - step
+        for row in (up, down):
+            can_rise[row], can_fall[row] = values[row] < high[row], values[row] > low[row]
+        against, size = kernel[down], real(step)
+        for row in range(count):
+            wishes[row] -= size * (along[row] - against[row])
+
+
+@compiled(fastmath=True)
+def greedy_steps(
+    kernel: Floats,
+    correcting: Floats,
+    spans: Ints,
+    surplus: Floats,
+    slack: Floats,
+    alpha: Floats,
+    beta: Floats,
+    tolerance: float,
+    steps: int,
+) -> None:
+    """Minimise the regularized form over α, β ≥ 0, one row's pair of variables at a time.
+
+    `kernel` is Q and `surplus` the margins less 1; row i of `correcting` counts within `spans[i]`.
+    The gradient is `surplus + slack` in α and `slack` in β.
+    """
+    count, real = len(alpha), kernel.dtype.type
+    zero, half = real(0), real(0.5)
+    stiff, smooth = np.empty(count, kernel.dtype), np.empty(count, kernel.dtype)
+    for row in range(count):
+        stiff[row], smooth[row] = kernel[row, row], correcting[row, row]
+    per_stiff, per_smooth, per_both = np.empty_like(stiff), np.empty_like(stiff), np.empty_like(stiff)
+    for row in range(count):
+        per_stiff[row], per_smooth[row] = 1 / stiff[row], 1 / smooth[row]
+        per_both[row] = 1 / (stiff[row] + smooth[row])
+    gains = np.empty(count, np.float32)
+
+    for step in range(steps):
+        if step % 16 == 0:
+            for row in range(count):
+                both = surplus[row] + slack[row]
+                gains[row] = max(
+                    abs(both) if alpha[row] > zero else -both,
+                    abs(slack[row]) if beta[row] > zero else -slack[row],
+                )
+            if not gains[_best(gains, count)] > tolerance:
+                return
+
+        for row in range(count):  # the best of three moves: α against β, β alone, α alone
+            lack, level = -surplus[row], -slack[row]
+            traded = min(max(lack * per_stiff[row], -alpha[row]), beta[row])
+            in_beta = max(level * per_smooth[row], -beta[row])
+            in_alpha = max((lack + level) * per_both[row], -alpha[row])
+            gains[row] = max(
+                traded * (lack - half * stiff[row] * traded),
+                in_beta * (level - half * smooth[row] * in_beta),
+                in_alpha * (lack + level - half * (stiff[row] + smooth[row]) * in_alpha),
+            )
+        chosen = _best(gains, count)
+
+        old_alpha, old_beta = np.float64(alpha[chosen]), np.float64(beta[chosen])
+        new_alpha, new_beta = _row_optimum(
+            old_alpha,
+            old_beta,
+            np.float64(surplus[chosen]),
+            np.float64(slack[chosen]),
+            np.float64(stiff[chosen]),
+            np.float64(smooth[chosen]),
+        )
+        alpha[chosen], beta[chosen] = new_alpha, new_beta
+        moved = real(alpha[chosen] - old_alpha)
+        if moved != zero:
+            along = kernel[chosen]
+            for row in range(count):
+                surplus[row] += moved * along[row]
+        start, stop = spans[chosen, 0], spans[chosen, 1]
+        along, near = correcting[chosen, start:stop], slack[start:stop]
+        moved = real(moved + (beta[chosen] - old_beta))
+        for row in range(len(near)):
+            near[row] += moved * along[row]
+
+        # Shifting β between two similar rows is a long flat valley that single steps only creep down.
+        their_beta, their_smooth = beta[start:stop], smooth[start:stop]
+        own_slack, own_beta, own_smooth = slack[chosen], beta[chosen], smooth[chosen]
+        flat = real(1e-6) * own_smooth
+        for row in range(len(near)):
+            rise, curvature = (
+                near[row] - own_slack,
+                max(own_smooth + their_smooth[row] - real(2) * along[row], flat),
+            )
+            shift = min(max(rise / curvature, -own_beta), their_beta[row])
+            gains[row] = shift * (rise - half * curvature * shift)
+        partner = _best(gains, len(near))
+        curvature = max(own_smooth + their_smooth[partner] - real(2) * along[partner], flat)
+        shift = min(max((near[partner] - own_slack) / curvature, -own_beta), their_beta[partner])
+        if shift != zero:
+            beta[chosen] += shift
+            their_beta[partner] -= shift
+            against = correcting[start + partner, start:stop]
+            for row in range(len(near)):
+                near[row] += shift * (along[row] - against[row])
+
+
+@compiled()
+def _row_optimum(
+    alpha: float, beta: float, surplus: float, slack: float, stiff: float, smooth: float
+) -> tuple[float, float]:
+    """The best α, β ≥ 0 for one row, overshot where that stays feasible."""
+    new_alpha = alpha - surplus / stiff
+    new_beta = beta - slack / smooth + surplus / stiff
+    if new_alpha < 0 or new_beta < 0:
+        # The optimum is on an edge. It is on α = 0 if the gradient there pushes α down.
+        new_alpha, new_beta = 0.0, max(0.0, alpha + beta - slack / smooth)
+        if surplus - stiff * alpha + slack + smooth * (new_beta - alpha - beta) < 0:
+            new_alpha, new_beta = max(0.0, alpha + (smooth * beta - surplus - slack) / (stiff + smooth)), 0.0
+    far_alpha, far_beta = alpha + _OVERSHOOT * (new_alpha - alpha), beta + _OVERSHOOT * (new_beta - beta)
+    return (far_alpha, far_beta) if far_alpha >= 0 and far_beta >= 0 else (new_alpha, new_beta)
