@@ -53,6 +53,11 @@ def first(mask: pl.Series) -> int:
     return int(mask.arg_true()[0])
 
 
+def nothing(like: pl.Series) -> pl.Series:
+    """A column of the same name and length with no values, and so no type."""
+    return pl.Series(like.name, dtype=pl.Null).clear(len(like))
+
+
 def trimmed(text: pl.Series) -> pl.Series:
     return text.str.strip_chars(_BLANKS)
 

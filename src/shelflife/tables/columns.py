@@ -4,7 +4,17 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from shelflife.tables.cells import ALWAYS_MISSING, Cells, first, is_missing, present, respelt, sample, trimmed
+from shelflife.tables.cells import (
+    ALWAYS_MISSING,
+    Cells,
+    first,
+    is_missing,
+    nothing,
+    present,
+    respelt,
+    sample,
+    trimmed,
+)
 from shelflife.tables.numerals import without_nan
 from shelflife.tables.options import ReadOptions
 from shelflife.tables.readings import Readings
@@ -54,7 +64,7 @@ def time(cells: Cells, options: ReadOptions, *, stored: bool) -> Typed:
     cells = Cells(cells.values.cast(pl.String), cells.places)
     some = sample(cells.values)
     if some.is_empty():
-        return Typed(pl.Series(cells.name, dtype=pl.Null).clear(len(cells.values)))
+        return Typed(nothing(cells.values))
     numbers, dates = Readings("number", options, stored), Readings("date", options)
     asked = options.date_format and dates.parse(some, options.date_format).count()
     for readings in (dates,) if asked else (numbers, dates):
@@ -120,7 +130,9 @@ def _truth_or_text(cells: Cells, some: pl.Series) -> pl.Series:
 def _numbers(cells: Cells, typed: Typed) -> Typed:
     """The numbers, unless reading them as such would lose digits."""
     if typed.values.dtype.is_integer():
-        return _codes(cells, "leading zeros") if cells.values.str.contains(_PADDED_CODE).any() else typed
+        text = cells.values
+        padded = text.filter((text < "1") & (text.str.len_bytes() > 1)).str.contains(_PADDED_CODE)
+        return _codes(cells, "leading zeros") if padded.any() else typed
     extremes = (typed.values.min(), typed.values.max())
     too_long = any(abs(end) >= 2**63 for end in extremes if isinstance(end, float))
     if too_long and present(cells.values).str.contains("^[+-]?[0-9]+$").all():

@@ -1,7 +1,6 @@
 """Dates as people write them. A spelling is the format of the date; any usual time of day may follow it."""
 
 import re
-import warnings
 from functools import cache
 
 import polars as pl
@@ -21,13 +20,15 @@ FORMATS = (
 
 _MONTHS = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _SHAPES = {"Y": "[12][0-9]{3}", "G": "[12][0-9]{3}", "y": "[0-9]{2}", "B": _MONTHS, "A": "[a-z]{3,9}"}
-_CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p")
+# Fixed widths and a literal Z come first: Polars reads those several times faster.
+_CLOCKS = ("%H:%M:%S", "%H:%M:%S.%3f", "%H:%M:%S.%6f", "%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p")
 _ZONE = r"(?i)(?::[0-9]{2}|[.,][0-9]+|T[0-9]{6}|[ap]m) ?(?:Z|UTC|GMT|[+-][0-9]{2}(?::?[0-9]{2})?)$"
 _ENDINGS = (
     "",
-    *(f"{gap}{clock}{zone}" for zone in ("", "%#z") for gap in "T " for clock in _CLOCKS),
+    *(f"{gap}{clock}{zone}" for zone in ("", "Z", "%#z") for gap in "T " for clock in _CLOCKS),
     *("T%H%M%S", "T%H%M%S%#z", "%H%M%S", ":%H:%M:%S", ":%H:%M:%S %#z"),
 )
+_YEAR_1000 = -30_610_224_000 * 10**6
 _EPOCH_SECONDS = (631_152_000, 2_208_988_800)  # 1990 to 2040
 
 
@@ -62,6 +63,8 @@ def parse_dates(text: pl.Series, spelling: str) -> pl.Series:
     has_clock = "%d" not in spelling or re.search("%[HITRXcs+]", spelling)
     formats = [spelling] if has_clock else [spelling + ending for ending in _ENDINGS]
     start = text.drop_nulls().head(1)
+    gap = "T" if start.str.contains("[0-9]T[0-9]").any() else " "
+    formats.sort(key=lambda form: not form.startswith(spelling + gap) and form != spelling)
     usual = next((form for form in formats if _parse(start, form).count()), spelling)
     values = _parse(text, usual)
     if not len(unread := misfits(text, values)):
@@ -92,21 +95,21 @@ def _tidied(text: pl.Series) -> pl.Series:
 
 def _parse(text: pl.Series, form: str) -> pl.Series:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            values = text.str.to_datetime(
-                form.replace(".%f", "%.f"), time_unit="us", strict=False, cache=False
-            )
+        chrono = form.replace(".%f", "%.f").replace("%f", "%6f")  # from Python's codes
+        values = text.str.to_datetime(chrono, time_unit="us", strict=False, cache=False)
     except pl.exceptions.PolarsError as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"--date-format {form!r} cannot be used. {reason}") from error
-    if "%Y" in form and (values.dt.epoch("d").min() or 0) < -354_285:  # type: ignore[operator]
+    if re.search("[^%]Z$", form):
+        values = values.dt.replace_time_zone("UTC")
+    if "%Y" in form and (values.to_physical() < _YEAR_1000).any():
         return values.set(values.dt.year() < 1000, None)  # %Y also takes the 98 of 1/2/98 for a year
     return values
 
 
 def check_one_zone(cells: Cells, values: pl.Series) -> None:
     """A time with no offset cannot be put in order among times that have one."""
-    if not getattr(values.dtype, "time_zone", None):
+    if not getattr(values.dtype, "time_zone", None) or cells.values.str.ends_with("Z").all():
         return
     zoned = trimmed(cells.values).str.contains(_ZONE)
     if zoned.any() and (local := ~zoned & values.is_not_null()).any():

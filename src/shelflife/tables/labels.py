@@ -3,7 +3,7 @@
 import polars as pl
 
 from shelflife.errors import listing
-from shelflife.tables.cells import Cells, first, is_missing, present, respelt, trimmed
+from shelflife.tables.cells import ALWAYS_MISSING, Cells, first, is_missing, present, respelt, trimmed
 from shelflife.tables.columns import category
 
 
@@ -13,7 +13,9 @@ def read_labels(cells: Cells, *, na_is_missing: bool) -> tuple[pl.Series, list[s
     distinct = cells.values.unique().drop_nulls()
     names = present(distinct)
     integers = _integers(distinct)
-    if len(names) and integers.count() == len(names) and names.n_unique() > (len(distinct) > len(names)):
+    words = distinct.filter(~is_missing(distinct, ALWAYS_MISSING))
+    fewest = 2 if len(words) > len(names) else 1  # beside a single class, None or NA is the other one
+    if integers.count() == len(names) and integers.drop_nulls().n_unique() >= fewest:
         labels = cells.values.replace_strict(distinct, integers, default=None, return_dtype=pl.Int64)
         kept = pl.Series(dtype=pl.String)
     else:
@@ -28,9 +30,9 @@ def read_labels(cells: Cells, *, na_is_missing: bool) -> tuple[pl.Series, list[s
             f"Took {listing(dropped)} in column {cells.name!r} for a missing label. "
             "If it is a class, name the column with --categorical."
         )
-    if classes := sorted(markers & set(kept)):
+    if "NA" in kept:
         notes.append(
-            f"Took {listing(classes)} in column {cells.name!r} for a class. "
+            f"Took 'NA' in column {cells.name!r} for a class. "
             "If it means that the label is missing, empty those cells."
         )
     return labels, notes
@@ -38,8 +40,11 @@ def read_labels(cells: Cells, *, na_is_missing: bool) -> tuple[pl.Series, list[s
 
 def _integers(text: pl.Series) -> pl.Series:
     """1, +1 and 1.0 are one integer. 01 is a code, and 1.000 may be a thousand."""
-    digits = trimmed(text).str.extract(r"^([+-]?(?:0|[1-9][0-9]*))(?:[.,](?:00?|0{4,}))?$")
-    return digits.cast(pl.Int64, strict=False)
+    text = trimmed(text)
+    digits = text.str.extract(r"^([+-]?(?:0|[1-9][0-9]*))(?:[.,](?:00?|0{4,}))?$")
+    floats = text.str.extract(r"^([+-]?[0-9]\.[0-9]+[eE][+-][0-9]+)$").cast(pl.Float64)  # as NumPy writes
+    whole = floats.set((floats != floats.round()).fill_null(False), None).cast(pl.Int64, strict=False)
+    return digits.cast(pl.Int64, strict=False).fill_null(whole)
 
 
 def _refuse_twins(cells: Cells, classes: pl.Series) -> None:

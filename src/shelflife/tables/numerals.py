@@ -15,12 +15,19 @@ def parse_numbers(text: pl.Series, spelling: str) -> pl.Series:
     """Integers if every cell is one, or else floats; null where a cell does not fit the spelling."""
     if spelling == CLOCK:
         return _seconds(text)
+    values = plain_numbers(text)
+    return values if values is not None and holds_under(values, spelling) else _written_out(text, spelling)
+
+
+def plain_numbers(text: pl.Series) -> pl.Series | None:
+    """The values if all are written as a program writes them, which is the usual case and the fast one."""
     values = _cast(text, pl.Int64)
-    if values is None and spelling == ".":
-        values = _cast(text, pl.Float64)
-    if values is None:
-        values = _written_out(text, spelling)
-    return without_nan(values)
+    values = _cast(text, pl.Float64) if values is None else values
+    return None if values is None else without_nan(values)
+
+
+def holds_under(plain: pl.Series, spelling: str) -> bool:
+    return spelling == "." or (spelling == "," and plain.dtype.is_integer())
 
 
 def without_nan(values: pl.Series) -> pl.Series:
@@ -74,8 +81,6 @@ def _seconds(text: pl.Series) -> pl.Series:
 def check_one_unit(cells: Cells, values: pl.Series) -> None:
     """Dollars among euros, or percentages among plain numbers, cannot share a column."""
     text = cells.values
-    if text.cast(pl.Float64, strict=False).null_count() == values.null_count():
-        return
     symbols = text.str.extract(f"({_SYMBOL})").set(values.fill_null(0) == 0, None)
     if symbols.null_count() == len(symbols):
         return

@@ -9,7 +9,7 @@ import polars as pl
 
 from shelflife.errors import InputError, listing
 from shelflife.tables import columns
-from shelflife.tables.cells import Cells, Places, trimmed
+from shelflife.tables.cells import Cells, Places, nothing, trimmed
 from shelflife.tables.dates import as_dates
 from shelflife.tables.formats.detect import open_part
 from shelflife.tables.formats.part import Batch, Part
@@ -88,7 +88,9 @@ def load_table(
 ) -> Table:
     """`read_table` with its account of the reading. Columns in `keep` must exist and survive `features`."""
     chosen = None if features is None else _listed(features)
-    request = _Request(*map(_listed, (label, time, categorical, ignore, keep)), features=chosen)
+    request = _Request(
+        _listed(label), _listed(time), _listed(categorical), _listed(ignore), _listed(keep), chosen
+    )
     files: list[_File] = []
     left_out: dict[str, str] = {}
     notes: list[str] = []
@@ -268,11 +270,8 @@ def _joined(pieces: Sequence[pl.Series], files: Sequence[str], *, mixed: bool) -
         raise InputError(
             f"Column {pieces[0].name!r} holds {found}. Make them agree, or name it with --categorical."
         )
-    frames = [
-        (piece if piece.count() else pl.Series(piece.name).clear(len(piece)).cast(pl.Null))
-        for piece in pieces
-    ]
-    return pl.concat([frame.to_frame() for frame in frames], how="vertical_relaxed").to_series()
+    frames = [(piece if piece.count() else nothing(piece)).to_frame() for piece in pieces]
+    return pl.concat(frames, how="vertical_relaxed").to_series()
 
 
 def _kind(values: pl.Series) -> str:

@@ -8,10 +8,12 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from shelflife.errors import InputError
-from shelflife.tables.cells import Cells, first, misfits, sample
+from shelflife.tables.cells import Cells, first, misfits, nothing, sample
 from shelflife.tables.dates import check_one_zone, day_comes_first, likely_formats, parse_dates
-from shelflife.tables.numerals import CLOCK, MARKS, check_one_unit, parse_numbers
+from shelflife.tables.numerals import CLOCK, MARKS, check_one_unit, holds_under, parse_numbers, plain_numbers
 from shelflife.tables.options import ReadOptions
+
+_ONLY_A_POINT = r"\.(?:[0-9]{1,2}|[0-9]{4,})$|^-?0\."  # which no thousands mark could be
 
 
 class Doubt(NamedTuple):
@@ -39,23 +41,29 @@ class Readings:
             return [*formats, self.trained] if self.trained and own else formats
         if some.str.contains(":", literal=True).sum() > len(some) / 2:
             return [CLOCK]
-        return ["."] if self.stored else [self.options.decimal] if self.options.decimal else MARKS
+        if self.stored or self.options.decimal:
+            return ["."] if self.stored else [str(self.options.decimal)]
+        return ["."] if some.str.contains(_ONLY_A_POINT).sum() > len(some) / 2 else MARKS
 
     def parse(self, text: pl.Series, spelling: str) -> pl.Series:
         return (parse_dates if self.kind == "date" else parse_numbers)(text, spelling)
 
     def narrow(self, cells: Cells, some: pl.Series) -> dict[str, pl.Series]:
         """The cells' values under each spelling that still fits. If none does, nothing changes."""
+        plain = plain_numbers(cells.values) if self.kind == "number" else None
         found = {}
         for spelling in self.candidates(some):
-            if self.parse(some, spelling).null_count() == 0:
+            if plain is not None and holds_under(plain, spelling):
+                found[spelling] = plain
+            elif self.parse(some, spelling).null_count() == 0:
                 values = self.parse(cells.values, spelling)
                 if not len(misfits(cells.values, values)):
                     found[spelling] = values
         if not found:
             return found
         self.fitting = list(found)
-        (check_one_zone if self.kind == "date" else check_one_unit)(cells, found[self.fitting[0]])
+        if plain is None:
+            (check_one_zone if self.kind == "date" else check_one_unit)(cells, found[self.fitting[0]])
         for one, other in combinations(found, 2):
             if (one, other) not in self.doubts and (differ := found[one] != found[other]).any():
                 index = first(differ)
@@ -68,8 +76,7 @@ class Readings:
         """The spelling that fits most cells, and the positions of those that it does not fit."""
         text = cells.values
         tries = [(spelling, misfits(text, self.parse(text, spelling))) for spelling in self.candidates(some)]
-        nothing = ("", misfits(text, text.clear(len(text))))
-        return min(tries, key=lambda attempt: len(attempt[1])) if tries else nothing
+        return min(tries or [("", misfits(text, nothing(text)))], key=lambda attempt: len(attempt[1]))
 
     def misfit(self, cells: Cells, advice: str = "") -> InputError:
         spelling, unread = self.closest(cells, sample(cells.values))

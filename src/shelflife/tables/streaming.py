@@ -1,21 +1,24 @@
 """Read a table of any size in batches, typed as a trained model's schema says."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Literal
 
 import polars as pl
 
 from shelflife.errors import InputError
-from shelflife.tables.cells import ALWAYS_MISSING, Cells, first, is_missing, respelt, sample, trimmed
+from shelflife.tables.cells import ALWAYS_MISSING, Cells, first, is_missing, nothing, respelt, sample, trimmed
 from shelflife.tables.columns import TEXT_TYPES, as_text, standard
 from shelflife.tables.formats.detect import open_part
-from shelflife.tables.formats.part import Part
+from shelflife.tables.formats.grid import Grid
+from shelflife.tables.formats.part import Batch, Part
 from shelflife.tables.formats.sources import Source, expand
 from shelflife.tables.names import Names
 from shelflife.tables.options import ReadOptions
 from shelflife.tables.readings import Readings
 from shelflife.tables.schema import Column, Schema
 
-_TYPES = {"number": pl.Float64(), "date": pl.Datetime("us")}
+_TYPES: dict[Literal["number", "date"], pl.DataType] = {"number": pl.Float64(), "date": pl.Datetime("us")}
 
 
 def stream_table(
@@ -88,11 +91,11 @@ class _ColumnReader:
     def read(self, raw: pl.Series) -> pl.Series:
         if not self.readings:
             return self._categories(as_text(raw))
-        dtype = _TYPES[self.column.kind]
+        dtype = _TYPES[self.readings.kind]
         if raw.dtype not in TEXT_TYPES:
             return standard(raw).cast(dtype)
         if self.spelling is None:
-            return pl.Series(raw.name, dtype=dtype).clear(len(raw))
+            return nothing(raw).cast(dtype)
         return self.readings.parse(raw.cast(pl.String), self.spelling).cast(dtype)
 
     def _categories(self, text: pl.Series) -> pl.Series:
@@ -133,8 +136,35 @@ def _survey(
     for batch in part.batches(positions):
         for name, reader in readers.items():
             reader.survey(Cells(batch.frame[name], [(part.file, batch.rows)]))
-    proven = {reader.readings.proven for reader in readers.values() if reader.readings}
+    surveyed = [reader.readings for reader in readers.values() if reader.readings]
+    proven = {readings.proven for readings in surveyed}
+    if any(readings.doubt for readings in surveyed):
+        proven |= _proven_elsewhere(part, {positions[name] for name in readers}, options)
     for reader in readers.values():
         if reader.readings and reader.readings.fitting:
             reader.spelling = reader.readings.settle(proven, part.separator)
     return readers
+
+
+def _proven_elsewhere(part: Part, used: set[int], options: ReadOptions) -> set[str | None]:
+    """Spellings shown by columns that the model does not use, such as the time. They outweigh training's."""
+    others = {str(at): at for at, name in enumerate(part.names.columns) if name and at not in used}
+    if not others or not isinstance(part, Grid):
+        return set()
+    alive = [
+        (name, Readings(kind, options, at in part.stored_numbers))
+        for name, at in others.items()
+        for kind in _TYPES
+    ]
+
+    def still_fits(text: pl.Series, readings: Readings, batch: Batch) -> bool:
+        with suppress(InputError):  # a fault in such a column is of no account
+            some = sample(text)
+            return some.is_empty() or bool(readings.narrow(Cells(text, [(part.file, batch.rows)]), some))
+        return False
+
+    for batch in part.batches(others):
+        alive = [
+            (name, readings) for name, readings in alive if still_fits(batch.frame[name], readings, batch)
+        ]
+    return {readings.proven for _, readings in alive}

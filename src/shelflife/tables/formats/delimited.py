@@ -3,9 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections import deque
+from collections.abc import Collection, Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from itertools import chain, islice
-from typing import NamedTuple, TextIO
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -19,6 +22,7 @@ from shelflife.tables.limits import MAX_COLUMNS, MAX_ROW_CHARACTERS, check_colum
 from shelflife.tables.options import ReadOptions
 
 BLOCK_CHARACTERS = 1 << 22
+_BLOCKS_AHEAD = 2
 _HEAD_CHARACTERS = 1 << 20
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, because it is the one that also turns up inside numbers
 
@@ -54,6 +58,7 @@ class Delimited(Grid):
             top = records[0]
             self._skip = top.first_line - 1
             self.number_columns(header.width)
+        self._schema = {str(position): pl.String for position in range(len(self.names.columns))}
         gap = self.separator + " "
         self._padded = (
             self.separator == " "
@@ -76,8 +81,10 @@ class Delimited(Grid):
         self, lines: list[str], separators: str, wanted: Collection[str]
     ) -> tuple[str, list[Record], Header]:
         """The separator under which the wanted names appear, or else under which rows are most regular."""
-        layouts = []
+        layouts: list[tuple[tuple[int, bool, float, bool], str, list[Record], Header]] = []
         for separator in separators:
+            if separator == " " and any(rank[1] and rank[2] > 0.5 for rank, *_ in layouts):
+                break  # spaces are everywhere, so they count only where nothing else makes a table
             if separator != " " and '"' not in lines[0]:
                 check_columns(self.file, lines[0].count(separator) + 1)
             reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -108,31 +115,38 @@ class Delimited(Grid):
         # R puts a name before each row and nothing above them. An unquoted decimal comma also adds a field.
         starts = [record.cells[0] for record in below]
         quoted = lines[below[0].first_line - 1].startswith('"')
-        if len(set(starts)) == len(starts) and (quoted or self.separator != ","):
+        if len(set(starts)) == len(starts) and (quoted or (self.separator != "," and len(starts) > 2)):
             self.left_out["column 1"] = "holds row names"
             return ["", *names]
         return names
 
     def cells(self) -> Iterator[Batch]:
-        schema = {str(position): pl.String for position in range(len(self.names.columns))}
-        with self._text.stream() as stream:
+        done = self._skip
+        with closing(self._blocks()) as blocks:
+            for block, frame in blocks:
+                if frame is None:
+                    done = yield from self._irregular(block, (later for later, _ in blocks), done)
+                else:
+                    yield Batch(frame, range(done + 1, done + 1 + frame.height))
+                    done += frame.height
+
+    def _blocks(self) -> Generator[tuple[str, pl.DataFrame | None], None, None]:
+        """Each block of lines with its cells, if regular. The next blocks are parsed meanwhile."""
+        size = BLOCK_CHARACTERS * min(1 + len(self._schema) // 100, 8)  # a column has a cost in each block
+        waiting: deque[tuple[str, Future[pl.DataFrame | None]]] = deque()
+        with self._text.stream() as stream, ThreadPoolExecutor(_BLOCKS_AHEAD) as pool:
             for _ in range(self._skip):
                 stream.readline()
-            done = self._skip
-            while block := self._text.block(stream, BLOCK_CHARACTERS):
-                frame = self._regular(block, schema)
-                if frame is not None:
-                    rows: range | list[int] = range(done + 1, done + 1 + frame.height)
-                    done += frame.height
-                else:
-                    cells, rows, done = self._irregular(block, stream, done)
-                    columns = zip(*cells, strict=True) if cells else [()] * len(schema)
-                    frame = pl.DataFrame(dict(zip(schema, columns, strict=True)), schema)
-                yield Batch(frame.select(restored(pl.all())) if "'" in block else frame, rows)
+            while (block := self._text.block(stream, size)) or waiting:
+                if block:
+                    waiting.append((block, pool.submit(self._regular, block)))
+                if not block or len(waiting) > _BLOCKS_AHEAD:
+                    block, parsing = waiting.popleft()
+                    yield block, parsing.result()
 
-    def _regular(self, block: str, schema: dict[str, type[pl.String]]) -> pl.DataFrame | None:
+    def _regular(self, block: str) -> pl.DataFrame | None:
         """The block's cells if each of its lines is one complete row."""
-        separator, width = self.separator, len(schema)
+        separator, width = self.separator, len(self._schema)
         quoted = '"' in block
         if not separator.isascii() or (self._padded and (quoted or separator == " ")):
             return None
@@ -143,7 +157,9 @@ class Delimited(Grid):
         if inner_separators < 0 or (quoted and np.count_nonzero(codes == ord('"')) % 2):
             return None
         try:
-            frame = pl.read_csv(data, has_header=False, skip_lines=1, separator=separator, schema=schema)
+            frame = pl.read_csv(
+                data, has_header=False, skip_lines=1, separator=separator, schema=self._schema
+            )
         except pl.exceptions.PolarsError:
             return None
         if inner_separators:
@@ -151,43 +167,55 @@ class Delimited(Grid):
             inner_separators -= sum(counts.row(0))
         if frame.height != lines or inner_separators:
             return None
-        return frame.select(pl.all().str.strip_chars_start(" ")) if self._padded else frame
+        if self._padded:
+            frame = frame.select(pl.all().str.strip_chars_start(" "))
+        return frame.select(restored(pl.all())) if "'" in block else frame
 
-    def _irregular(self, block: str, stream: TextIO, done: int) -> tuple[list[list[str]], list[int], int]:
-        """The block's rows, their numbers and the last line read: a quoted cell may run past the block."""
-        lines: Iterable[str] = chain(io.StringIO(block), iter(lambda: self._text.line(stream), ""))
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=self._padded, strict=True)
-        width, line_count = len(self.names.columns), block.count("\n")
-        fewest = max((position + 1 for position, name in enumerate(self.names.columns) if name), default=0)
+    def _irregular(self, block: str, later: Iterator[str], done: int) -> Generator[Batch, None, int]:
+        """Rows until one ends where a block does. `done` lines came before; returns the new count."""
+        ends: list[int] = []  # the last line of each block that is being read
+
+        def lines() -> Iterator[str]:
+            for text in chain([block], later):
+                ends.append(text.count("\n") + (ends[-1] if ends else 0))
+                yield from io.StringIO(text)
+
+        reader = csv.reader(lines(), delimiter=self.separator, skipinitialspace=self._padded, strict=True)
+        width = len(self._schema)
         records, rows, row = [], [], done + 1
         try:
             for cells in reader:
-                if len(cells) == width:
-                    records.append(cells)
-                    rows.append(row)
-                elif cells and filled(cells):
-                    if len(cells) < max(fewest, width / 2) or filled(cells[width:]):
-                        raise self._wrong_width(row, cells, fewest)
-                    records.append(cells[:width] + [""] * (width - len(cells)))
+                if len(cells) == width or (cells and filled(cells)):
+                    records.append(cells if len(cells) == width else self._fitted(row, cells))
                     rows.append(row)
                 row = done + reader.line_num + 1
-                if reader.line_num >= line_count:
-                    break
+                if reader.line_num >= ends[0]:
+                    if records:
+                        frame = pl.DataFrame(list(zip(*records, strict=True)), self._schema, orient="col")
+                        yield Batch(frame.select(restored(pl.all())), rows)
+                    if reader.line_num == ends[-1]:
+                        break
+                    records, rows, ends[:] = [], [], ends[-1:]
         except csv.Error as error:
             raise InputError(
                 f"{self.file}, row {row}: a quotation mark opens a cell but does not close it at the cell's "
                 'end. Close it, and write a quotation mark inside a quoted cell twice ("").'
             ) from error
-        return records, rows, row - 1
+        return row - 1
 
-    def _wrong_width(self, row: int, cells: list[str], width: int) -> InputError:
+    def _fitted(self, row: int, cells: list[str]) -> list[str]:
+        """The row at the table's width, if all that it lacks or adds is separators at the end."""
+        names = self.names.columns
+        width = len(names)
+        if 2 * len(cells) >= width and not any(names[len(cells) :]) and not filled(cells[width:]):
+            return cells[:width] + [""] * (width - len(cells))
         advice = (
             f"Put quotes round cells that hold {self.separator!r}, or name the separator with --separator."
             if len(cells) > width
             else "Complete the row, or delete it if it is a title, a total or a note, or was cut off."
         )
         start = self.separator.join(islice(cells, 30))[:60]
-        return InputError(
+        raise InputError(
             f"{self.file}, row {row}: {start!r} has {len(cells):,} field{'s' * (len(cells) > 1)} "
             f"where the table has {width:,}. {advice}"
         )

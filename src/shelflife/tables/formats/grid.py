@@ -42,10 +42,12 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> Heade
     fills = [filled(row) for row in rows]
     usual_fill = sorted(fills)[len(fills) // 2]
     spans = [len(row) >= width - 1 and 2 * fill > usual_fill for row, fill in zip(rows, fills, strict=True)]
-    full = [span and fill >= usual_fill - 1 for span, fill in zip(spans, fills, strict=True)]
+    full = [span and fill >= usual_fill for span, fill in zip(spans, fills, strict=True)]
     first = full.index(True) if any(full) else 0
-    if any(_NUMBER.fullmatch(cell) for cell in rows[first]) and any(spans[:first]):
-        first = spans.index(True)
+    if first and spans[first - 1]:  # perhaps the row above is the header, and has an unnamed column
+        one_short = len(rows[first - 1]) == width - 1 or fills[first - 1] == fills[first] - 1
+        if any(map(_NUMBER.fullmatch, rows[first])) or (one_short and not rows[first - 1][0].endswith(":")):
+            first -= 1
     keys = {folded(name) for name in wanted}
 
     def matches(index: int) -> int:
@@ -56,10 +58,10 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> Heade
             repeats = any(found.intersection(map(folded, other)) for other in below)
             if repeats or any(_NUMBER.fullmatch(cell) for cell in row):
                 return 0
-        return len(found) if spans[index] or len(found) > 1 else 0
+        return len(found)
 
     scores = [matches(index) for index in range(len(rows))] if keys else [0]
-    best = max(range(len(scores)), key=lambda index: (scores[index], full[index], -index))
+    best = max(range(len(scores)), key=lambda index: (scores[index], full[index], spans[index], -index))
     return Header(best if scores[best] else first, scores[best], width, count / len(rows))
 
 
@@ -74,7 +76,6 @@ class Grid(Part):
 
     def name_columns(self, header: Sequence[str], row: int, *, titled: bool) -> None:
         check_columns(self.file, len(header))
-        self._header = header
         names = [tidy(cell) for cell in header]
         hint = ""
         if 2 * sum(bool(_NUMBER.fullmatch(name)) for name in names) >= len(names):
@@ -82,6 +83,8 @@ class Grid(Part):
             self.note(f"The column names of {self.file} are numbers.{hint}")
         elif len(names) == 1:
             hint = " Only one column was found: name the separator with --separator."
+        else:
+            self._header = header
         self.names = Names(names, self.file, hint)
         if titled:
             self.note(f"Skipped the title above row {row} of {self.file}.")
@@ -98,7 +101,7 @@ class Grid(Part):
                 continue
             last, series = batch, batch.frame.get_columns()
             for position, name in enumerate(self.names.columns):
-                if not name and (series[position].str.strip_chars() != "").any():
+                if not name and not _blank(series[position]).all():
                     self.left_out.setdefault(f"column {position + 1}", "has no name")
             chosen = [series[position].alias(name) for name, position in columns.items()]
             yield Batch(pl.DataFrame(chosen), batch.rows)
@@ -109,7 +112,7 @@ class Grid(Part):
         """Without empty rows, and without the header where joined files repeat it."""
         frame = batch.frame
         empty = _rows_like(frame, [""] * frame.width)
-        repeats = _rows_like(frame, self._header) if filled(self._header) > 1 else []
+        repeats = _rows_like(frame, self._header) if self._header else []
         if repeats:
             self.note(f"Skipped repeats of the header in {self.file}.")
         if not empty and not repeats:
@@ -123,6 +126,8 @@ class Grid(Part):
         position = next(position for position, cell in enumerate(row) if cell)
         if not _TOTAL.fullmatch(row[position]) or all(row[other] for other in named):
             return
+        if any(letter.isalpha() for cell in row[position + 1 :] for letter in cell):
+            return
         if (batch.frame.to_series(position).str.strip_chars() == row[position]).sum() == 1:
             raise InputError(
                 f"{self.file}, row {batch.rows[-1]}, column {self.names.columns[position]!r}: "
@@ -130,12 +135,17 @@ class Grid(Part):
             )
 
 
+def _blank(text: pl.Series) -> pl.Series:
+    maybe = (text < "!").fill_null(True)  # far quicker than stripping every cell
+    return (text.str.strip_chars() == "").fill_null(True) if maybe.any() else maybe
+
+
 def _rows_like(frame: pl.DataFrame, cells: Sequence[str]) -> list[int]:
     """Positions of the rows that hold just these cells. The first column or two rule out nearly all."""
     rows = None
     for series, cell in zip(frame.iter_columns(), cells, strict=True):
         candidates = series if rows is None else series.gather(rows)
-        same = (candidates == cell) if cell else (candidates.str.strip_chars() == "").fill_null(True)
+        same = (candidates == cell) if cell else _blank(candidates)
         rows = same.arg_true() if rows is None else rows.filter(same)
         if rows.is_empty():
             break

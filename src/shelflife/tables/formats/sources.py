@@ -3,6 +3,7 @@
 import glob
 import gzip
 import io
+import math
 import os
 import re
 import shutil
@@ -24,11 +25,12 @@ Location = str | os.PathLike[str]
 Source = Location | Sequence[Location]
 
 _BLOCK = 1 << 18
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def expand(source: Source) -> list[str]:
     """The files meant, in order. Within a glob, part2 comes before part10."""
-    items = source if isinstance(source, list | tuple) else [source]
+    items = [source] if isinstance(source, str) or not isinstance(source, Sequence) else source
     if not items or not all(isinstance(item, str | os.PathLike) for item in items):
         raise InputError(f"Give a file name, a glob, '-' or a list of them; got {source!r:.60}.")
     paths: dict[str, str] = {}
@@ -102,10 +104,12 @@ class Text:
     @classmethod
     def of(cls, file: str, data: IO[bytes], encoding: str | None) -> "Text":
         if encoding is None:
-            match = charset_normalizer.from_bytes(
-                _telling_block(data), cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
-            ).best()
-            encoding = match.encoding if match else "utf_8"
+            # Columns of symbols and digits do not look like prose, so the library's ranking by language
+            # would garble valid UTF-8. Its verdict on which encodings fit is used in the order given.
+            fits = charset_normalizer.from_bytes(
+                _telling_block(data), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+            )
+            encoding = min((fit.encoding for fit in fits), key=_ENCODINGS.index, default="utf_8")
         return cls(file, data, encoding)
 
     @contextmanager
