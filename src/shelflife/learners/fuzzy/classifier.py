@@ -146,7 +146,9 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def from_data(cls, data: PlainData) -> Self:
-        settings = {name: dict(v) if isinstance(v, list) else v for name, v in data["settings"].items()}
+        settings = dict(data["settings"])
+        if isinstance(settings["class_weight"], list):
+            settings["class_weight"] = dict(settings["class_weight"])
         schema = Schema.from_data(data["schema"])
         return cls(**settings)._adopt(rule_base_from_data(data, schema), schema)
 
@@ -163,6 +165,7 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def fitted_rules(self) -> RuleBase:
+        """The sets and rules, for the exporters."""
         if not hasattr(self, "rule_base_"):  # check_is_fitted would take longer than a prediction
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self.rule_base_

@@ -70,7 +70,8 @@ def rescaled_ladder(column: OrderedColumn, max_intervals: int) -> Ladder:
     """A local search: from equal frequencies, shrink the intervals of high entropy and widen the rest."""
     _, distinct = column.boundaries()
     reached = np.cumsum(column.weights)
-    places, entropies = [np.empty(0, np.int64)], [_entropies_between(column, []).sum()]
+    places: list[Ints] = [np.empty(0, np.int64)]
+    entropies = [_entropies_between(column, []).sum()]
     for n_intervals in range(2, min(max_intervals, distinct) + 1):
         found, entropy = _rescale(column, reached, n_intervals)
         places.append(found)
@@ -98,14 +99,14 @@ def halved(column: OrderedColumn, places: Ints, n_intervals: int) -> Ints:
 
 
 def _coarse_subset(column: OrderedColumn, boundaries: Ints, step: int) -> Ints:
-    """Evenly spaced boundary points, and the ends of the least likely pure runs, which they could skip."""
+    """Evenly spaced boundary points, and the ends of the least likely pure run in each stretch."""
     last = len(boundaries) - 1
     starts, lengths = boundaries[:-1], np.diff(boundaries)
-    shares = np.bincount(column.codes) / len(column.codes)
-    surprise = lengths * -np.log(shares.clip(1e-12))[column.codes[starts]]
-    count = max(last // step // 16, 1)
-    runs = np.flatnonzero(surprise >= np.partition(surprise, -count)[-count])
-    runs = runs[np.argsort(-surprise[runs], kind="stable")[:count]]
+    shares = column.counts_before(boundaries[-1:])[0]
+    surprise = lengths * -np.log((shares / shares.sum()).clip(1e-12)).take(column.codes.take(starts))
+    runs = np.unique(
+        [start + surprise[start : start + 16 * step].argmax() for start in range(0, last, 16 * step)]
+    )
     return np.unique(np.concatenate([np.arange(0, last, step), runs, runs + 1, [last]]))
 
 

@@ -15,14 +15,14 @@ WINNERS, PROBABILITIES, FIRINGS = range(3)
 _BLOCK = 256  # rows at a time: the loops vectorise and their arrays stay in the first cache
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@register_jitable
 def conjoin(t_norm: int, first: Any, second: Any) -> Any:
     if t_norm == 0:
         return np.minimum(first, second)
     return first * second if t_norm == 1 else np.maximum(first + second - 1.0, 0.0)
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@register_jitable
 def disjoin(t_conorm: int, first: Any, second: Any) -> Any:
     if t_conorm == SUM:
         return first + second
@@ -31,7 +31,7 @@ def disjoin(t_conorm: int, first: Any, second: Any) -> Any:
     return first + second - first * second if t_conorm == 1 else np.minimum(first + second, 1.0)
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@register_jitable
 def trapezoid(value: Any, left: float, rise: float, right: float, fall: float) -> Any:
     return np.maximum(np.minimum(np.minimum((value - left) * rise, (right - value) * fall), 1.0), 0.0)
 

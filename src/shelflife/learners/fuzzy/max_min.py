@@ -57,7 +57,7 @@ def learn_max_min(
 
 
 def _best_boxes(grid: Grid, axes: list[Axis], rows: Training, count: int) -> list[_Box]:
-    """The classes take turns to add their box with the most right rows over wrong ones."""
+    """Classes take turns to add their box with the most right rows over wrong ones."""
     boxes = boxes_of(grid, axes)
     counts = class_counts(boxes, rows).round(6)
     cells = {column: axes[column].coarsened(edges) for column, edges in grid.items()}
@@ -78,7 +78,7 @@ def _best_boxes(grid: Grid, axes: list[Axis], rows: Training, count: int) -> lis
 
 
 class _Tuner:
-    """Local search over edges and rules. Its loss is the errors, plus how far each row is from a clear win."""
+    """Local search over edges and rules, for few errors, clear wins and few conditions."""
 
     def __init__(self, model: RuleBase, rows: Training, grid: Grid, base: Floats) -> None:
         self.model, self.rows, self.base = model, rows, base
@@ -111,7 +111,7 @@ class _Tuner:
                     self._use(column, held)
 
     def prune(self, limit: int) -> None:
-        """Widen and drop conditions and rules while that pays, and drop the weakest rules down to the limit."""
+        """Widen or drop conditions and rules while that pays. Drop the weakest rules past the limit."""
         self._simplify()
         while len(self.boxes) > limit:
             self.boxes = min((self._replaced(box, None) for box in self.boxes), key=self._loss)

@@ -22,7 +22,7 @@ MAX_PANELS = 24
 def plot_sets(
     model: FuzzyRuleClassifier | EntropyDiscretizer, columns: Sequence[str] | None = None
 ) -> "Figure":
-    """A panel for each column's fuzzy sets. By default, the first columns that the rules test or that are cut.
+    """A panel for each column's fuzzy sets. By default, the columns that are in use.
 
     A threshold that was written by hand, and so lies on none of the sets, is a dashed line.
     """
@@ -74,7 +74,8 @@ def _draw(axes: Any, column: Column, edges: tuple[Edge, ...], written: list[Edge
     for edge in written:
         axes.axvline(placed(edge.at), color="black", linestyle="--", linewidth=1)
     if column.kind == "date":
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
+        formatter = ConciseDateFormatter(axes.xaxis.get_major_locator())  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_formatter(formatter)
     axes.set_title(quoted(column.name)[:60], loc="left", parse_math=False)
     axes.set(ylim=(0, 1.05), yticks=(0, 0.5, 1), ylabel="membership")
     axes.margins(x=0)

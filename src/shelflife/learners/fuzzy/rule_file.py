@@ -225,14 +225,15 @@ class _Reader:
             if words not in sets.runs:
                 hint = suggestion(words, sets.runs) if sets.runs else ""
                 raise InputError(
-                    f"{sets.column.name!r} has no set {words!r:.60}. {hint} A threshold reads: above 5."
+                    f"{sets.column.name!r} has no set {words!r:.60}. {hint or 'Write, say, above 5.'}"
                 )
             return sets.runs[words]
         condition = self._range(tokens, sets)
         tokens.expect(")")
         if not self.retraining and condition in sets.runs.values() and sets.runs.get(words) != condition:
             raise InputError(
-                f"The words {words!r:.60} disagree with the numbers: {sets.worded(condition)}. Keep one or the other."
+                f"The words {words!r:.60} disagree with the numbers: {sets.worded(condition)}. "
+                "Keep only the words or only the numbers."
             )
         return condition
 

@@ -47,9 +47,9 @@ def best_conditions(
 ) -> tuple[Floats, Ints, Ints]:
     """For each column: the gain and cost of its best condition, and that condition's first and last term.
 
-    A column's last bin holds its missing values, which meet a condition by the `shares` of its terms. The terms
-    of a category column are its codes, in the order that is also returned. The cost is the log of the number of
-    like conditions, and is charged at `price`.
+    A column's last bin holds its missing values, which meet a condition by the `shares` of its terms. The
+    terms of a category column are its codes, in the order that is also returned. The cost is the log of
+    the number of like conditions, and is charged at `price`.
     """
     n_columns = len(is_category)
     scores, runs = np.zeros((n_columns, 2)), np.zeros((n_columns, 2), np.int64)
@@ -118,7 +118,7 @@ def _gain(slope: float, curvature: float, square: float, total_curvature: float,
 
 @compiled()
 def _rank_categories(sums: Floats, ridge: float, order: Ints) -> None:
-    """Those that most want a higher score come first. A Shell sort, which compiles far sooner than argsort."""
+    """Those that most want a higher score come first. A Shell sort compiles far sooner than argsort."""
     wants = np.empty(len(order))
     for code in range(len(order)):
         order[code], wants[code] = code, sums[code, 0] / (sums[code, 1] + ridge)

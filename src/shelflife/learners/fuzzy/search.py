@@ -12,7 +12,7 @@ from shelflife.learners.fuzzy.scan import IS_MISSING, STEPS, best_conditions, hi
 from shelflife.learners.fuzzy.sets import ColumnSets
 from shelflife.learners.fuzzy.softmax_fit import RIDGE
 
-_BEAM_WIDTH = 2
+_BEAM_WIDTH = 3
 _CACHED_CELLS = 16_000_000
 _PAIR_SCAN_CELLS = 100_000_000
 

@@ -8,7 +8,7 @@ from shelflife.arrays import Floats, Ints
 from shelflife.compiled import compiled
 
 RIDGE = 1.0
-_TAIL = 8.0  # the squared weight past which the penalty grows as a logarithm
+_TAIL = 12.0  # the squared weight past which the penalty grows as a logarithm
 _BASE_RIDGE = 1e-3  # only enough to fix the shift that all base scores share
 _BLOCK = 256
 

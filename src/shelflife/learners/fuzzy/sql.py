@@ -46,7 +46,8 @@ def to_sql(
     name = "decision"
     while name in {column.casefold() for column in (*rule_base.positions, amount or "")}:
         name += "_"
-    return f"{_HEADER}SELECT given.*, (SELECT {decision}\n{query}) AS {name}\nFROM {_enclosed(table, chr(34))} AS given;\n"
+    source = _enclosed(table, '"')
+    return f"{_HEADER}SELECT given.*, (SELECT {decision}\n{query}) AS {name}\nFROM {source} AS given;\n"
 
 
 class _Sql:

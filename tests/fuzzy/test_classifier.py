@@ -1,0 +1,183 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import approx_fprime
+from sklearn.metrics import recall_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from shelflife import EntropyDiscretizer, FuzzyRuleClassifier, InputError
+from shelflife.learners.fuzzy import plot_sets
+from shelflife.learners.fuzzy.softmax_fit import _derivatives
+from tests.fuzzy import naive
+
+both_inferences = pytest.mark.parametrize("inference", ["additive", "max-min"])
+OPERATORS = [{}] + [
+    {"inference": "max-min", "t_norm": t_norm, "t_conorm": t_conorm}
+    for t_norm, t_conorm in product(naive.T_NORMS, naive.T_CONORMS)
+]
+
+
+@parametrize_with_checks([FuzzyRuleClassifier(), FuzzyRuleClassifier(inference="max-min")])
+def test_scikit_learn_contract(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("settings", [*OPERATORS, {"shape": "triangle"}], ids=str)
+def test_probabilities_match_a_plain_reading_of_the_rules(settings):
+    model = FuzzyRuleClassifier(**settings).fit(*naive.payments())
+    X, y = naive.payments(600, seed=1)
+    expected = [naive.probabilities(model, row) for row in X.iter_rows(named=True)]
+    assert model.predict_proba(X) == pytest.approx(np.array(expected), abs=1e-9)
+    assert model.score(X, y) > 0.9
+
+
+def test_derivatives_match_finite_differences():
+    random = np.random.default_rng(0)
+    firings, term_codes = random.random((5, 300), np.float32), np.array([0, 1, 2, 1, 1])
+    rest = random.normal(size=(3, 300)), random.integers(3, size=300).astype(np.int32), random.random(300)
+    weights = random.normal(size=5)
+    _, gradient, hessian, _ = _derivatives(firings, term_codes, weights, *rest)
+    for order, exact in enumerate((gradient, hessian)):
+        slopes = approx_fprime(
+            weights, lambda w, at=order: _derivatives(firings, term_codes, w, *rest)[at], 1e-6
+        )
+        assert slopes == pytest.approx(exact, abs=1e-3)
+
+
+@both_inferences
+@pytest.mark.parametrize(("squares", "accuracy"), [(2, 0.97), (3, 0.95), (4, 0.92)])
+def test_xor_and_checkerboards_are_learned_among_noise_columns(inference, squares, accuracy):
+    X = np.random.default_rng(squares).uniform(size=(5000, 8))
+    y = (X[:, 2] * squares // 1 + X[:, 5] * squares // 1) % 2
+    model = FuzzyRuleClassifier(inference=inference).fit(X[:3000], y[:3000])
+    assert model.score(X[3000:], y[3000:]) > accuracy
+
+
+@both_inferences
+@pytest.mark.parametrize("share", [0.5, 0.05])
+def test_noise_gets_no_rules_even_with_class_weights(inference, share):
+    random = np.random.default_rng(0)
+    model, empty = FuzzyRuleClassifier(inference=inference, class_weight={True: 15}), 0
+    for _ in range(20):
+        X = pd.DataFrame(random.normal(size=(600, 5)), columns=list("abcde"))
+        X["code"], X["id"] = random.integers(12, size=600).astype(str), np.arange(600).astype(str)
+        empty += not model.fit(X, random.random(600) < share).rules_
+    assert empty >= 18
+
+
+def test_a_clean_pattern_is_one_rule_about_the_rare_class():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"amount": random.uniform(0, 1000, 3000), "age": random.normal(size=3000)})
+    X["country"] = random.choice(list("ABCDEF"), 3000)
+    y = np.where((X["amount"] > 740) & X["country"].isin(["B", "E"]), "fraud", "ok")
+    (rule,) = FuzzyRuleClassifier().fit(X, y).rules_
+    amount, country = sorted(rule.conditions, key=lambda condition: condition.column)
+    assert (rule.label, str(country)) == ("fraud", "country is one of {B, E}")
+    assert amount.low.at == pytest.approx(740, abs=5)
+    assert rule.support == pytest.approx(np.mean(y == "fraud"), abs=0.01)
+    assert rule.precision > 0.9
+
+
+def test_a_missing_value_can_be_the_sign():
+    values = np.random.default_rng(0).normal(size=500)
+    values[:100] = np.nan
+    (rule,) = FuzzyRuleClassifier().fit(values[:, None], np.isnan(values)).rules_
+    assert str(rule) == "IF x0 is missing THEN true"
+
+
+@both_inferences
+def test_limits_hold_and_a_seed_fixes_the_model_across_threads(inference):
+    X = np.random.default_rng(0).normal(size=(55_000, 4))
+    y = np.digitize(X.sum(axis=1), [-1, 1])
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda _: FuzzyRuleClassifier(5, 2, inference=inference).fit(X, y), range(2))
+    assert first.to_text() == second.to_text()
+    assert 0 < len(first.rules_) <= 5
+    assert all(len(rule.conditions) <= 2 and rule.weight > 0 for rule in first.rules_)
+
+
+def test_probabilities_stay_true_to_a_rare_class_when_only_a_sample_is_searched():
+    random = np.random.default_rng(0)
+    X = random.uniform(size=(120_000, 2))
+    y = random.random(len(X)) < np.where(X[:, 0] > 0.8, 0.02, 0.001)
+    assert FuzzyRuleClassifier().fit(X, y).predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.02)
+
+
+@both_inferences
+@pytest.mark.parametrize("class_weight", ["balanced", {True: 15}])
+def test_class_weights_catch_a_rare_class(inference, class_weight):
+    random = np.random.default_rng(0)
+    X = random.uniform(size=(4000, 3))
+    y = random.random(4000) < np.where(X[:, 0] > 0.7, 0.2, 0.01)
+    model = FuzzyRuleClassifier(inference=inference)
+    assert recall_score(y, model.fit(X, y).predict(X)) < 0.1
+    flagged = model.set_params(class_weight=class_weight).fit(X, y).predict(X)
+    assert recall_score(y, flagged) > 0.8
+    assert flagged.mean() < 0.4
+
+
+@both_inferences
+def test_odd_columns_do_no_harm(inference):
+    random = np.random.default_rng(0)
+    signal = random.uniform(-1, 1, 400)
+    for scale, shift in ((1e-300, 0), (1e307, 0), (1e-3, 1e9)):
+        X = pd.DataFrame({"x": signal * scale + shift, "same": 1.0, "empty": np.nan, "word": "a"})
+        model = FuzzyRuleClassifier(inference=inference).fit(X, signal > 0.3)
+        assert model.with_rules(model.to_text()).score(X, signal > 0.3) > 0.97
+
+
+def test_explanations_add_up_to_the_scores():
+    X, y = naive.payments()
+    model = FuzzyRuleClassifier().fit(X, y)
+    for reasons, chances in zip(model.explain(X[:50]), model.predict_proba(X[:50]), strict=True):
+        assert reasons == sorted(reasons, key=lambda reason: -reason.contribution)
+        assert all(reason.text == str(model.rules_[reason.rule]) for reason in reasons)
+        sums = [sum(r.contribution for r in reasons if r.label == label) for label in model.classes_]
+        odds = np.exp(model.fitted_rules().base + sums)
+        assert odds / odds.sum() == pytest.approx(chances)
+
+
+@both_inferences
+@pytest.mark.parametrize("relabel", [str, len, lambda label: label == "ok"])
+def test_plain_data_round_trip(inference, relabel):
+    X, labels = naive.payments(600)
+    y = [relabel(label) for label in labels]
+    model = FuzzyRuleClassifier(inference=inference, class_weight={y[0]: 2}).fit(X, y)
+    model = model.with_rules(model.to_text().replace("\nIF", "\nPIN IF", 1) + "BAN age")
+    loaded = FuzzyRuleClassifier.from_data(json.loads(json.dumps(model.to_data(), default=np.ndarray.tolist)))
+    assert np.array_equal(loaded.predict_proba(X), model.predict_proba(X))
+    assert loaded.predict(X).tolist() == model.predict(X).tolist()
+    assert (loaded.to_text(), loaded.get_params()) == (model.to_text(), model.get_params())
+
+
+@pytest.mark.parametrize(
+    ("y", "settings", "message"),
+    [
+        (["ok"] * 4, {}, "only one class, 'ok'"),
+        (["ok", None, "bad", "ok"], {}, "missing labels"),
+        ([0.5, 1.5, 2.5, 3.1], {}, "class labels"),
+        ([0, 1], {}, "4 rows, but y has 2"),
+        (["ok", "fraud"] * 2, {"class_weight": {"frod": 3}}, "Did you mean 'fraud'"),
+        ([0, 1] * 2, {"class_weight": {1: -3}}, "zero or more"),
+        ([0, 1] * 2, {"inference": "maxmin"}, "Did you mean 'max-min'"),
+        ([0, 1] * 2, {"max_rules": 0}, "max_rules"),
+    ],
+)
+def test_bad_input_is_explained(y, settings, message):
+    with pytest.raises(InputError, match=message):
+        FuzzyRuleClassifier(**settings).fit(np.eye(4), y)
+
+
+@pytest.mark.parametrize("model", [FuzzyRuleClassifier(), EntropyDiscretizer(shape="gaussian")], ids=str)
+def test_plots_show_names_as_they_are(model):
+    X, y = naive.payments()
+    figure = plot_sets(model.fit(X.rename({"amount": "$x^{$"}), y))
+    figure.savefig(BytesIO(), format="svg")
+    assert {axes.get_title("left") for axes in figure.axes} >= {'"$x^{$"', "opened"}
+    with pytest.raises(InputError, match="no number or date column 'country'"):
+        plot_sets(model, ["country"])
