@@ -3,7 +3,7 @@
 import pytest
 
 from shelflife import InputError, read_table
-from shelflife.tables.formats import delimited, sources
+from shelflife.tables.formats import delimited, text
 from shelflife.tables.options import ReadOptions
 from shelflife.tables.reader import load_table
 
@@ -76,6 +76,26 @@ def test_a_row_equal_to_a_header_of_numbers_is_data(save):
     assert read_table(save("0,1\n0,1\n1,1\n")).rows() == [(0, 1), (1, 1)]
 
 
+def test_one_column_of_decimal_commas(save):
+    assert read_table(save("x\n1,5\n2,5\n")).to_dict(as_series=False) == {"x": [1.5, 2.5]}
+
+
+def test_names_are_never_patterns(save):
+    table = read_table(save("^a.*$;*;^t$;^y$\n1,5;x ;31.01.2024;1\n"), time="^t$", label="^y$")
+    assert (table.columns, table.row(0)[:2]) == (["^a.*$", "*", "^t$", "^y$"], (1.5, "x"))
+
+
+@pytest.mark.parametrize("size", range(1, 12))
+@pytest.mark.parametrize("dialect", ["windows", "title", "no last line end", "utf-16", "old mac"])
+def test_blocks_may_end_anywhere(save, monkeypatch, dialect, size):
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", size)
+    assert read_table(save(SAME[dialect]), label="label").rows() == ROWS
+
+
+def test_symbols_in_utf_8_are_not_garbled(save):
+    assert read_table(save('x,y\n"−a",≥\n')).rows() == [("−a", "≥")]
+
+
 def test_an_inch_mark_is_text(save):
     assert read_table(save('n,part\n1,5" pipe\n2,bolt\n3,7" pipe\n'))["part"].to_list() == [
         '5" pipe',
@@ -89,7 +109,7 @@ def test_first_letters_are_not_taken_for_compression(save):
 
 
 @pytest.mark.parametrize(
-    ("text", "expected"),
+    ("content", "expected"),
     [
         (CLEAN + "4,x\n", ["row 5", "2 fields"]),
         (CLEAN + "4,5,x,ok\n", ["row 5", "4 fields", "quotes"]),
@@ -105,8 +125,8 @@ def test_first_letters_are_not_taken_for_compression(save):
         (b"\xd0\xcf\x11\xe0 old", [".xls"]),
     ],
 )
-def test_faults_are_named(save, refusal, text, expected):
-    message = refusal(save(text), label="label")
+def test_faults_are_named(save, refusal, content, expected):
+    message = refusal(save(content), label="label")
     assert all(piece in message for piece in expected), message
 
 
@@ -146,7 +166,7 @@ def test_other_encodings_go_by_name(save, refusal):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 def test_an_accent_far_down_the_file_is_read(save, monkeypatch, encoding):
-    monkeypatch.setattr(sources, "_BLOCK", 64)
+    monkeypatch.setattr(text, "_BLOCK", 64)
     for rows in range(40, 48):
         path = save(("n,shop\n" + "1,Kiosk\n" * rows + "2,Crème brûlée\n" * 9).encode(encoding))
         assert read_table(path)["shop"][-1] == "Crème brûlée"
@@ -154,11 +174,11 @@ def test_an_accent_far_down_the_file_is_read(save, monkeypatch, encoding):
 
 @pytest.mark.parametrize("size", [1, 7, 20, 50])
 def test_quoted_line_breaks_may_cross_blocks(save, refusal, monkeypatch, size):
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", size)
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", size)
     notes = ["plain", "a\n1,b\n2,c", "x,y", "plain", "d\n\ne"] * 3
-    text = "n,note\n" + "".join(f'{n},"{note}"\n' for n, note in enumerate(notes))
-    assert read_table(save(text)).rows() == list(enumerate(notes))
-    assert "row 29," in refusal(save(text + "oops,plain\n"))
+    content = "n,note\n" + "".join(f'{n},"{note}"\n' for n, note in enumerate(notes))
+    assert read_table(save(content)).rows() == list(enumerate(notes))
+    assert "row 29," in refusal(save(content + "oops,plain\n"))
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,13 @@ def test_a_long_text_used_in_many_cells_is_refused(workbook, refusal, small_allo
     assert "200 times" in refusal(workbook(data=[["x" * 30_000]] * 1000))
 
 
+def test_a_workbook_that_declares_billions_of_texts_is_refused(workbook, refusal, tmp_path):
+    with zipfile.ZipFile(workbook(data=[["x"]])) as old, zipfile.ZipFile(tmp_path / "new.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b'uniqueCount="1"', b'uniqueCount="99999999999"'))
+    assert "damaged" in refusal(tmp_path / "new.xlsx")
+
+
 def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path, refusal):
     with xlsxwriter.Workbook(path := tmp_path / "far.xlsx") as book:
         sheet = book.add_worksheet()
@@ -66,7 +73,7 @@ def test_too_many_columns(save, refusal, cell):
 
 
 def test_an_endless_line(save, refusal):
-    assert "10,000,000 characters" in refusal(save("x,y\n" + "a" * 10_000_001))
+    assert "10 MB" in refusal(save("x,y\n" + "a" * 15_000_000))
 
 
 def test_a_long_cell_is_refused_unless_ignored(save, refusal):

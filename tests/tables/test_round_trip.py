@@ -79,7 +79,7 @@ def check(path, rows, options):
 @pytest.mark.parametrize("seed", range(80))
 def test_delimited_text_is_read_right_or_asked_about(save, monkeypatch, seed):
     rng = random.Random(seed)
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", rng.choice([700, 10**6]))
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", rng.choice([700, 10**6]))
     rows = random_rows(rng)
     data, options = as_delimited(rows, rng)
     try:

@@ -14,8 +14,8 @@ NUMBER, DAY = Column("x", "number"), Column("x", "date")
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 100)
-    monkeypatch.setattr(json_lines, "BLOCK_CHARACTERS", 100)
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", 100)
+    monkeypatch.setattr(json_lines, "BLOCK_SIZE", 100)
     monkeypatch.setattr(parquet, "BATCH_CELLS", 40)
 
 

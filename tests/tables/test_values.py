@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from shelflife import InputError
+from shelflife.tables.cells import ALWAYS_MISSING
 from shelflife.tables.options import ReadOptions
 from shelflife.tables.reader import load_table
 
@@ -101,6 +102,13 @@ def test_faults_are_never_categories(column, cells, message):
 )
 def test_categories_and_codes_stay_text(column, cells):
     assert column(cells) == cells
+
+
+def test_identifiers_are_tidied_like_other_text(column):
+    ids = [f"id-{n}" for n in range(600)]
+    assert column([*ids, " a ", "e\u0301", "NA", *ALWAYS_MISSING]) == [*ids, "a", "é", None] + [None] * len(
+        ALWAYS_MISSING
+    )
 
 
 def test_missing_text(column):

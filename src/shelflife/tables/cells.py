@@ -15,6 +15,7 @@ _LOCAL_ERRORS = ["#calc!", "#error!", "#nv", "#wert!", "#zahl!", "#bezug!", "#n/
 # These never name a category. The further ones can, so they are missing only among numbers and dates.
 ALWAYS_MISSING = ["", "?", "n/a", "null", "(null)", "nan", "<na>", "\\n", *_ERRORS, *_LOCAL_ERRORS]
 MISSING = [*ALWAYS_MISSING, "na", "n.a.", "none", "nil", "nat", "missing", "-", "--", "–", "—", "."]
+MISSING += ["0000-00-00", "0000-00-00 00:00:00"]
 
 _BLANKS = " \t\n\r\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 _SAMPLE = 500
@@ -22,12 +23,17 @@ _SAMPLE = 500
 
 @dataclass(frozen=True)
 class Cells:
+    name: str
     values: pl.Series
     places: Places
 
-    @property
-    def name(self) -> str:
-        return self.values.name
+    @classmethod
+    def of(cls, series: pl.Series, places: Places) -> "Cells":
+        """The values go without their name, because Polars would take one like ^a$ for a pattern."""
+        return cls(series.name, series.alias(""), places)
+
+    def holding(self, values: pl.Series) -> "Cells":
+        return Cells(self.name, values, self.places)
 
     def where(self, index: int) -> str:
         for file, rows in self.places:
@@ -83,6 +89,13 @@ def misfits(text: pl.Series, values: pl.Series) -> pl.Series:
         return pl.Series(dtype=pl.UInt32)
     unread = (values.is_null() & text.is_not_null()).arg_true()
     return unread.filter(~is_missing(text.gather(unread)))
+
+
+def untidy(text: pl.Series) -> pl.Series:
+    """Distinct values, among them all that are padded, not ASCII, or could mark a missing value."""
+    if text.head(_SAMPLE).n_unique() > _SAMPLE / 2:  # identifiers: hashing them all would be slow
+        text = text.filter(text.str.contains(r"^$|^[^!-~]|[^!-~]$|[^\x00-\x7f]|^[#?(<\\]|^[Nn][^0-9]{1,3}$"))
+    return text.unique()
 
 
 def respelt(text: pl.Series, old: pl.Series, new: pl.Series) -> pl.Series:

@@ -14,6 +14,7 @@ from shelflife.tables.cells import (
     respelt,
     sample,
     trimmed,
+    untidy,
 )
 from shelflife.tables.numerals import without_nan
 from shelflife.tables.options import ReadOptions
@@ -61,7 +62,7 @@ def time(cells: Cells, options: ReadOptions, *, stored: bool) -> Typed:
     spelt = dtype in (*TEXT_TYPES, pl.Boolean) or (options.date_format and dtype.is_integer())
     if not spelt:
         return Typed(standard(cells.values))
-    cells = Cells(cells.values.cast(pl.String), cells.places)
+    cells = cells.holding(cells.values.cast(pl.String))
     some = sample(cells.values)
     if some.is_empty():
         return Typed(nothing(cells.values))
@@ -100,30 +101,31 @@ def as_text(values: pl.Series) -> pl.Series:
 def verbatim(cells: Cells) -> pl.Series:
     """Text in which only an empty cell is missing, for columns that the user calls categorical."""
     text = as_text(cells.values)
-    Cells(text, cells.places).check_lengths()
-    distinct = text.unique()
+    cells.holding(text).check_lengths()
+    distinct = untidy(text)
     return respelt(text, distinct, trimmed(distinct).replace("", None))
 
 
 def category(cells: Cells, *, keep_na: bool | None = None) -> pl.Series:
     """Text with missing values as null. NA is a value where others are like it, such as EU and APAC."""
     cells.check_lengths()
-    distinct = cells.values.unique()
+    distinct = untidy(cells.values)
     names = trimmed(distinct).str.normalize("NFC")
     missing = is_missing(names, ALWAYS_MISSING)
     if (is_na := (names == "NA").fill_null(False)).any():
         if keep_na is None:
-            keep_na = names.filter(~missing & ~is_na).str.contains("^[A-Z]{2,5}$").any()
+            keep_na = present(cells.values.unique()).str.contains("^[A-Z]{2,5}$").any()
         missing = missing if keep_na else missing | is_na
     return respelt(cells.values, distinct, names.set(missing, None))
 
 
 def _truth_or_text(cells: Cells, some: pl.Series) -> pl.Series:
     if some.str.to_lowercase().is_in(["true", "false"]).all():
-        distinct = present(cells.values.unique()).str.to_lowercase()
-        if distinct.is_in(["true", "false"]).all():
-            words = trimmed(cells.values).str.to_lowercase()
-            return words.replace_strict({"true": True, "false": False}, default=None, return_dtype=pl.Boolean)
+        text = cells.values
+        words = present(distinct := text.unique().drop_nulls()).str.to_lowercase()
+        if words.is_in(["true", "false"]).all():
+            spelt = distinct.filter(~is_missing(distinct))
+            return text.replace_strict(spelt, words == "true", default=None, return_dtype=pl.Boolean)
     return category(cells)
 
 
@@ -131,7 +133,7 @@ def _numbers(cells: Cells, typed: Typed) -> Typed:
     """The numbers, unless reading them as such would lose digits."""
     if typed.values.dtype.is_integer():
         text = cells.values
-        padded = text.filter((text < "1") & (text.str.len_bytes() > 1)).str.contains(_PADDED_CODE)
+        padded = text.filter((text < "1") & (text != "0")).str.contains(_PADDED_CODE)
         return _codes(cells, "leading zeros") if padded.any() else typed
     extremes = (typed.values.min(), typed.values.max())
     too_long = any(abs(end) >= 2**63 for end in extremes if isinstance(end, float))

@@ -19,7 +19,13 @@ FORMATS = (
 )
 
 _MONTHS = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_SHAPES = {"Y": "[12][0-9]{3}", "G": "[12][0-9]{3}", "y": "[0-9]{2}", "B": _MONTHS, "A": "[a-z]{3,9}"}
+_SHAPES = {
+    "Y": "(?:[12][0-9]{3}|9999)",
+    "G": "[12][0-9]{3}",
+    "y": "[0-9]{2}",
+    "B": _MONTHS,
+    "A": "[a-z]{3,9}",
+}
 # Fixed widths and a literal Z come first: Polars reads those several times faster.
 _CLOCKS = ("%H:%M:%S", "%H:%M:%S.%3f", "%H:%M:%S.%6f", "%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p")
 _ZONE = r"(?i)(?::[0-9]{2}|[.,][0-9]+|T[0-9]{6}|[ap]m) ?(?:Z|UTC|GMT|[+-][0-9]{2}(?::?[0-9]{2})?)$"

@@ -16,13 +16,16 @@ def read_labels(cells: Cells, *, na_is_missing: bool) -> tuple[pl.Series, list[s
     words = distinct.filter(~is_missing(distinct, ALWAYS_MISSING))
     fewest = 2 if len(words) > len(names) else 1  # beside a single class, None or NA is the other one
     if integers.count() == len(names) and integers.drop_nulls().n_unique() >= fewest:
-        labels = cells.values.replace_strict(distinct, integers, default=None, return_dtype=pl.Int64)
+        if integers.equals(distinct.cast(pl.Int64, strict=False)):
+            labels = cells.values.cast(pl.Int64, strict=False)
+        else:
+            labels = cells.values.replace_strict(distinct, integers, default=None, return_dtype=pl.Int64)
         kept = pl.Series(dtype=pl.String)
     else:
         keep_na = True if names.n_unique() < 2 else False if na_is_missing else None
-        cleaned = category(Cells(distinct, cells.places), keep_na=keep_na)
+        cleaned = category(cells.holding(distinct), keep_na=keep_na)
         labels, kept = respelt(cells.values, distinct, cleaned), cleaned.drop_nulls().unique().sort()
-        _refuse_twins(Cells(labels, cells.places), kept)
+        _refuse_twins(cells.holding(labels), kept)
     markers = set(trimmed(distinct.filter(is_missing(distinct)))) - {""}
     notes = []
     if dropped := sorted(markers - set(kept)):

@@ -4,7 +4,7 @@ from shelflife.errors import InputError
 
 MAX_COLUMNS = 20_000
 MAX_CELL_BYTES = 100_000
-MAX_ROW_CHARACTERS = 10_000_000
+MAX_ROW_LENGTH = 10_000_000
 # Each pair: any file may reach the first figure; past it, the second is the largest ratio allowed.
 FREE_UNPACKED_BYTES, MAX_UNPACKED_RATIO = 100_000_000, 200
 FREE_GRID_CELLS, MAX_GRID_RATIO = 5_000_000, 20

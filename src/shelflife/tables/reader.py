@@ -208,7 +208,7 @@ class _Typist:
             _joined(column, firsts, mixed=column[0].name in self._label)
             for column in zip(*pieces, strict=True)
         )
-        return pl.DataFrame([self._finished(Cells(values, places)) for values in whole])
+        return pl.DataFrame([self._finished(Cells.of(values, places)).alias(values.name) for values in whole])
 
     def _run(self, files: Sequence[_File]) -> list[pl.Series]:
         places = _places(files)
@@ -217,18 +217,18 @@ class _Typist:
         for file in files:
             file.batches.clear()
         with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            typed = list(pool.map(lambda text: self._typed(Cells(text, places), text.name in stored), raw))
+            typed = list(pool.map(lambda text: self._typed(Cells.of(text, places), text.name in stored), raw))
         proven = {column.readings.proven for column in typed if column.readings}
         self.notes += [column.note for column in typed if column.note]
         finished = []
-        for column in typed:
+        for name, column in zip(raw.columns, typed, strict=True):
             values = column.values
             if readings := column.readings:
                 spelling = readings.settle(proven, files[0].part.separator)
                 values = column.choices[spelling]
                 if readings.doubt or len(readings.fitting) == 1:  # plain integers show no spelling
-                    self.spellings.setdefault(values.name, spelling)
-            finished.append(values)
+                    self.spellings.setdefault(name, spelling)
+            finished.append(values.alias(name))
         return finished
 
     def _typed(self, cells: Cells, stored: bool) -> columns.Typed:

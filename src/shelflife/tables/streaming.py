@@ -39,17 +39,23 @@ def stream_table(
             if kept is None:
                 kept = [names.columns[names.position(name)] for name in extra]
             positions = _feature_positions(part, schema) | {name: names.position(name) for name in kept}
-            readers = _survey(part, positions, options, schema)
+            converters = {
+                name: reader.read for name, reader in _survey(part, positions, options, schema).items()
+            }
             for batch in part.batches(positions):
                 empty = empty and batch.frame.is_empty()
                 yield pl.DataFrame(
                     [
-                        readers[raw.name].read(raw) if raw.name in readers else as_text(raw).replace("", None)
+                        converters.get(raw.name, _verbatim)(raw.alias("")).alias(raw.name)
                         for raw in batch.frame
                     ]
                 )
     if empty:
         raise InputError(f"{part.file} has column names but no rows. Export it again with its data.")
+
+
+def _verbatim(raw: pl.Series) -> pl.Series:
+    return as_text(raw).replace("", None)
 
 
 def _feature_positions(part: Part, schema: Schema) -> dict[str, int]:
@@ -78,7 +84,7 @@ class _ColumnReader:
     def survey(self, cells: Cells) -> None:
         values, kind = cells.values, self.column.kind
         if values.dtype in TEXT_TYPES:
-            cells = Cells(values.cast(pl.String), cells.places)
+            cells = cells.holding(values.cast(pl.String))
             if not self.readings:
                 cells.check_lengths()
             elif len(some := sample(cells.values)) and not self.readings.narrow(cells, some):
@@ -135,7 +141,7 @@ def _survey(
     }
     for batch in part.batches(positions):
         for name, reader in readers.items():
-            reader.survey(Cells(batch.frame[name], [(part.file, batch.rows)]))
+            reader.survey(Cells.of(batch.frame[name], [(part.file, batch.rows)]))
     surveyed = [reader.readings for reader in readers.values() if reader.readings]
     proven = {readings.proven for readings in surveyed}
     if any(readings.doubt for readings in surveyed):
@@ -160,7 +166,7 @@ def _proven_elsewhere(part: Part, used: set[int], options: ReadOptions) -> set[s
     def still_fits(text: pl.Series, readings: Readings, batch: Batch) -> bool:
         with suppress(InputError):  # a fault in such a column is of no account
             some = sample(text)
-            return some.is_empty() or bool(readings.narrow(Cells(text, [(part.file, batch.rows)]), some))
+            return some.is_empty() or bool(readings.narrow(Cells.of(text, [(part.file, batch.rows)]), some))
         return False
 
     for batch in part.batches(others):

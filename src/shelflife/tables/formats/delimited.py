@@ -14,16 +14,16 @@ import numpy as np
 import polars as pl
 
 from shelflife.errors import InputError
-from shelflife.tables.formats.grid import HEAD_ROWS, Grid, Header, filled, find_header
+from shelflife.tables.formats.grid import HEAD_ROWS, Grid, Header, filled, find_header, is_data
 from shelflife.tables.formats.part import Batch
-from shelflife.tables.formats.sources import Text
+from shelflife.tables.formats.text import Text
 from shelflife.tables.formulas import restored
-from shelflife.tables.limits import MAX_COLUMNS, MAX_ROW_CHARACTERS, check_columns
+from shelflife.tables.limits import MAX_COLUMNS, MAX_ROW_LENGTH, check_columns
 from shelflife.tables.options import ReadOptions
 
-BLOCK_CHARACTERS = 1 << 22
+BLOCK_SIZE = 1 << 22
 _BLOCKS_AHEAD = 2
-_HEAD_CHARACTERS = 1 << 20
+_HEAD_SIZE = 1 << 20
 _SEPARATORS = "\t;|,"  # on a tie the comma loses, because it is the one that also turns up inside numbers
 
 
@@ -41,8 +41,8 @@ class Delimited(Grid):
     def __init__(self, text: Text, options: ReadOptions, wanted: Collection[str]) -> None:
         super().__init__(text.file)
         self._text = text
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
-        lines = self._head()
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_LENGTH))
+        lines = list(islice(io.StringIO(text.head(_HEAD_SIZE)), HEAD_ROWS)) or ["\n"]
         separators = _SEPARATORS + (" " if wanted and options.header else "")
         if declared := re.fullmatch(r'"?sep=(.)"?\W*', lines[0], re.IGNORECASE):
             separators, lines[0] = declared[1], "\n"
@@ -66,17 +66,6 @@ class Delimited(Grid):
             or any(re.search(f'{re.escape(gap)}+"[^"{re.escape(gap)}\n]', line) for line in lines)
         )
 
-    def _head(self) -> list[str]:
-        lines: list[str] = []
-        size = 0
-        with self._text.stream() as stream:
-            while len(lines) < HEAD_ROWS and (size < _HEAD_CHARACTERS or len(lines) < 3):
-                if not (line := self._text.line(stream)):
-                    break
-                lines.append(line)
-                size += len(line)
-        return lines or ["\n"]
-
     def _layout(
         self, lines: list[str], separators: str, wanted: Collection[str]
     ) -> tuple[str, list[Record], Header]:
@@ -98,7 +87,8 @@ class Delimited(Grid):
                 continue
             if records:
                 header = find_header([record.cells for record in records], wanted)
-                splits = header.width > 1 and len(records[header.index].cells) > 1
+                names = records[header.index].cells
+                splits = header.width > 1 and len(names) > 1 and not (header.index and is_data(names))
                 if separator != " " or header.matches or len(separators) == 1:
                     rank = (header.matches, splits, header.regularity, splits or separator == ",")
                     layouts.append((rank, separator, records, header))
@@ -130,35 +120,36 @@ class Delimited(Grid):
                     yield Batch(frame, range(done + 1, done + 1 + frame.height))
                     done += frame.height
 
-    def _blocks(self) -> Generator[tuple[str, pl.DataFrame | None], None, None]:
+    def _blocks(self) -> Generator[tuple[bytes, pl.DataFrame | None], None, None]:
         """Each block of lines with its cells, if regular. The next blocks are parsed meanwhile."""
-        size = BLOCK_CHARACTERS * min(1 + len(self._schema) // 100, 8)  # a column has a cost in each block
-        waiting: deque[tuple[str, Future[pl.DataFrame | None]]] = deque()
-        with self._text.stream() as stream, ThreadPoolExecutor(_BLOCKS_AHEAD) as pool:
-            for _ in range(self._skip):
-                stream.readline()
-            while (block := self._text.block(stream, size)) or waiting:
-                if block:
+        size = BLOCK_SIZE * min(1 + len(self._schema) // 100, 8)  # a column has a cost in each block
+        waiting: deque[tuple[bytes, Future[pl.DataFrame | None]]] = deque()
+        skip = self._skip
+        with ThreadPoolExecutor(_BLOCKS_AHEAD) as pool:
+            for block in self._text.blocks(size):
+                while skip and len(block) > 1:
+                    block, skip = block[block.index(b"\n", 1) :], skip - 1
+                if len(block) > 1:
                     waiting.append((block, pool.submit(self._regular, block)))
-                if not block or len(waiting) > _BLOCKS_AHEAD:
-                    block, parsing = waiting.popleft()
-                    yield block, parsing.result()
+                if len(waiting) > _BLOCKS_AHEAD:
+                    oldest, parsing = waiting.popleft()
+                    yield oldest, parsing.result()
+            yield from ((block, parsing.result()) for block, parsing in waiting)
 
-    def _regular(self, block: str) -> pl.DataFrame | None:
+    def _regular(self, block: bytes) -> pl.DataFrame | None:
         """The block's cells if each of its lines is one complete row."""
         separator, width = self.separator, len(self._schema)
-        quoted = '"' in block
+        quoted = b'"' in block
         if not separator.isascii() or (self._padded and (quoted or separator == " ")):
             return None
-        data = b"\n" + block.encode()  # or Polars takes some first letters for the mark of a packed file
-        codes = np.frombuffer(data, np.uint8)
+        codes = np.frombuffer(block, np.uint8)
         lines = np.count_nonzero(codes == ord("\n")) - 1
         inner_separators = np.count_nonzero(codes == ord(separator)) - lines * (width - 1)
         if inner_separators < 0 or (quoted and np.count_nonzero(codes == ord('"')) % 2):
             return None
-        try:
+        try:  # the line feed in front also keeps Polars from taking letters for the mark of a packed file
             frame = pl.read_csv(
-                data, has_header=False, skip_lines=1, separator=separator, schema=self._schema
+                block, has_header=False, skip_lines=1, separator=separator, schema=self._schema
             )
         except pl.exceptions.PolarsError:
             return None
@@ -169,14 +160,14 @@ class Delimited(Grid):
             return None
         if self._padded:
             frame = frame.select(pl.all().str.strip_chars_start(" "))
-        return frame.select(restored(pl.all())) if "'" in block else frame
+        return frame.select(restored(pl.all())) if b"'" in block else frame
 
-    def _irregular(self, block: str, later: Iterator[str], done: int) -> Generator[Batch, None, int]:
+    def _irregular(self, block: bytes, later: Iterator[bytes], done: int) -> Generator[Batch, None, int]:
         """Rows until one ends where a block does. `done` lines came before; returns the new count."""
         ends: list[int] = []  # the last line of each block that is being read
 
         def lines() -> Iterator[str]:
-            for text in chain([block], later):
+            for text in map(self._text.decode, chain([block], later)):
                 ends.append(text.count("\n") + (ends[-1] if ends else 0))
                 yield from io.StringIO(text)
 

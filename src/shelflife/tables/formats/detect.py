@@ -10,7 +10,8 @@ from shelflife.tables.formats.delimited import Delimited
 from shelflife.tables.formats.json_lines import JsonLines
 from shelflife.tables.formats.parquet import Parquet
 from shelflife.tables.formats.part import Part
-from shelflife.tables.formats.sources import Text, opened, start_of
+from shelflife.tables.formats.sources import opened, start_of
+from shelflife.tables.formats.text import Text
 from shelflife.tables.formats.workbook import Workbook
 from shelflife.tables.options import ReadOptions
 
@@ -45,8 +46,7 @@ def open_part(path: str, options: ReadOptions, wanted: Collection[str]) -> Itera
 
 def _text_part(file: str, data: IO[bytes], options: ReadOptions, wanted: Collection[str]) -> Part:
     text = Text.of(file, data, options.encoding)
-    with text.stream() as stream:
-        start = stream.read(4096)
+    start = text.head(4096)[:4096]
     if start.count("\0") > len(start) / 4:
         raise InputError(f"{file} is not text. If it is UTF-16, add --encoding utf-16-le. {_FORMATS}")
     if re.match(r"\s*<(\?xml|!doctype|html|table)", start, re.IGNORECASE):

@@ -36,6 +36,10 @@ def filled(row: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
+def is_data(row: Sequence[str]) -> bool:
+    return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in row) >= len(row)
+
+
 def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> Header:
     """The row under which the wanted names appear, or else the first that spans the table."""
     width, count = max(Counter(map(len, rows)).items(), key=lambda item: item[::-1])
@@ -78,7 +82,7 @@ class Grid(Part):
         check_columns(self.file, len(header))
         names = [tidy(cell) for cell in header]
         hint = ""
-        if 2 * sum(bool(_NUMBER.fullmatch(name)) for name in names) >= len(names):
+        if is_data(names):
             hint = f" Row {row} looks like data: if there is no header, add --no-header."
             self.note(f"The column names of {self.file} are numbers.{hint}")
         elif len(names) == 1:

@@ -8,11 +8,11 @@ import polars as pl
 
 from shelflife.errors import InputError
 from shelflife.tables.formats.part import Batch, Part
-from shelflife.tables.formats.sources import Text
+from shelflife.tables.formats.text import Text
 from shelflife.tables.limits import check_columns, check_grid
 from shelflife.tables.names import Names, tidy
 
-BLOCK_CHARACTERS = 1 << 20
+BLOCK_SIZE = 1 << 20
 _AS_NUMBERS = json.JSONDecoder(parse_int=str)
 _AS_WRITTEN = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 
@@ -60,16 +60,15 @@ class JsonLines(Part):
 
     def _records(self, decoder: json.JSONDecoder) -> Iterator[tuple[list[dict[str, Any]], list[int]]]:
         row = 0
-        with self._text.stream() as stream:
-            while block := self._text.block(stream, BLOCK_CHARACTERS):
-                records, rows = [], []
-                for line in map(str.strip, block[:-1].split("\n")):
-                    row += 1
-                    if line:
-                        records.append(self._record(decoder, line, row))
-                        rows.append(row)
-                if records:
-                    yield records, rows
+        for block in self._text.blocks(BLOCK_SIZE):
+            records, rows = [], []
+            for line in map(str.strip, self._text.decode(block)[:-1].split("\n")):
+                row += 1
+                if line:
+                    records.append(self._record(decoder, line, row))
+                    rows.append(row)
+            if records:
+                yield records, rows
 
     def _record(self, decoder: json.JSONDecoder, line: str, row: int) -> dict[str, Any]:
         try:

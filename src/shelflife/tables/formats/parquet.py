@@ -18,14 +18,12 @@ BATCH_CELLS = 2_000_000
 class Parquet(Part):
     def __init__(self, file: str, data: IO[bytes]) -> None:
         super().__init__(file)
-        self._size = size_of(data)
-        data.seek(0)
+        self._data = data  # a scan is not kept: it would hold the file open, and a glob may have thousands
         with self._reading():
-            self._scan = pl.scan_parquet(data)
-            self._types = self._scan.collect_schema().dtypes()
-            check_columns(file, len(self._types))
-            names = [tidy(name) for name in self._scan.collect_schema().names()]
-            self._height: int = self._scan.select(pl.len()).collect().item()
+            schema = self._scan().collect_schema()
+            check_columns(file, len(schema))
+            self._height: int = self._scan().select(pl.len()).collect().item()
+        self._types, names = schema.dtypes(), [tidy(name) for name in schema]
         for position, name in enumerate(names):
             if not name or name.startswith("__index_level_"):
                 self.left_out[name or f"column {position + 1}"] = "holds row names" if name else "has no name"
@@ -40,9 +38,13 @@ class Parquet(Part):
                 done += frame.height
 
     def whole(self, columns: Mapping[str, int]) -> list[Batch]:
-        check_parquet(self.file, self._height * len(columns), self._size)
+        check_parquet(self.file, self._height * len(columns), size_of(self._data))
         with self._reading():
             return [Batch(self._select(columns).collect(), range(1, self._height + 1))]
+
+    def _scan(self) -> pl.LazyFrame:
+        self._data.seek(0)
+        return pl.scan_parquet(self._data)
 
     def _select(self, columns: Mapping[str, int]) -> pl.LazyFrame:
         for name, position in columns.items():
@@ -51,7 +53,7 @@ class Parquet(Part):
                     f"{self.file}, column {name!r} holds {dtype} values. "
                     "Flatten it, or leave it out with --ignore."
                 )
-        return self._scan.select(pl.nth(position).alias(name) for name, position in columns.items())
+        return self._scan().select(pl.nth(position).alias(name) for name, position in columns.items())
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -1,9 +1,7 @@
-"""From what the user typed to open files: globs, standard input, gzip and text encodings."""
+"""From what the user typed to open files: globs, standard input and gzip."""
 
 import glob
 import gzip
-import io
-import math
 import os
 import re
 import shutil
@@ -11,21 +9,17 @@ import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, TextIO
-
-import charset_normalizer
+from typing import IO
 
 from shelflife.errors import InputError
-from shelflife.tables.limits import MAX_ROW_CHARACTERS, check_unpacked
+from shelflife.tables.limits import check_unpacked
 
 Location = str | os.PathLike[str]
 Source = Location | Sequence[Location]
 
 _BLOCK = 1 << 18
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def expand(source: Source) -> list[str]:
@@ -91,69 +85,3 @@ def start_of(data: IO[bytes], size: int) -> bytes:
 
 def size_of(data: IO[bytes]) -> int:
     return data.seek(0, os.SEEK_END)
-
-
-@dataclass(frozen=True)
-class Text:
-    """A text file whose lines, however they were saved, end in a line feed."""
-
-    file: str
-    data: IO[bytes]
-    encoding: str
-
-    @classmethod
-    def of(cls, file: str, data: IO[bytes], encoding: str | None) -> "Text":
-        if encoding is None:
-            # Columns of symbols and digits do not look like prose, so the library's ranking by language
-            # would garble valid UTF-8. Its verdict on which encodings fit is used in the order given.
-            fits = charset_normalizer.from_bytes(
-                _telling_block(data), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-            )
-            encoding = min((fit.encoding for fit in fits), key=_ENCODINGS.index, default="utf_8")
-        return cls(file, data, encoding)
-
-    @contextmanager
-    def stream(self) -> Iterator[TextIO]:
-        self.data.seek(0)
-        stream = io.TextIOWrapper(self.data, self.encoding)
-        try:
-            if stream.read(1) != "\ufeff":
-                stream.seek(0)
-            yield stream
-        except UnicodeError as error:
-            near = ""
-            if isinstance(error, UnicodeDecodeError):
-                near = f" near {error.object[max(error.start - 15, 0) : error.end + 15]!r}"
-            raise InputError(
-                f"{self.file} is not {self.encoding} text{near}. Name its encoding with --encoding, "
-                "or save it as UTF-8."
-            ) from error
-        finally:
-            if not self.data.closed:
-                stream.detach()
-
-    def line(self, stream: TextIO) -> str:
-        line = stream.readline(MAX_ROW_CHARACTERS + 1)
-        if len(line) > MAX_ROW_CHARACTERS:
-            raise InputError(
-                f"{self.file} has a row of more than {MAX_ROW_CHARACTERS:,} characters, which is the limit. "
-                "Save it with one record a line."
-            )
-        return line
-
-    def block(self, stream: TextIO, size: int) -> str:
-        """About `size` characters of whole lines; empty at the end of the file."""
-        block = stream.read(size) + self.line(stream)
-        return block if not block or block.endswith("\n") else block + "\n"
-
-
-def _telling_block(data: IO[bytes]) -> bytes:
-    """The first stretch that is not plain ASCII, so that a file of any size is judged in little memory."""
-    data.seek(0)
-    while (block := data.read(_BLOCK)) and block.isascii():
-        pass
-    for _ in range(1000):  # do not end inside a character
-        if block[-2:].isascii():
-            break
-        block += data.read(2)
-    return block

@@ -14,6 +14,7 @@ _FILLED_CELL = re.compile(rb"""[<:]c\s(?:[^<>]*?\s)??r\s*=\s*["']([A-Za-z]+)([0-
 _UNPLACED_CELL = re.compile(rb"[<:]c(?:\s(?![^<>]*\br\s*=)[^<>]*)?(?<!/)>")
 _ROW = re.compile(rb"""[<:]row\s(?:[^<>]*?\s)??r\s*=\s*["']([0-9]+)""")
 _SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[\s/>]")
+_DECLARED = re.compile(rb"""uniqueCount\s*=\s*["']\+?0*([0-9]+)""")
 _SHARED_USE = re.compile(rb"""t\s*=\s*["']s["'][^<>]*>\s*<(?:\w+:)?v>([0-9]{1,9})""")
 
 
@@ -45,11 +46,14 @@ def _blocks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes
 
 
 def _text_lengths(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> list[int]:
-    lengths = [0]
+    lengths, declared = [0], 0
     for block in _blocks(archive, member):
+        declared = max([declared, *(int(count[:15]) for count in _DECLARED.findall(block))])
         carried, *texts = map(len, _SHARED_TEXT.split(block))
         lengths[-1] += carried
         lengths += texts
+    if declared > len(lengths) + 1_000_000:  # the parser reserves room for as many as are declared
+        raise zipfile.BadZipFile("more texts are declared than stored")
     return lengths[1:]
 
 
