@@ -181,3 +181,9 @@ def test_plots_show_names_as_they_are(model):
     assert {axes.get_title("left") for axes in figure.axes} >= {'"$x^{$"', "opened"}
     with pytest.raises(InputError, match="no number or date column 'country'"):
         plot_sets(model, ["country"])
+
+
+def test_weights_that_sum_to_one_mean_the_same_as_none():
+    X, y = naive.payments(400)
+    weighted = FuzzyRuleClassifier().fit(X, y, sample_weight=np.full(400, 1 / 400))
+    assert weighted.to_text() == FuzzyRuleClassifier().fit(X, y).to_text()

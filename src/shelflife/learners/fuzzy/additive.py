@@ -1,4 +1,4 @@
-"""Learn additive rules: add the best rule while it pays for its conditions, then prune."""
+"""Learn additive rules: add the best rule while it pays for its conditions, then prune and tune."""
 
 from dataclasses import replace
 
@@ -10,6 +10,7 @@ from shelflife.learners.fuzzy.rules import Rule
 from shelflife.learners.fuzzy.search import Candidate, Residuals, RuleSearch
 from shelflife.learners.fuzzy.softmax_fit import Fit, Problem, Terms
 from shelflife.learners.fuzzy.training import Training
+from shelflife.learners.fuzzy.tuning import terms_of, tuned
 
 # A rule's cost is the log of the number of rules like it: about what the best of them gains on noise.
 _FIRST_RULE_MARGIN = 1.5  # beyond its whole cost: noise then gets a rule a few times in a hundred
@@ -35,27 +36,30 @@ def learn_additive(
     if room > 0:
         grower.grow(room + room // 2 + 1)
         grower.prune(room)
-    learned = [
-        Rule(tuple(map(grower.search.condition, candidate.tests)), model.labels[code])
-        for code, candidate in grower.held
+    found = [
+        Rule(tuple(map(grower.search.condition, c.tests)), model.labels[code]) for code, c in grower.held
     ]
-    n_classes = len(model.classes)
-    problem, terms = grower.problem, grower.fit.terms
-    if sample is not training:
-        firings = np.ones((len(terms.codes), len(training.codes)), np.float32)
-        firings[n_classes:] = replace(model, rules=tuple(learned)).firings(training.features.values).T
-        problem, terms = _problem(model, training), replace(terms, firings=firings)
+    learned, weights = tuned(
+        replace(model, rules=tuple(found)), sample.features.values, grower.problem, grower.fit
+    )
+    learned = _weighed(learned, _problem(model, training), training, weights)
+    # Weighing a class multiplies its odds everywhere. Done here, it cannot pass a few rows off as many.
+    base = learned.base + np.log(class_weights.clip(1e-300))
+    return learned.with_rules([*model.rules, *learned.rules], (base - base.max()).round(_DECIMALS))
+
+
+def _weighed(model: RuleBase, problem: Problem, rows: Training, start: Floats) -> RuleBase:
+    """With its final weights, and without the rules whose weight is not positive."""
+    n_classes, rules = len(model.classes), model.rules
+    terms = terms_of(model, rows.features.values, start)
     while True:
         terms = problem.solve(problem.at(terms), _FINE).terms
-        weights = terms.weights.round(_DECIMALS)
-        kept = np.flatnonzero(weights[n_classes:] > 0)
-        if len(kept) == len(learned):
-            break
-        learned, terms = [learned[at] for at in kept], terms.take(np.r_[:n_classes, n_classes + kept])
-    learned = [replace(rule, weight=w) for rule, w in zip(learned, weights[n_classes:].tolist(), strict=True)]
-    # Weighing a class multiplies its odds everywhere. Done here, it cannot pass a few rows off as many.
-    base = terms.weights[:n_classes] + np.log(class_weights.clip(1e-300))
-    return model.with_rules([*model.rules, *learned], (base - base.max()).round(_DECIMALS))
+        weights = terms.weights[n_classes:].round(_DECIMALS)
+        kept = np.flatnonzero(weights > 0)
+        rules = tuple(replace(rules[at], weight=float(weights[at])) for at in kept)
+        if len(kept) == len(weights):
+            return replace(model, rules=rules, base=terms.weights[:n_classes])
+        terms = terms.take(np.r_[:n_classes, n_classes + kept])
 
 
 def _problem(pinned: RuleBase, rows: Training) -> Problem:
@@ -80,6 +84,10 @@ class _Grower:
         self.held: list[tuple[int, Candidate]] = []
         self.tried: set[object] = set()
         self.promise = np.full(self.n_classes, np.inf)  # the worth of each class's best rule when last sought
+        self.proven = np.zeros(len(model.sets), dtype=bool)  # columns that have beaten chance
+        for code in range(self.n_classes):
+            singles = self.search.singles(self._residuals(code, self._prices()))
+            self.proven[[single.tests[0].column for single in singles if single.worth > 0]] = True
 
     def grow(self, limit: int) -> None:
         for _ in range(2 * limit):
@@ -93,21 +101,21 @@ class _Grower:
 
     def prune(self, limit: int) -> None:
         while self.held:
-            costs = np.array([candidate.cost for _, candidate in self.held])
-            worths = (self.fit.losses_if_dropped()[self.n_classes :] - self._price() * costs).round(6)
+            costs = np.array([candidate.cost(self._prices()) for _, candidate in self.held])
+            worths = (self.fit.losses_if_dropped()[self.n_classes :] - costs).round(6)
             if len(self.held) <= limit and worths.min() > 0:
                 return
             self._drop(int(worths.argmin()))
 
-    def _price(self) -> float:
-        """What a unit of cost must gain. Chance gains shrink with the loss that is left to explain."""
-        return max(self.fit.loss / self.first_loss, _LEAST_PRICE)
+    def _prices(self) -> Floats:
+        """What a unit of cost must gain on each column. Proven ones get cheaper as the loss falls."""
+        return np.where(self.proven, max(self.fit.loss / self.first_loss, _LEAST_PRICE), 1.0)
 
     def _add(self, codes: list[int], *, pairs: bool = False) -> bool:
-        price = self._price() if self.held else 1.0
+        prices = self._prices()
         found = []
         for code in codes:
-            candidates = self.search.candidates(self._residuals(code, price), _SHORTLIST, pairs=pairs)
+            candidates = self.search.candidates(self._residuals(code, prices), _SHORTLIST, pairs=pairs)
             self.promise[code] = candidates[0].worth if candidates else -np.inf
             found += [(code, new) for new in candidates if (code, new.key) not in self.tried]
         found = sorted(found, key=lambda pair: -pair[1].worth)[:_SHORTLIST]
@@ -115,29 +123,36 @@ class _Grower:
             return False
         firings = [self.search.firing(candidate.tests) for _, candidate in found]
         gains = self.problem.gains(self.fit, firings, [code for code, _ in found])
-        costs = price * np.array([candidate.cost for _, candidate in found])
+        costs = np.array([candidate.cost(prices) for _, candidate in found])
         margin = 0.0 if self.held else _FIRST_RULE_MARGIN
         worths = (gains - costs - margin + self.bonus[[code for code, _ in found]]).round(5)
+        worths *= [self._favours(code, firing) for (code, _), firing in zip(found, firings, strict=True)]
         for best in np.argsort(-worths, kind="stable")[:3].tolist():
             if worths[best] <= 0:
                 break
             code, candidate = found[best]
             fit = self._solved(self.fit.terms.extended([firings[best]], [code]))
-            if (
-                self.fit.loss - fit.loss > costs[best] + margin
-            ):  # the estimate flatters rules on a few rare rows
+            # The estimate flatters a rule that covers a few rows of a rare class.
+            if self.fit.loss - fit.loss > costs[best] + margin:
                 self.fit = fit
                 self.held.append(found[best])
+                self.proven[[test.column for test in candidate.tests]] = True
                 self.tried.add((code, candidate.key))
                 self._drop_reversed()
                 return True
         return False
 
-    def _residuals(self, code: int, price: float) -> Residuals:
+    def _favours(self, code: int, firing: Floats) -> bool:
+        """Whether the class is commoner under the rule than overall. If not, the rule would mislead."""
+        weights, members = self.problem.row_weights, self.problem.codes == code
+        covered = weights * firing
+        return bool((covered * members).sum() * weights.sum() > (weights * members).sum() * covered.sum())
+
+    def _residuals(self, code: int, prices: Floats) -> Residuals:
         chances, weights = self.fit.probabilities[code], self.problem.row_weights
         curvatures = weights * chances * (1 - chances)
         slopes = weights * ((self.problem.codes == code) - chances)
-        return Residuals(slopes, curvatures, float(curvatures.sum()) + 1e-12, price)
+        return Residuals(slopes, curvatures, float(curvatures.sum()) + 1e-12, prices)
 
     def _drop(self, index: int) -> None:
         del self.held[index]

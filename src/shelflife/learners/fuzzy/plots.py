@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from shelflife.errors import InputError, suggestion
 from shelflife.learners.fuzzy.classifier import FuzzyRuleClassifier
 from shelflife.learners.fuzzy.discretizer import EntropyDiscretizer
-from shelflife.learners.fuzzy.rules import DAY, EPOCH, Edge, Range, quoted
+from shelflife.learners.fuzzy.rules import Edge, Range, moment, quoted
 from shelflife.learners.fuzzy.sets import memberships, term_names
 from shelflife.tables.schema import Column
 
@@ -61,7 +61,7 @@ def _draw(axes: Any, column: Column, edges: tuple[Edge, ...], written: list[Edge
     from matplotlib.dates import ConciseDateFormatter
 
     def placed(value: float) -> Any:
-        return EPOCH + value * DAY if column.kind == "date" else value
+        return moment(value) if column.kind == "date" else value
 
     knots = [edge.at + side * edge.spread for edge in (*edges, *written) for side in (-1, 1)] or [0.0]
     margin = (max(knots) - min(knots)) / 6 or 1.0

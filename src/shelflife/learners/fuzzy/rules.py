@@ -15,6 +15,7 @@ KEYWORDS = frozenset(
 )
 EPOCH = datetime(1970, 1, 1)
 DAY = timedelta(days=1)
+_FIRST_DAY, _LAST_DAY = (datetime.min - EPOCH).days, (datetime.max - EPOCH).days
 
 
 class Edge(NamedTuple):
@@ -44,7 +45,7 @@ class Range:
         return f"{'between' if len(edges) == 2 else above if self.low else below} {' and '.join(edges)}"
 
     def _edge(self, edge: Edge) -> str:
-        at = (EPOCH + edge.at * DAY).isoformat().removesuffix("T00:00:00") if self.dates else number(edge.at)
+        at = moment(edge.at).isoformat().removesuffix("T00:00:00") if self.dates else number(edge.at)
         return f"about {at} ± {number(edge.spread)}{' days' * self.dates}" if edge.spread else at
 
 
@@ -122,6 +123,11 @@ def number(value: float) -> str:
     return repr(float(value) + 0.0).removesuffix(".0")
 
 
+def moment(days: float) -> datetime:
+    """Days since 1970 as a date and time. A margin round a placeholder such as 9999-12-31 is cut short."""
+    return EPOCH + min(max(float(days), _FIRST_DAY), _LAST_DAY) * DAY
+
+
 def rounded_edge(edge: Edge, *, dates: bool) -> Edge:
     """Drop the digits that are small against the spread, so that the text is both short and exact."""
     at, spread = float(edge.at), float(edge.spread)
@@ -131,5 +137,5 @@ def rounded_edge(edge: Edge, *, dates: bool) -> Edge:
     if dates:
         units = (DAY, timedelta(hours=1), timedelta(minutes=1), timedelta(seconds=1))
         unit = next((unit for unit in units if unit / DAY <= spread / 2), timedelta(milliseconds=1))
-        at = round(float(edge.at) * (DAY / unit)) * unit / DAY
+        at = round((moment(edge.at) - EPOCH) / unit) * unit / DAY
     return Edge(at, spread)

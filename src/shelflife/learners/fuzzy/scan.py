@@ -43,20 +43,20 @@ def best_conditions(
     shares: Floats,
     total_curvature: float,
     ridge: float,
-    price: float,
+    prices: Floats,
 ) -> tuple[Floats, Ints, Ints]:
     """For each column: the gain and cost of its best condition, and that condition's first and last term.
 
     A column's last bin holds its missing values, which meet a condition by the `shares` of its terms. The
     terms of a category column are its codes, in the order that is also returned. The cost is the log of
-    the number of like conditions, and is charged at `price`.
+    the number of like conditions, and is charged at the column's price.
     """
     n_columns = len(is_category)
     scores, runs = np.zeros((n_columns, 2)), np.zeros((n_columns, 2), np.int64)
     order = np.zeros(len(sums), np.int64)
     terms = np.empty((len(sums) + 1, 5))  # Σgm, Σhm, Σhm², its overlap with the term before, and the share
     for column in range(n_columns):
-        start, missing = starts[column], starts[column + 1] - 1
+        start, missing, price = starts[column], starts[column + 1] - 1, prices[column]
         n_terms = missing - start if is_category[column] else (missing - start - 1) // STEPS + 1
         terms[: n_terms + 1] = 0.0
         if is_category[column]:

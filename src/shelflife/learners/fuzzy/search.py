@@ -29,9 +29,8 @@ class Candidate(NamedTuple):
     worth: float
     tests: tuple[Test, ...]
 
-    @property
-    def cost(self) -> float:
-        return sum(test.cost for test in self.tests)
+    def cost(self, prices: Floats) -> float:
+        return float(sum(test.cost * prices[test.column] for test in self.tests))
 
     @property
     def key(self) -> frozenset[tuple[int, tuple[int, ...]]]:
@@ -40,12 +39,12 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Residuals:
-    """The loss's slope and curvature in one class's score, and the price of a unit of cost."""
+    """The loss's slope and curvature in one class's score, and each column's price for a unit of cost."""
 
     slopes: Floats
     curvatures: Floats
     total_curvature: float
-    price: float
+    prices: Floats
 
 
 class RuleSearch:
@@ -88,23 +87,23 @@ class RuleSearch:
 
     def candidates(self, residuals: Residuals, count: int, *, pairs: bool = False) -> list[Candidate]:
         """The best rules found. With `pairs`, also start from columns that say nothing alone."""
-        beam = self._extensions((), residuals, len(self.columns) if pairs else _BEAM_WIDTH)
+        beam = self.singles(residuals) if pairs else self._extensions((), residuals, _BEAM_WIDTH)
         found = beam[:_BEAM_WIDTH]
         if pairs:
             beam = self._blind_starts(beam)
         for _ in range(1, self.max_conditions):
             longer = [new for old in beam for new in self._extensions(old.tests, residuals, _BEAM_WIDTH)]
             beam = _best(longer, _BEAM_WIDTH)
-            if (
-                not beam
-                or beam[0].worth
-                < max(old.worth for old in found) - 2 * residuals.price * beam[0].tests[-1].cost
-            ):
+            if not beam or beam[0].worth < max(old.worth for old in found) - _patience(beam[0], residuals):
                 break
             found += beam
         if found:
             found += self._revisions(_best(found, 1)[0], residuals)
         return _best(found, count)
+
+    def singles(self, residuals: Residuals) -> list[Candidate]:
+        """Each column's best rule of one condition, best first."""
+        return self._extensions((), residuals, len(self.columns))
 
     def _revisions(self, best: Candidate, residuals: Residuals) -> list[Candidate]:
         """Choose each early condition afresh, now that the later ones are known."""
@@ -137,9 +136,10 @@ class RuleSearch:
             self.shares,
             residuals.total_curvature,
             RIDGE,
-            residuals.price,
+            residuals.prices,
         )
-        worths = (scores[:, 0] - residuals.price * (scores[:, 1] + sum(test.cost for test in tests))).round(6)
+        spent = Candidate(0.0, tests).cost(residuals.prices)
+        worths = (scores[:, 0] - residuals.prices * scores[:, 1] - spent).round(6)
         used = [test.column for test in tests]
         found: list[Candidate] = []
         for column in np.argsort(-worths, kind="stable").tolist():
@@ -161,6 +161,11 @@ class RuleSearch:
         if self.is_category[column]:
             return tuple(sorted(order[self.starts[column] :][: last + 1].tolist()))
         return tuple(range(first, last + 1))
+
+
+def _patience(latest: Candidate, residuals: Residuals) -> float:
+    """How far the beam may fall behind the best rule so far, in the hope that one more condition pays."""
+    return 2 * Candidate(0.0, latest.tests[-1:]).cost(residuals.prices)
 
 
 def _best(candidates: list[Candidate], count: int) -> list[Candidate]:

@@ -8,8 +8,9 @@ from shelflife.arrays import Floats, Ints
 from shelflife.compiled import compiled
 
 RIDGE = 1.0
-_TAIL = 12.0  # the squared weight past which the penalty grows as a logarithm
+_TAIL = 20.0  # the squared weight past which the penalty grows as a logarithm
 _BASE_RIDGE = 1e-3  # only enough to fix the shift that all base scores share
+_LEAST_NOVELTY = 0.01  # the share of a new term's curvature that held terms must leave unexplained
 _BLOCK = 256
 
 
@@ -35,6 +36,7 @@ class Fit:
     loss: float
     gradient: Floats
     hessian: Floats
+    ridge: Floats  # the penalty's part of the Hessian's diagonal
     probabilities: Floats  # a row for each class
 
     def losses_if_dropped(self) -> Floats:
@@ -60,7 +62,9 @@ class Problem:
         )
         loss += float(ridge @ np.log1p(terms.weights**2 / _TAIL)) * _TAIL / 2
         ridge /= 1 + terms.weights**2 / _TAIL
-        return Fit(terms, loss, gradient + ridge * terms.weights, hessian + np.diag(ridge), probabilities)
+        return Fit(
+            terms, loss, gradient + ridge * terms.weights, hessian + np.diag(ridge), ridge, probabilities
+        )
 
     def solve(self, fit: Fit, tolerance: float) -> Fit:
         """Step from `fit` until the loss is within about `tolerance` of its least."""
@@ -86,7 +90,11 @@ class Problem:
         adjustment = np.linalg.solve(fit.hessian, cross)
         curvature = np.diag(wider.hessian)[held:] - (cross * adjustment).sum(axis=0)
         slope = wider.gradient[held:] - fit.gradient @ adjustment
-        return np.asarray(np.minimum(slope, 0) ** 2 / (2 * curvature.clip(RIDGE)))
+        # A term that only restates held ones would gain by sharing their penalty.
+        plain = wider.hessian - np.diag(wider.ridge - 1e-9 * (1 + np.diag(wider.hessian)))
+        restated = (cross * np.linalg.solve(plain[:held, :held], cross)).sum(axis=0)
+        novel = restated < (1 - _LEAST_NOVELTY) * np.diag(plain)[held:]
+        return np.asarray(novel * np.minimum(slope, 0) ** 2 / (2 * curvature.clip(RIDGE)))
 
 
 @compiled(fastmath=True)

@@ -3,10 +3,13 @@
 import numpy as np
 
 from shelflife.arrays import PlainData
+from shelflife.learners.fuzzy.inference import T_CONORMS, T_NORMS
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rules import Condition, Edge, Missing, OneOf, Range, Rule
 from shelflife.learners.fuzzy.sets import ColumnSets
 from shelflife.tables.schema import Schema
+
+_JOINS = (*T_CONORMS, "sum")
 
 
 def rule_base_to_data(model: RuleBase) -> PlainData:
@@ -23,7 +26,8 @@ def rule_base_to_data(model: RuleBase) -> PlainData:
     ]
     return {
         "classes": model.labels,
-        "operators": [model.t_norm, model.t_conorm],
+        "t_norm": T_NORMS[model.t_norm],
+        "t_conorm": _JOINS[model.t_conorm],
         "edges": [[list(edge) for edge in sets.edges] for sets in model.sets],
         "typical": np.concatenate([sets.typical for sets in model.sets]),
         "typical_sizes": [len(sets.typical) for sets in model.sets],
@@ -49,7 +53,7 @@ def rule_base_from_data(data: PlainData, schema: Schema) -> RuleBase:
         for rule in data["rules"]
     ]
     base = np.array(data["base"], dtype=np.float64).reshape(len(labels))
-    t_norm, t_conorm = map(int, data["operators"])
+    t_norm, t_conorm = T_NORMS.index(data["t_norm"]), _JOINS.index(data["t_conorm"])
     bans = tuple(map(tuple, data["bans"]))
     return RuleBase(sets, np.array(labels), t_norm, t_conorm, base, (), bans).with_rules(rules, base)
 

@@ -103,4 +103,4 @@ def _checked_weights(sample_weight: Any, n_rows: int) -> Floats:
         )
     if not weights.any():
         raise InputError("Every sample weight is zero. Give some rows a positive weight.")
-    return weights
+    return weights / min(float(weights.max()), 1.0)  # weights that sum to 1 do not mean a single row
