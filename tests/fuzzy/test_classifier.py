@@ -33,7 +33,7 @@ def test_probabilities_match_a_plain_reading_of_the_rules(settings):
     X, y = naive.payments(600, seed=1)
     expected = [naive.probabilities(model, row) for row in X.iter_rows(named=True)]
     assert model.predict_proba(X) == pytest.approx(np.array(expected), abs=1e-9)
-    assert model.score(X, y) > 0.9
+    assert model.score(X, y) > 0.93
 
 
 def test_derivatives_match_finite_differences():

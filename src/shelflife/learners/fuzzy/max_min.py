@@ -63,12 +63,17 @@ def _best_boxes(grid: Grid, axes: list[Axis], rows: Training, count: int) -> lis
     cells = {column: axes[column].coarsened(edges) for column, edges in grid.items()}
     occupied, examples = np.unique(boxes, return_index=True)
     performance = (2 * counts.max(axis=1) - counts.sum(axis=1)).round(5)[occupied]
+    # A missing value meets any condition, so the rule for its box would overlap all the boxes beside it.
+    gaps = np.zeros(len(occupied))
+    for column, edges in grid.items():
+        gaps += cells[column][examples] > len(edges)
     by_class: list[list[_Box]] = [[] for _ in rows.classes]
-    for at in np.argsort(-performance, kind="stable"):
+    ranked = np.argsort(-performance, kind="stable")
+    for at in ranked[gaps[ranked] == gaps.min()]:
         sides = []
         for column, edges in grid.items():
             cell, groups = int(cells[column][examples[at]]), axes[column].groups
-            if cell <= len(edges):  # else it is the cell of missing values, which meet any condition
+            if cell <= len(edges):
                 codes = [cell] if groups is None else np.flatnonzero(np.searchsorted(edges, groups) == cell)
                 sides.append((column, tuple(map(int, codes))))
         if sides:
