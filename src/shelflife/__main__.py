@@ -1,0 +1,3 @@
+from shelflife.cli import main
+
+main()

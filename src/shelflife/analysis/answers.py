@@ -1,0 +1,22 @@
+"""Pieces that several answers share."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A figure with its 90% interval."""
+
+    loss: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Unanswered:
+    """Stands where the table is too small to answer a question."""
+
+    reason: str
+
+    def __bool__(self) -> bool:
+        return False

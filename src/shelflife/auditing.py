@@ -1,0 +1,174 @@
+"""The audit: five questions about one labelled table."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from shelflife.analysis.blocks import DEFAULT_BLOCKS
+from shelflife.analysis.drift import DriftTest, assess_drift
+from shelflife.analysis.findings import QUESTIONS, Findings
+from shelflife.analysis.inquiry import Inquiry
+from shelflife.analysis.learning_curve import assess_learning_curve, check_price
+from shelflife.analysis.shelf_life import DEFAULT_TOLERANCE
+from shelflife.analysis.window import assess_window
+from shelflife.arrays import PlainData
+from shelflife.atomic import write_text
+from shelflife.errors import InputError, suggestion
+from shelflife.plain import plain
+from shelflife.progress import progress_bar
+from shelflife.report.text import audit_text
+from shelflife.study import Roles
+from shelflife.timeline.spans import SpanLike
+
+
+@dataclass(frozen=True, repr=False)
+class AuditResult(Findings):
+    """The answers. One that was not asked for is None; one that the table is too small for has a `reason`."""
+
+    def to_dict(self) -> PlainData:
+        """JSON values only, under the names of the attributes."""
+        return dict(plain(self))
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """The report as one offline page, also written to `path` if that is given."""
+        from shelflife.report.page import render_report  # matplotlib is slow to import
+
+        page = render_report(self)
+        if path is not None:
+            write_text(path, page)
+        return page
+
+    def __repr__(self) -> str:
+        return audit_text(self)
+
+    def _repr_html_(self) -> str:
+        from shelflife.report.page import framed
+
+        return framed(self.to_html())
+
+
+def audit(
+    X: Any,
+    y: Any,
+    time: Any = None,
+    estimator: Any = None,
+    costs: Any = None,
+    amounts: Any = None,
+    groups: Any = None,
+    horizon: SpanLike | None = None,
+    gap: SpanLike = 0,
+    questions: Collection[str] | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = -1,
+    *,
+    categorical: Sequence[str] = (),
+    privileged: Any = None,
+    correcting_groups: Any = None,
+    folds: int | Sequence[int] | None = None,
+    drift_test: DriftTest = "permutation",
+    tolerance: float = DEFAULT_TOLERANCE,
+    label_price: float | None = None,
+    volume: float | None = None,
+    blocks: Sequence[int] = DEFAULT_BLOCKS,
+    overlap: float = 0.0,
+    periodic: bool = False,
+    max_rows: int | None = None,
+    progress: bool = True,
+) -> AuditResult:
+    """Say whether random cross-validation flatters a classifier, and what to expect and do instead.
+
+    `time`, `amounts`, `groups`, `privileged` and `correcting_groups` are values, or names of columns of X.
+
+    Parameters
+    ----------
+    X, y : An array or a pandas or Polars frame, text and missing values included, and its labels.
+    time : Numbers or dates, or several such columns. By default the row order.
+    estimator : "boost" (the default), "fuzzy", "svm", "logistic", or a scikit-learn classifier or pipeline.
+    costs : `{"fraud": 10}` for the cost of missing a class, or `{(true, predicted): cost}`. Other errors cost 1.
+    amounts : Each row's factor on the cost of a miss.
+    groups : Rows that belong together, such as a board or a customer. No split parts them.
+    horizon : How far ahead to forecast, in rows or as a duration. By default a tenth of the history.
+    gap : How late labels arrive, in rows or as a duration.
+    questions : Some of "drift", "forecast", "shelf_life", "learning_curve" and "window". By default all.
+    categorical : Number columns to treat as categories.
+    privileged : Columns known only afterwards. They are never features; SVM+ learns from them.
+    correcting_groups : SVM+'s groups, or a number of time periods to use as such. By default `groups`.
+    folds : The k of k-fold, one for each time column.
+    drift_test : "permutation", or the quicker and weaker "paired".
+    tolerance : The rise in loss that ends the shelf life.
+    label_price, volume : The cost of one more label, and the number of decisions over which it must pay.
+    blocks, overlap, periodic : For the window checks: how many blocks to cut, the share by which they
+        overlap, and whether the first block may stand in for the one after the last.
+    max_rows : Larger tables are thinned to this many rows, rare classes last. By default 200,000.
+    progress : Whether to show a progress bar when standard error is a terminal.
+
+    Examples
+    --------
+    >>> from shelflife.simulation import inspection_line
+    >>> line = inspection_line(4000)
+    >>> result = audit(line.drop("verdict"), line["verdict"], "inspected_at", "logistic", {"defect": 10})
+    >>> result.drift.detected
+    True
+    """
+    asked = _checked_questions(questions)
+    _check_options(drift_test, label_price, volume, blocks, overlap)
+    with progress_bar(progress) as report_progress:
+        inquiry = Inquiry.open(
+            X,
+            y,
+            Roles(time, amounts, groups, privileged, correcting_groups),
+            categorical=categorical,
+            estimator=estimator,
+            costs=costs,
+            horizon=horizon,
+            gap=gap,
+            tolerance=tolerance,
+            max_rows=max_rows,
+            random_state=random_state,
+            n_jobs=n_jobs,
+            progress=report_progress,
+            folds=folds,
+        )
+        kfolds = inquiry.kfolds
+        kfolds.check_enough()
+        ways = {
+            "drift": lambda: assess_drift(kfolds, drift_test),
+            "forecast": inquiry.forecast,
+            "shelf_life": inquiry.shelf_life,
+            "learning_curve": lambda: assess_learning_curve(kfolds, label_price, volume),
+            "window": lambda: assess_window(inquiry.chooser, kfolds, blocks, overlap, periodic),
+        }
+        answers: dict[str, Any] = {name: ways[name]() if name in asked else None for name in QUESTIONS}
+    changes = None
+    if answers["drift"] and answers["drift"].detected:
+        from shelflife.analysis.changes import find_changes  # Numba is slow to import
+
+        changes = find_changes(inquiry.study)
+    backtest = inquiry.backtest
+    return AuditResult(**answers, changes=changes, data=inquiry.study.summary(), model=backtest.learner.name, fits=backtest.fits)
+
+
+def _checked_questions(questions: Collection[str] | None) -> Collection[str]:
+    asked = QUESTIONS if questions is None else [questions] if isinstance(questions, str) else questions
+    if not asked:
+        raise InputError(f"Ask at least one question. {suggestion('', QUESTIONS)}")
+    for name in asked:
+        if name not in QUESTIONS:
+            raise InputError(f"There is no question {name!r}. {suggestion(name, QUESTIONS)}")
+    return asked
+
+
+def _check_options(
+    drift_test: str, label_price: float | None, volume: float | None, blocks: Sequence[int], overlap: float
+) -> None:
+    if drift_test not in ("permutation", "paired"):
+        raise InputError(f"There is no drift test {drift_test!r}. Choose 'permutation' or 'paired'.")
+    if (label_price is None) != (volume is None):
+        raise InputError("To say whether labels pay, give both the label price and the volume of decisions.")
+    if label_price is not None and volume is not None:
+        check_price(label_price, volume)
+    if not all(2 <= count <= 100 for count in blocks):
+        raise InputError(f"Each number of blocks must be from 2 to 100, got {list(blocks)}.")
+    if not 0 <= overlap <= 0.9:
+        raise InputError(f"The overlap must be from 0 to 0.9, got {overlap}.")

@@ -1,0 +1,160 @@
+"""The only place where models are fitted: splits in, out-of-sample probabilities out."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
+from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+from shelflife.arrays import Floats, Ints
+from shelflife.errors import InputError
+from shelflife.learners.base import ConstantModel, Examples, Learner, Model, reweighted
+from shelflife.progress import Progress
+from shelflife.study import Study
+
+_WORTH_PROCESSES = 1.5  # seconds of work; about what it takes to start the workers
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Positions to train on, in rising order and with optional weights, and positions to score."""
+
+    train: Ints
+    test: Ints
+    weights: Floats | None = None
+
+    @cached_property
+    def key(self) -> bytes:
+        digest = hashlib.sha1(usedforsecurity=False)
+        for part in (self.train, self.test, self.weights):
+            digest.update(b"|" if part is None else part.tobytes() + b"|")
+        return digest.digest()
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitter:
+    """All that a worker needs. It is sent once; what its fits share is rebuilt on arrival."""
+
+    learner: Learner
+    examples: Examples
+    class_weights: Floats
+    seed: int
+
+    @cached_property
+    def shared(self) -> Any:
+        return self.learner.prepare(self.examples)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "shared"}
+
+    def train(self, split: Split) -> Model:
+        counts = np.bincount(self.examples.labels[split.train], minlength=len(self.examples.classes))
+        if np.count_nonzero(counts) < 2:
+            return ConstantModel((counts + 1e-3) / (counts + 1e-3).sum())
+        return self.learner.fit(self.examples, self.shared, split.train, split.weights, self.seed)
+
+    def predict(self, split: Split) -> Floats:
+        probabilities = self.train(split).probabilities(self.examples.inputs[split.test])
+        # A thinned class looks rarer to the learner than it is.
+        return reweighted(probabilities, self.class_weights).astype(np.float32)
+
+
+class Backtest:
+    """Fits one learner on splits of one study, each distinct split once.
+
+    Every fit runs on one thread with the same seed, so results do not depend on `n_jobs` or on the backend.
+    """
+
+    def __init__(
+        self, study: Study, learner: Learner, seed: int, n_jobs: int | None, progress: Progress | None = None
+    ) -> None:
+        if n_jobs == 0:
+            raise InputError("n_jobs cannot be 0. Give the number of cores to use, or -1 for all.")
+        self.study, self.learner, self.seed, self.n_jobs = study, learner, seed, n_jobs
+        self.fits = 0
+        self._fitter = _Fitter(learner, study.examples, study.class_weights, seed)
+        self._known: dict[bytes, Floats] = {}
+        self._progress = progress
+        self._counts: dict[str, list[int]] = {}
+        self._seconds_spent, self._seconds_a_fit = 0.0, 0.0
+        self._on_cluster: Any = None
+
+    def rng(self, *purpose: int) -> np.random.Generator:
+        """Random numbers that are the same whichever other questions were asked before."""
+        return np.random.default_rng([self.seed, *purpose])
+
+    def predict(self, splits: Sequence[Split], question: str, *, keep: bool = True) -> list[Floats]:
+        """Probabilities for each split's test rows. Without `keep` they are not remembered."""
+        new = list({split.key: split for split in splits if split.key not in self._known}.values())
+        new.sort(key=lambda split: -len(split.train))  # long fits first, so that all cores finish together
+        fitted = dict(zip((split.key for split in new), self._run(_Fitter.predict, new, question), strict=True))
+        results = [fitted.get(split.key, self._known.get(split.key)) for split in splits]
+        if keep:
+            self._known |= fitted
+        return [np.asarray(result, dtype=np.float64) for result in results]
+
+    def cross_predict(self, schemes: Sequence[Ints], question: str, *, keep: bool = True) -> list[Floats]:
+        """For each assignment of rows to folds, every row's probabilities from the model that left it out."""
+        splits = [
+            [Split(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
+            for folds in schemes
+        ]
+        results = iter(self.predict([split for scheme in splits for split in scheme], question, keep=keep))
+        gathered = [np.empty((len(self.study), len(self.study.classes))) for _ in schemes]
+        for probabilities, scheme in zip(gathered, splits, strict=True):
+            for split in scheme:
+                probabilities[split.test] = next(results)
+        return gathered
+
+    def train(self, splits: Sequence[Split]) -> list[Model]:
+        """The models themselves. Their probabilities are for the thinned classes."""
+        return self._run(_Fitter.train, splits, "model")
+
+    def _run(self, job: Callable[[_Fitter, Split], Any], splits: Sequence[Split], question: str) -> list[Any]:
+        counts = self._counts.setdefault(question, [0, 0])
+        counts[1] += len(splits)
+        results = []
+        with _thread_pools().limit(limits=1):
+            for result in self._results(job, splits):
+                results.append(result)
+                counts[0] += 1
+                if self._progress:
+                    self._progress(question, *counts)
+        self.fits += len(splits)
+        return results
+
+    def _results(self, job: Callable[[_Fitter, Split], Any], splits: Sequence[Split]) -> Iterator[Any]:
+        if client := getattr(get_active_backend()[0], "client", None):
+            if self._on_cluster is None or self._on_cluster.status != "finished":
+                self._on_cluster = client.scatter(self._fitter, broadcast=True, hash=False)
+            yield from self._side_by_side(job, self._on_cluster, splits, "processes")
+            return
+        self._fitter.shared  # noqa: B018  (made once here, before threads race to make it)
+        for done, split in enumerate(splits):
+            ahead = self._seconds_a_fit * (len(splits) - done)
+            pays = self.learner.thread_safe or self._seconds_spent + ahead > _WORTH_PROCESSES
+            if pays and len(splits) - done > 1 and effective_n_jobs(self.n_jobs) > 1:
+                prefer = "threads" if self.learner.thread_safe else "processes"
+                yield from self._side_by_side(job, self._fitter, splits[done:], prefer)
+                return
+            start = time.perf_counter()
+            result = job(self._fitter, split)
+            self._seconds_a_fit = time.perf_counter() - start
+            self._seconds_spent += self._seconds_a_fit
+            yield result
+
+    def _side_by_side(self, job: Callable[..., Any], fitter: Any, splits: Sequence[Split], prefer: str) -> Any:
+        parallel = Parallel(self.n_jobs, prefer=prefer, return_as="generator", pre_dispatch="all")
+        return parallel(delayed(job)(fitter, split) for split in splits)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()

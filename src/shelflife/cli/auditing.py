@@ -1,0 +1,101 @@
+"""The commands `demo` and `audit`."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from shelflife.cli.console import check_outputs, deliver, show, tell
+from shelflife.cli.options import Columns, Files, Modelling, Reading, option, with_option_groups
+from shelflife.errors import InputError
+
+if TYPE_CHECKING:
+    from shelflife.auditing import AuditResult
+
+DEMO_REPORT = "shelflife-demo.html"
+
+
+def _asking(help_text: str, metavar: str | None, *names: str) -> Any:
+    return option(help_text, metavar, *names, panel="Questions")
+
+
+@dataclass(frozen=True)
+class Asking:
+    question: Annotated[
+        list[str] | None, _asking("drift, forecast, shelf_life, learning_curve or window. Default: all.", "NAME")
+    ] = None
+    folds: Annotated[list[int] | None, _asking("The k of k-fold, once for each --time. Default: 5.", "K")] = None
+    drift_test: Annotated[str, _asking("permutation (default) or paired.", "NAME")] = "permutation"
+    label_price: Annotated[float | None, _asking("What one more label costs.", "N")] = None
+    volume: Annotated[float | None, _asking("The decisions over which more labels must pay.", "N")] = None
+    blocks: Annotated[list[int] | None, _asking("Blocks for the window checks. Default: 2, 4 and 8.", "M")] = None
+    overlap: Annotated[float, _asking("The share by which those blocks overlap.", "SHARE")] = 0.0
+    periodic: Annotated[bool, _asking("The first block may follow the last.", None, "--periodic")] = False
+
+
+def demo(
+    data: Annotated[str | None, option("Also write the simulated table, to try other commands on.", "FILE")] = None,
+) -> None:
+    """Audit a simulated inspection line whose gauge drifts, and write the report here."""
+    check_outputs([DEMO_REPORT, data], [])
+    from shelflife import auditing
+    from shelflife.simulation import inspection_line
+    from shelflife.tables.writer import write_table
+
+    line = inspection_line()
+    if data:
+        write_table([line], data)
+    result = auditing.audit(line.drop("verdict"), line["verdict"], time="inspected_at", costs={"defect": 10})
+    notes = ("The data are simulated: a solder-joint inspection line whose height gauge drifts.",)
+    _publish(replace(result, data=replace(result.data, notes=notes + result.data.notes)), DEMO_REPORT, None)
+
+
+@with_option_groups
+def audit(
+    files: Files,
+    columns: Columns,
+    modelling: Modelling,
+    asking: Asking,
+    reading: Reading,
+    report: Annotated[str | None, option("Write the report here.", "FILE.html")] = None,
+    json_file: Annotated[str | None, option("Write the result as JSON; - for standard output.", "FILE", "--json")] = None,
+    fail_on_drift: Annotated[bool, option("Exit with 1 if drift is detected.", None, "--fail-on-drift")] = False,
+    max_loss: Annotated[float | None, option("Exit with 1 if the forecast is above this.", "N")] = None,
+) -> None:
+    """Say whether cross-validation flatters a classifier, what errors will cost next, and what to do."""
+    check_outputs([report, json_file], files)
+    if report == json_file == "-":
+        raise InputError("Only one of --report and --json can go to standard output.")
+    if max_loss is not None and not max_loss >= 0:
+        raise InputError(f"--max-loss must be zero or more, got {max_loss}.")
+    from shelflife import auditing
+    from shelflife.cli.training_table import read_training_table
+    from shelflife.cluster import connected
+
+    gated = ["drift"] * fail_on_drift + ["forecast"] * (max_loss is not None)
+    options = {name: value for name, value in vars(asking).items() if name != "question" and value is not None}
+    with connected(modelling.cluster):
+        table = read_training_table(files, reading, columns, modelling)
+        questions = asking.question and asking.question + gated
+        result = auditing.audit(table.X, table.y, questions=questions, **table.roles, **table.settings, **options)
+    _publish(replace(result, data=table.with_reading(result.data)), report, json_file)
+
+    failures = []
+    if fail_on_drift and result.drift and result.drift.detected:
+        failures.append("Gate failed: drift was detected.")
+    if max_loss is not None and result.forecast and result.forecast.loss > max_loss:
+        failures.append(f"Gate failed: the forecast of {result.forecast.loss:.4g} is above {max_loss:g}.")
+    if failures:
+        tell("\n".join(failures))
+        raise typer.Exit(1)
+
+
+def _publish(result: "AuditResult", report: str | None, json_file: str | None) -> None:
+    (tell if "-" in (report, json_file) else show)(str(result))
+    if json_file:
+        deliver(json.dumps(result.to_dict(), indent=2) + "\n", json_file)
+    if report:
+        deliver(result.to_html(), report)
+        if report != "-":
+            tell(f"\nReport: {report}")

@@ -1,0 +1,40 @@
+"""Results go to standard output; notes and errors go to standard error."""
+
+import sys
+from collections.abc import Iterable
+from glob import glob
+from pathlib import Path
+from typing import TextIO
+
+from shelflife.atomic import check_writable, write_text
+from shelflife.errors import InputError
+from shelflife.printable import printable
+
+
+def show(text: str, stream: TextIO | None = None) -> None:
+    stream = stream or sys.stdout
+    encoding = stream.encoding or "utf-8"
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding), file=stream)
+
+
+def tell(text: str) -> None:
+    show(text, sys.stderr)
+
+
+def deliver(text: str, path: str | None) -> None:
+    """Write text that a program will read, exactly as it is, to a file or to standard output."""
+    if path in (None, "-"):
+        sys.stdout.buffer.write(text.encode())
+    else:
+        write_text(str(path), text)
+
+
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
+    """Refuse, before any work, an output that cannot be written or that would replace an input."""
+    taken = {Path(name).resolve() for pattern in inputs for name in (pattern, *glob(pattern))}  # noqa: PTH207
+    for output in outputs:
+        if output not in (None, "-"):
+            check_writable(str(output))
+            if (target := Path(str(output)).resolve()) in taken and not target.is_char_device():
+                raise InputError(f"Writing {output} would replace a file that this command uses. Choose another name.")
+            taken.add(target)

@@ -1,0 +1,87 @@
+"""The commands `train`, `predict` and `rules`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from shelflife.cli.console import check_outputs, deliver, show, tell
+from shelflife.cli.options import Columns, Files, Margin, ModelFile, Modelling, Reading, Trust, option, with_option_groups
+from shelflife.errors import InputError
+
+
+class RuleFormat(StrEnum):
+    text = "text"
+    sql = "sql"
+    c = "c"
+
+
+@with_option_groups
+def train(
+    files: Files,
+    columns: Columns,
+    modelling: Modelling,
+    reading: Reading,
+    output: Annotated[str, option("Where to write the model.", "MODEL.shelf")],
+) -> None:
+    """Train the model that the audit advises, and save it with its forecast and shelf life."""
+    check_outputs([output], [*files, modelling.rules or ""])
+    from shelflife.adaptive import AdaptiveClassifier
+    from shelflife.cli.training_table import read_training_table
+    from shelflife.cluster import connected
+    from shelflife.model_file import save
+    from shelflife.report.text import model_text
+
+    with connected(modelling.cluster):
+        table = read_training_table(files, reading, columns, modelling)
+        model = AdaptiveClassifier(**table.settings).fit(table.X, table.y, **table.roles, progress=True)
+    model.data_ = table.with_reading(model.data_)
+    model.decider_ = model.decider_.with_spellings(table.table.spellings)
+    save(model, output)
+    show(model_text(model))
+    tell(f"\nModel: {output}")
+
+
+@with_option_groups
+def predict(
+    model: ModelFile,
+    files: Files,
+    reading: Reading,
+    output: Annotated[str | None, option("CSV, TSV or Parquet, by its ending. Default: standard output.", "FILE")] = None,
+    keep: Annotated[list[str] | None, option("Copy this column, such as an id, to the output. Repeatable.", "COL")] = None,
+    margin: Margin = 0.0,
+    trust: Trust = None,
+) -> None:
+    """Write a label and probabilities for every row of a file, in the file's order."""
+    check_outputs([output], [model, *files])
+    from shelflife.batch_prediction import BatchPrediction
+    from shelflife.model_file import load_adaptive
+    from shelflife.tables.reader import stream_table
+    from shelflife.tables.writer import write_table
+
+    decider = load_adaptive(model, trust or ()).decider_
+    prediction = BatchPrediction(decider, keep or [], margin)
+    write_table(map(prediction, stream_table(files, reading.options, decider.schema, keep or [])), output)
+    for name, count in prediction.unseen.items():
+        tell(f"Note: {count:,} of {prediction.rows:,} rows have a value of {name!r} that training never saw; it counts as missing.")
+
+
+def rules(
+    model: ModelFile,
+    rule_format: Annotated[RuleFormat, option("text (default, editable), sql, or c for a header.", "NAME", "--format")] = RuleFormat.text,
+    table: Annotated[str, option("The table that the SQL reads. Default: rows.", "NAME")] = "rows",
+    edited: Annotated[str | None, option("Make a model that follows this edited rule file exactly.", "FILE")] = None,
+    output: Annotated[str | None, option("Where to write the rules, or with --edited the model.", "FILE")] = None,
+) -> None:
+    """Show the rules of a fuzzy model, export them, or apply your edits."""
+    check_outputs([output], [edited or model])
+    from shelflife import rule_models
+    from shelflife.model_file import load, save
+
+    if not edited:
+        deliver(rule_models.export_rules(load(model), rule_format.value, table), output)
+        return
+    if not output:
+        raise InputError("--edited needs --output MODEL.shelf for the edited model.")
+    from shelflife.cli.training_table import read_rule_file
+
+    save(rule_models.with_rules(load(model), read_rule_file(edited), edited), output)
+    tell(f"Model: {output}. It has no forecast: to get one, pin your rules and run `shelflife train --rules {edited}`.")

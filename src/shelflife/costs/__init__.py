@@ -1,0 +1,1 @@
+"""What errors cost, and the decisions that cost least."""

@@ -1,0 +1,104 @@
+"""What the backtest needs of a learner, and of the model that it fits."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+from sklearn.utils import _safe_indexing
+
+from shelflife.arrays import Array, Floats, Ints, PlainData
+from shelflife.tables.schema import Features
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Rows to score. `table` is the user's own form of them, kept only for pipelines that want it."""
+
+    features: Features
+    table: Any = None
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __getitem__(self, rows: Ints) -> "Inputs":
+        return Inputs(self.features[rows], None if self.table is None else _safe_indexing(self.table, rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Rows to learn from. `labels` index `classes`."""
+
+    inputs: Inputs
+    labels: Ints
+    classes: Array
+    stakes: Floats  # what an error on one of these rows typically costs, by class
+    groups: Ints | None = None
+    privileged: Features | None = None
+
+
+class Model(Protocol):
+    """Fitted on some rows. It has a probability column for every class, seen in those rows or not."""
+
+    kind: ClassVar[str]
+
+    def probabilities(self, inputs: Inputs) -> Floats: ...
+
+    def to_data(self) -> PlainData: ...
+
+    @classmethod
+    def from_data(cls, data: PlainData) -> Self: ...
+
+
+class Learner:
+    """Fits models on chosen rows of one set of examples. Fits may run side by side."""
+
+    name: str
+    takes_weights = True
+    blendable = True  # False where a mean of several models would defeat the point of the learner
+    thread_safe = True  # True also promises that fits release the GIL
+    most_rows = 200_000  # larger tables are thinned to this
+
+    def wants_table(self) -> bool:
+        """Whether to hand over the user's columns as they are, rather than encoded."""
+        return False
+
+    def prepare(self, examples: Examples) -> Any:
+        """Work that all fits can share. The result comes back to `fit`."""
+        return None
+
+    def fit(self, examples: Examples, shared: Any, rows: Ints, weights: Floats | None, seed: int) -> Model:
+        """`rows` rise, and hold at least two classes."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class ConstantModel:
+    """Stands in where the training rows are too few to learn from."""
+
+    kind: ClassVar[str] = "constant"
+    shares: Floats
+
+    def probabilities(self, inputs: Inputs) -> Floats:
+        return np.tile(self.shares, (len(inputs), 1))
+
+    def to_data(self) -> PlainData:
+        return {"shares": self.shares}
+
+    @classmethod
+    def from_data(cls, data: PlainData) -> Self:
+        return cls(data["shares"])
+
+
+def in_all_classes(probabilities: Floats, seen: Ints, n_classes: int) -> Floats:
+    """Line probability columns up with all classes, when a model saw only some."""
+    if len(seen) == n_classes:
+        return probabilities
+    widened = np.zeros((len(probabilities), n_classes))
+    widened[:, seen] = probabilities
+    return widened
+
+
+def reweighted(probabilities: Floats, factors: Floats) -> Floats:
+    """Probabilities after each class's odds are multiplied by its factor."""
+    scaled = probabilities * factors
+    return scaled / np.maximum(scaled.sum(axis=1, keepdims=True), 1e-300)  # type: ignore[no-any-return]

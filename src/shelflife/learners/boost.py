@@ -1,0 +1,81 @@
+"""The default learner: gradient-boosted trees from LightGBM."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from shelflife.arrays import Floats, Ints, PlainData
+from shelflife.errors import InputError
+from shelflife.learners.base import Examples, Inputs, Learner
+
+try:
+    import lightgbm
+except OSError as error:
+    raise InputError(
+        f"LightGBM cannot start ({error}). It needs OpenMP: run `brew install libomp` on macOS or "
+        "`apt install libgomp1` on Debian, or choose another model such as logistic."
+    ) from error
+
+_ROUNDS = 50
+_BINNING = {"max_bin": 63, "feature_pre_filter": False, "num_threads": 1, "verbose": -1}
+_GROWTH = {
+    "learning_rate": 0.15,
+    "num_leaves": 24,
+    "lambda_l2": 1.0,
+    "max_delta_step": 2.0,  # a leaf of a rare class would otherwise take a huge step
+    "min_sum_hessian_in_leaf": 0.1,
+    "deterministic": True,
+    "force_col_wise": True,
+    "metric": "none",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class BoostModel:
+    kind: ClassVar[str] = "boost"
+    booster: lightgbm.Booster
+
+    def probabilities(self, inputs: Inputs) -> Floats:
+        scores = np.asarray(self.booster.predict(inputs.features.values, num_threads=1))
+        return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
+
+    def to_data(self) -> PlainData:
+        return {"trees": self.booster.model_to_string()}
+
+    @classmethod
+    def from_data(cls, data: PlainData) -> Self:
+        return cls(lightgbm.Booster(model_str=data["trees"]))
+
+
+class Boost(Learner):
+    name = "boost"
+
+    def prepare(self, examples: Examples) -> lightgbm.Dataset:
+        """Bin every column once. Bins ignore labels, so later rows leak nothing into earlier fits."""
+        features = examples.inputs.features
+        categorical = np.flatnonzero(features.schema.categorical).tolist()
+        return lightgbm.Dataset(
+            features.values, examples.labels, categorical_feature=categorical, params=_BINNING
+        ).construct()
+
+    def fit(
+        self, examples: Examples, shared: lightgbm.Dataset, rows: Ints, weights: Floats | None, seed: int
+    ) -> BoostModel:
+        n_classes, n_columns = len(examples.classes), examples.inputs.features.values.shape[1]
+        parameters: dict[str, Any] = {
+            **_BINNING,
+            **_GROWTH,
+            **({"objective": "binary"} if n_classes == 2 else {"objective": "multiclass", "num_class": n_classes}),
+            "min_data_in_leaf": int(np.clip(len(rows) // 10, 1, 20)),
+            "feature_fraction": min(0.8, 4 / n_columns**0.5) if n_columns > 8 else 1.0,
+            "seed": seed,
+        }
+        subset = shared.subset(rows.tolist(), params=_BINNING).construct()
+        if weights is not None:
+            subset.set_weight(weights)
+        booster = lightgbm.Booster(parameters, subset)
+        for _ in range(_ROUNDS):
+            if booster.update():
+                break
+        return BoostModel(booster.free_dataset())

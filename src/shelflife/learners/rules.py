@@ -1,0 +1,51 @@
+"""Fuzzy rules as a learner."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from shelflife.arrays import Floats, Ints, PlainData
+from shelflife.learners.base import Examples, Inputs, Learner, in_all_classes, reweighted
+from shelflife.learners.fuzzy import FuzzyRuleClassifier
+
+
+@dataclass(frozen=True, eq=False)
+class RulesModel:
+    kind: ClassVar[str] = "fuzzy"
+    classifier: FuzzyRuleClassifier
+    seen: Ints
+    tilt: Floats  # the weight that each class had in training, which the probabilities must not keep
+
+    def probabilities(self, inputs: Inputs) -> Floats:
+        tilted = in_all_classes(self.classifier.predict_proba(inputs.features), self.seen, len(self.tilt))
+        return reweighted(tilted, 1 / self.tilt)
+
+    def to_data(self) -> PlainData:
+        return {**vars(self), "classifier": self.classifier.to_data()}
+
+    @classmethod
+    def from_data(cls, data: PlainData) -> Self:
+        return cls(FuzzyRuleClassifier.from_data(data["classifier"]), data["seen"], data["tilt"])
+
+
+class Rules(Learner):
+    name = "fuzzy"
+    blendable = False  # one rule list can be read, a mean of several cannot
+
+    def __init__(self, classifier: FuzzyRuleClassifier) -> None:
+        self.classifier = classifier
+
+    def fit(self, examples: Examples, shared: Any, rows: Ints, weights: Floats | None, seed: int) -> RulesModel:
+        labels = examples.labels[rows]
+        classifier, seen, tilt = clone(self.classifier), np.unique(labels), np.ones(len(examples.classes))
+        if classifier.class_weight is None:
+            # With few rules to spend, they must go where the costly errors are.
+            tilt = np.maximum(examples.stakes, examples.stakes.max() / 1000)
+            tilt /= tilt.min()
+            classifier.set_params(class_weight=dict(zip(examples.classes[seen].tolist(), tilt[seen].tolist(), strict=True)))
+        if classifier.random_state is None:
+            classifier.set_params(random_state=seed)
+        classifier.fit(examples.inputs.features[rows], examples.classes[labels], sample_weight=weights)
+        return RulesModel(classifier, seen, tilt)

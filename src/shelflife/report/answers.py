@@ -1,0 +1,177 @@
+"""The five answers and the advice, in plain sentences. The terminal and the report both show these."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from shelflife.analysis.answers import Unanswered
+from shelflife.analysis.drift import Drift
+from shelflife.analysis.findings import Findings
+from shelflife.analysis.forecast import Forecast
+from shelflife.analysis.learning_curve import LearningCurve
+from shelflife.analysis.policy import Policy
+from shelflife.analysis.shelf_life import ShelfLife
+from shelflife.analysis.window import Window
+from shelflife.report.words import LossWords, joined, label, number, percent
+from shelflife.timeline.spans import Span
+
+Tone = Literal["good", "warning", "bad", "plain"]
+
+QUESTION_TEXTS = {
+    "drift": "Is random cross-validation too hopeful?",
+    "forecast": "What will errors cost next?",
+    "shelf_life": "How long does a model keep?",
+    "learning_curve": "Would more labels help?",
+    "window": "What history should it train on?",
+}
+_BARELY_BETTER = 0.95
+
+
+@dataclass(frozen=True)
+class Answer:
+    headline: str
+    detail: str
+    tone: Tone = "plain"
+    advice: str | None = None
+
+
+def answers_of(findings: Findings) -> dict[str, Answer]:
+    """An answer for each question that was asked."""
+    loss = LossWords.of(findings.data)
+    return {name: answer_to(found, loss) for name in QUESTION_TEXTS if (found := getattr(findings, name)) is not None}
+
+
+def answer_to(found: Drift | Forecast | ShelfLife | LearningCurve | Window | Unanswered, loss: LossWords) -> Answer:
+    match found:
+        case Drift():
+            return _drift(found, loss)
+        case Forecast():
+            return _forecast(found, loss)
+        case ShelfLife():
+            return _shelf_life(found, loss)
+        case LearningCurve():
+            return _learning_curve(found, loss)
+        case Window():
+            return _window(found, loss)
+    return Answer("Cannot tell", found.reason)
+
+
+def verdict_of(findings: Findings) -> Answer:
+    """The one line to read if nothing else is."""
+    drift, forecast = findings.drift, findings.forecast
+    if drift is None:
+        return Answer("Audit", "The test for drift was not asked for.")
+    if drift.matters:
+        return Answer(
+            "Your data drift: random cross-validation is too hopeful",
+            "A model does worse on rows from another time than shuffled tests promise.",
+            "bad",
+        )
+    if forecast and forecast.low > forecast.random_loss * 1.05:
+        return Answer(
+            "Recent rows cost more than cross-validation promises",
+            "Over the whole history the gap is small, but the latest periods are clearly worse than the average.",
+            "warning",
+        )
+    if drift.detected:
+        return Answer(
+            "Your data drift, but it has cost little so far",
+            "The order of the rows matters, yet the decisions are about as good as shuffled tests promise.",
+            "warning",
+        )
+    return Answer(
+        "No harmful drift was found", "On this history, random cross-validation gives a fair estimate.", "good"
+    )
+
+
+def policy_words(policy: Policy) -> str:
+    if policy.kind != "blend":
+        return memory_words(policy.kind, policy.members[0].span)
+    return "a blend of " + joined([f"{memory_words(m.kind, m.span)} ({m.weight:.0%})" for m in policy.members])
+
+
+def memory_words(kind: str, span: Span | None) -> str:
+    return {
+        "all": "all history",
+        "decay": f"history that fades by half every {span}",
+        "window": f"the last {span}",
+        "blend": "a blend of these",
+    }[kind]
+
+
+def _drift(drift: Drift, loss: LossWords) -> Answer:
+    figures = (
+        f"The {loss.noun} is {loss(drift.random_loss)} with shuffled rows and {loss(drift.ordered_loss)} when "
+        "whole periods are held out."
+    )
+    evidence = f"p {'<' if drift.p_value <= 0.001 else '='} {number(max(drift.p_value, 0.001), 1)}"
+    if drift.matters:
+        gap = drift.relative_gap
+        size = "higher" if gap is None else f"{number(1 + gap, 2)} times as high" if gap >= 1 else f"{percent(gap)} higher"
+        advice = "Judge models on time-ordered splits, not on shuffled ones."
+        return Answer(f"Yes: in time order the {loss.noun} is {size}", f"{figures} Chance does not explain it ({evidence}).", "bad", advice)
+    if drift.detected:
+        return Answer("Only slightly", f"{figures} The drift is real ({evidence}) but hardly changes the decisions.", "warning")
+    return Answer("No sign of it", f"{figures} Chance can explain the difference ({evidence}).", "good")
+
+
+def _forecast(forecast: Forecast, loss: LossWords) -> Answer:
+    headline = f"{loss(forecast.loss)} of rows wrong" if loss.is_rate else f"{loss(forecast.loss)} per row"
+    headline += f" over the next {forecast.horizon}"
+    detail = (
+        f"Likely {loss(forecast.low)} to {loss(forecast.high)} (90% interval). With no model, calling every row "
+        f"{label(forecast.constant_label)} gives {loss(forecast.constant_loss)}."
+    )
+    if forecast.forward_loss is None:
+        detail += " The history allowed no forward test, so this rests on shuffled rows and may be too hopeful."
+    if forecast.loss < _BARELY_BETTER * forecast.constant_loss:
+        return Answer(headline, detail)
+    advice = f"Do not rely on this model yet: it does no better than calling every row {label(forecast.constant_label)}."
+    if loss.is_rate:
+        advice += " If one kind of error is worse than the other, say what it costs (--cost) and audit again."
+    return Answer(headline, detail, "bad", advice)
+
+
+def _shelf_life(life: ShelfLife, loss: LossWords) -> Answer:
+    rise = f"{100 * life.tolerance:g}%"
+    if life.keeps is None:
+        detail = f"Older models did not show a clear rise of {rise} in {loss.noun} over fresh ones."
+        return Answer(f"No decay seen within {life.observed}", detail, "good")
+    upper = life.high or f"more than {life.observed}"
+    detail = f"By then its {loss.noun} is {rise} above a fresh model's. Likely from {life.low} to {upper}."
+    if life.keeps.length < life.ages[0].age.length:
+        detail += f" The youngest age measured was {life.ages[0].age}, and it was already past that."
+    return Answer(f"About {life.keeps}", detail, "warning", f"Retrain every {life.keeps}.")
+
+
+def _learning_curve(curve: LearningCurve, loss: LossWords) -> Answer:
+    detail = (
+        f"Twice the {curve.size:,} labels would lower the {loss.noun} by about {curve.doubling_gain:.0%} "
+        f"(likely {curve.doubling_gain_low:.0%} to {curve.doubling_gain_high:.0%})."
+    )
+    headline = {"yes": "Yes", "no": "Hardly", "cannot tell": "Cannot tell"}[curve.more_labels_help]
+    advice = "Label more rows, if labels are cheap next to errors." if curve.more_labels_help == "yes" else None
+    if curve.fresher_labels_help:
+        headline += ", and fresh ones most" if advice else ", but fresher ones do"
+        detail += " The newest labels are worth more than the same number from all history."
+        advice = "Spend labelling effort on new rows, not on old ones."
+    if payoff := curve.payoff:
+        word = {"yes": "They pay", "no": "They do not pay", "cannot tell": "They may or may not pay"}[payoff.pays]
+        detail += (
+            f" {payoff.extra_labels:,} more would cost {number(payoff.price)} and save about {number(payoff.saving)} "
+            f"({number(payoff.low)} to {number(payoff.high)}) over {payoff.volume:,.0f} decisions. {word}."
+        )
+        if payoff.pays == "yes" or not curve.fresher_labels_help:
+            advice = f"Label about {payoff.extra_labels:,} more rows." if payoff.pays == "yes" else None
+    return Answer(headline, detail, "plain", advice)
+
+
+def _window(window: Window, loss: LossWords) -> Answer:
+    if window.advice == "all":
+        return Answer("Use all history", "Forgetting old rows did not help in the forward tests.", "good", "Train on all history.")
+    if window.advice == "cannot tell":
+        detail = "The forward tests neither show nor rule out a gain from forgetting old rows."
+        return Answer("Cannot tell", detail, "plain", "Train on all history until there is evidence against it.")
+    words = policy_words(window.policy)
+    headline = "Favour recent rows" if window.advice != "window" else f"Use {words}"
+    detail = f"In the forward tests, {words} predicted better than all history alone."
+    return Answer(headline, detail, "warning", "Train with `shelflife train`, which favours recent rows as described.")

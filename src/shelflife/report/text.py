@@ -1,0 +1,64 @@
+"""Summaries for the terminal."""
+
+import textwrap
+
+from shelflife.adaptive import AdaptiveClassifier
+from shelflife.analysis.findings import Findings
+from shelflife.printable import printable
+from shelflife.report.answers import QUESTION_TEXTS, Answer, answer_to, answers_of, policy_words, verdict_of
+from shelflife.report.words import LossWords, costs_sentence, data_notes, joined, shortened, table_sentence
+from shelflife.study import DataSummary
+
+_WIDTH = 88
+_MOST_NAMES = 8
+
+
+def audit_text(findings: Findings) -> str:
+    answers = answers_of(findings)
+    lines = [verdict_of(findings).headline + ".", *_wrapped(f"{_table(findings.data)} Model: {findings.model}.")]
+    for name, answer in answers.items():
+        lines += _answer(QUESTION_TEXTS[name], answer)
+    if (changes := findings.changes) and (changes.relation_changed or changes.only_moved):
+        lines += ["", "What changed?"]
+        if related := [shortened(change.feature) for change in changes.relation_changed]:
+            lines += _wrapped(f"The relation to the label moved for {joined(related)}.", "  ")
+        if moved := [shortened(name) for name in changes.only_moved]:
+            lines += _wrapped(f"Only the values moved for {joined(moved)}.", "  ")
+    lines += _list("What to do", [answer.advice for answer in answers.values() if answer.advice])
+    return printable("\n".join(lines + _notes(findings.data)))
+
+
+def model_text(model: AdaptiveClassifier) -> str:
+    loss = LossWords.of(model.data_)
+    lines = [*_wrapped(f"Trained on {policy_words(model.policy_)}."), *_wrapped(_table(model.data_))]
+    lines += _answer(QUESTION_TEXTS["forecast"], answer_to(model.forecast_, loss))
+    lines += _answer(QUESTION_TEXTS["shelf_life"], answer_to(model.shelf_life_, loss))
+    return printable("\n".join(lines + _notes(model.data_)))
+
+
+def _table(data: DataSummary) -> str:
+    return f"{table_sentence(data)} {costs_sentence(data)}"
+
+
+def _answer(question: str, answer: Answer) -> list[str]:
+    return ["", question, *_wrapped(f"{answer.headline}. {answer.detail}", "  ")]
+
+
+def _notes(data: DataSummary) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in data.left_out.items():
+        by_reason.setdefault(reason, []).append(shortened(name))
+    left_out = [
+        f"Not a feature ({reason}): {', '.join(names[:_MOST_NAMES])}"
+        + (f" and {len(names) - _MOST_NAMES:,} more." if len(names) > _MOST_NAMES else ".")
+        for reason, names in by_reason.items()
+    ]
+    return _list("Notes", data_notes(data) + left_out)
+
+
+def _list(title: str, items: list[str]) -> list[str]:
+    return ["", title, *(line for item in items for line in _wrapped(item, "  - "))] if items else []
+
+
+def _wrapped(text: str, lead: str = "") -> list[str]:
+    return textwrap.wrap(text, _WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False)

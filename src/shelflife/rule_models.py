@@ -1,0 +1,75 @@
+"""Show, export and edit the rules of a trained model, together with the costs by which it decides."""
+
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from shelflife.adaptive import AdaptiveClassifier
+from shelflife.analysis.answers import Unanswered
+from shelflife.arrays import Floats
+from shelflife.errors import InputError
+from shelflife.learners.fuzzy import FuzzyRuleClassifier, to_c, to_sql
+from shelflife.learners.fuzzy.rules import quoted
+from shelflife.learners.rules import RulesModel
+from shelflife.tables.frames import text_of
+
+
+def export_rules(model: Any, form: str = "text", table: str = "rows") -> str:
+    """The rules as editable "text", or as "sql" or "c" that decides exactly as `model.predict` does."""
+    rules = model if isinstance(model, FuzzyRuleClassifier) else _member(model).classifier
+    costs: dict[str, Any] = {} if rules is model else _costs(model)
+    if form == "text":
+        return _decision_note(model, costs) + rules.to_text()
+    if form not in ("sql", "c"):
+        raise InputError(f"There is no rule format {form!r}. Choose 'text', 'sql' or 'c'.")
+    return to_sql(rules, table=table, **costs) if form == "sql" else to_c(rules, **costs)
+
+
+def with_rules(model: Any, text: str, source: str = "rules.txt") -> Any:
+    """A copy of the model that follows an edited rule text, and keeps its pins and bans when trained again."""
+    if isinstance(model, FuzzyRuleClassifier):
+        return model.with_rules(text, source)
+    member = _member(model)
+    rules, edited = member.classifier.with_rules(text, source), copy(model)
+    untrained = model.estimator if isinstance(model.estimator, FuzzyRuleClassifier) else FuzzyRuleClassifier()
+    edited.estimator = FuzzyRuleClassifier(**untrained.get_params() | {"rules": rules.rules})
+    edited.decider_ = replace(model.decider_, models=(replace(member, classifier=rules),))
+    edited.forecast_ = Unanswered("The rules were edited by hand after the forward tests.")
+    return edited
+
+
+def _member(model: Any) -> RulesModel:
+    if not (isinstance(model, AdaptiveClassifier) and isinstance(member := model.decider_.models[0], RulesModel)):
+        raise InputError("This model has no rules. Train one with --model fuzzy.")
+    return member
+
+
+def _costs(model: AdaptiveClassifier) -> dict[str, Any]:
+    """The costs as they apply to the rules' own probabilities: every later correction is a factor on a class."""
+    decider, member = model.decider_, _member(model)
+    factors: Floats = decider.class_weights / member.tilt
+    factors[1] *= np.exp(decider.recalibration.offset)
+    matrix = (factors[:, None] * decider.costs.matrix)[np.ix_(member.seen, member.seen)]
+    watched = decider.costs.watched[member.seen]
+    if decider.typical_amount is None:
+        return {"costs": matrix}
+    if decider.amount_column not in decider.schema.by_name:
+        misses = watched[:, None] & ~np.eye(len(matrix), dtype=bool)
+        return {"costs": np.where(misses, matrix * decider.typical_amount, matrix)}
+    return {"costs": matrix, "amount": decider.amount_column, "scaled": watched, "missing_amount": decider.typical_amount}
+
+
+def _decision_note(model: Any, costs: dict[str, Any]) -> str:
+    if not costs:
+        return ""
+    if len(costs["costs"]) > 2 or "amount" in costs or len(model.classes_) > 2:
+        return "# This model turns the scores into probabilities and takes the decision of least expected cost.\n"
+    positive = model.decider_.costs.positive
+    regrets = np.maximum(costs["costs"][[0, 1], [1, 0]] - costs["costs"].diagonal(), 1e-300)
+    lead = np.log(regrets[1 - positive] / regrets[positive])
+    flagged, other = (quoted(text_of(model.classes_[code])) for code in (positive, 1 - positive))
+    if not _member(model).classifier.fitted_rules().additive:
+        return f"# This model decides {flagged} when its score is above {np.exp(lead):.3g} times that of {other}.\n"
+    return f"# This model decides {flagged} when its score less that of {other} is above {lead + 0:.2f}.\n"

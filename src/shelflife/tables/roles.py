@@ -1,0 +1,37 @@
+"""Columns with a job other than being a feature: time, amount, group, privileged."""
+
+from collections.abc import Collection
+from typing import Any
+
+import narwhals as nw
+import polars as pl
+
+from shelflife.errors import InputError
+from shelflife.tables.frames import as_frame, as_matrix, column_of, has_names, is_frame
+
+
+def names_in(table: Any, role: Any) -> list[str]:
+    """The column names that `role` gives, if it is a name or a few names rather than the values themselves."""
+    if isinstance(role, str):
+        return [role]
+    if isinstance(role, list | tuple) and role and all(isinstance(item, str) for item in role):
+        return list(role) if has_names(table) and (len(role) != len(table) or role[0] in table.columns) else []
+    return []
+
+
+def columns_named(table: Any, role: Any) -> Any:
+    """The values for a role: as given, or looked up in the table if given by name."""
+    if not (names := names_in(table, role)):
+        return role
+    if not has_names(table):
+        raise InputError(f"{role!r} names a column, but X has no column names. Pass the values instead.")
+    frame = as_frame(table)
+    columns = [column_of(frame, name) for name in names]
+    return columns[0] if len(columns) == 1 else pl.DataFrame(columns)
+
+
+def without_columns(table: Any, names: Collection[str]) -> Any:
+    """The user's table, in its own library's type, less some columns."""
+    if not is_frame(table):
+        return as_matrix(table)
+    return nw.from_native(table, eager_only=True).drop(list(names), strict=False).to_native() if names else table

@@ -1,0 +1,1 @@
+"""Order, ties, durations and the splitters built on them."""
