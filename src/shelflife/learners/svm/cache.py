@@ -1,6 +1,6 @@
 """Rows of a kernel matrix, computed when first asked for and kept within a memory limit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -13,6 +13,7 @@ from shelflife.learners.svm.workers import Workers
 
 FEWEST_ROWS = 16
 _BATCH = 256
+_SHARES = 64
 
 
 class RowCache:
@@ -35,6 +36,7 @@ class RowCache:
         self.column_starts = np.cumsum([0, *(block.count for block in blocks)])
         count = int(self.starts[-1])
         capacity = min(count, capacity)
+        self._cheap = all(block.cheap for block in blocks)
         self.complete = capacity == count
         # The system backs these pages only as they are written.
         self.rows = np.empty((capacity, max(block.width for block in blocks)), blocks[0].precision)
@@ -63,7 +65,7 @@ class RowCache:
             self._slot_of[missing], self._row_in[vacant] = vacant, missing
             self._last_used[vacant] = self._clock
             for group, part in self.by_group(missing):
-                block, queries = self.blocks[group], self._queries[group][missing[part] - self.starts[group]]
+                block, queries = self.blocks[group], self._queries_at(group, missing[part])
                 task = partial(self._compute, block, queries, vacant[part])
                 self._workers.share(task, len(queries), len(queries) * block.work_per_row)
             slots = self._slot_of[rows]
@@ -72,13 +74,22 @@ class RowCache:
     def add(self, rows: Ints, factors: Floats, total: Floats) -> None:
         """Add `factors @ matrix[rows]` to `total`. The rows are in ascending order."""
         needed = factors != 0
+        if not needed.any():
+            return
         rows, factors = rows[needed], factors[needed]
-        for batch in self.batches(rows):
-            slots = self.fetch(rows[batch])
+        for batch in [slice(None)] if self._cheap else self.batches(rows):
+            slots = None if self._cheap else self.fetch(rows[batch])
+            tasks, work = [], 0
             for group, part in self.by_group(rows[batch]):
+                block, own = self.blocks[group], factors[batch][part]
                 target = total[self.column_starts[group] : self.column_starts[group + 1]]
-                task = partial(tiles.add_rows, self.rows, slots[part], factors[batch][part], target)
-                self._workers.share(task, len(target), 20 * len(target) * len(slots[part]))
+                if slots is None:
+                    task = partial(block.add, self._queries_at(group, rows[part]), own, target)
+                else:
+                    task = partial(tiles.add_rows, self.rows, slots[part], own, target)
+                tasks.append((task, block.count))
+                work += len(own) * (block.work_per_row if self._cheap else 20 * block.count)
+            self._workers.share(partial(_run_shares, tasks), _SHARES, work)
 
     def times(self, factors: Floats) -> Floats:
         """`factors @ matrix`."""
@@ -94,17 +105,27 @@ class RowCache:
         edges = [0, *(np.flatnonzero(groups[1:] != groups[:-1]) + 1).tolist(), len(rows)]
         return [(int(groups[start]), slice(start, stop)) for start, stop in pairwise(edges)]
 
+    def _queries_at(self, group: int, rows: Ints) -> Array:
+        queries: Array = self._queries[group][rows - self.starts[group]]
+        return queries
+
     def _compute(self, block: Columns, queries: Array, slots: Ints, start: int, stop: int) -> None:
         block.fill(queries[start:stop], self.rows, slots[start:stop])
 
     def _vacate(self, count: int, sweeping: bool) -> Ints:
-        fresh = np.arange(self._filled, min(len(self.rows), self._filled + count))
-        if short := count - len(fresh):
-            used = self._last_used[: self._filled]
-            worth = np.where(used == self._clock, np.inf, -used if sweeping else used)
-            evicted = np.argpartition(worth, short - 1)[:short]
-            self._slot_of[self._row_in[evicted]] = -1
-            self._filled += len(fresh)
-            return np.concatenate([fresh, evicted])
-        self._filled += count
-        return fresh
+        filled, self._filled = self._filled, min(len(self.rows), self._filled + count)
+        fresh = np.arange(filled, self._filled)
+        if len(fresh) == count:
+            return fresh
+        used, short = self._last_used[:filled], count - len(fresh)
+        worth = np.where(used == self._clock, np.inf, -used if sweeping else used)
+        evicted = np.argpartition(worth, short - 1)[:short]
+        self._slot_of[self._row_in[evicted]] = -1
+        return np.concatenate([fresh, evicted])
+
+
+def _run_shares(tasks: Sequence[tuple[Callable[[int, int], None], int]], first: int, last: int) -> None:
+    """Run each task on the same shares of its columns, in whole strips."""
+    for task, count in tasks:
+        strips = -(-count // tiles.STRIP)
+        task(strips * first // _SHARES * tiles.STRIP, min(count, strips * last // _SHARES * tiles.STRIP))

@@ -145,7 +145,8 @@ class SVMPlusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         parameters = self.get_params(deep=False)
         check_parameters(parameters)
-        vars(self).pop("decision_", None)  # a refused fit must not leave the last one answering
+        if self.__sklearn_is_fitted__():
+            delattr(self, "decision_")  # a refused fit must not leave the last one answering
         with as_input_errors():
             X, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite=False)
             check_classification_targets(y)

@@ -20,7 +20,7 @@ def cluster(points: Floats, weights: Floats, count: int, method: str, random: np
     places = places.ravel()
     if len(points) <= count:
         return places
-    weights = np.bincount(places, weights)
+    weights = np.bincount(places, weights).astype(float)
     if method == "kmeans":
         labels: Ints = KMeans(count, n_init=3, random_state=random).fit_predict(points, sample_weight=weights)
         return labels[places]

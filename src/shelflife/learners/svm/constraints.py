@@ -49,6 +49,7 @@ class Constraints:
         """Slacks R·prices plus a level for each group, where `prices` are the constraints' multipliers."""
         shape, cost = _times(correcting, prices), float((self.limits * prices).sum())
         shortfall = 1 - margins - shape
+        lift: Floats
         if np.isfinite(self.caps).all():
             lift, lift_costs = np.ones(len(shape)), self.caps
         else:  # no level of its own: raise every price instead

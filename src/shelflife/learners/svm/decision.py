@@ -161,4 +161,4 @@ class Decision:
 
     @cached_property
     def _work_per_row(self) -> float:
-        return self.coefficients.shape[1] * (self.vectors.shape[1] + 20.0)
+        return float(self.coefficients.shape[1] * (self.vectors.shape[1] + 20))

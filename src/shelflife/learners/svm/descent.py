@@ -7,11 +7,15 @@ import numpy as np
 
 from shelflife.arrays import Floats, Ints
 from shelflife.learners.svm.cache import RowCache
-from shelflife.learners.svm.kernels import Columns
+from shelflife.learners.svm.kernels import Columns, Precision
 from shelflife.learners.svm.problem import Problem, Solution
+from shelflife.learners.svm.tiles import padded
 
+_SIZES, _LARGE = (512, 1024), 5000  # rows in a working set, below and above that many in all
 _CENTRE_SAMPLE = 128
 _EQUALITY_WEIGHT = 0.1
+_BRISK = 10
+_SETTLED = 10  # tolerances
 
 
 class Descent(ABC):
@@ -19,9 +23,29 @@ class Descent(ABC):
 
     def __init__(self, problem: Problem, decision: RowCache) -> None:
         self.problem, self.decision = problem, decision
-        self.precision = decision.blocks[0].precision
+        self.precision: Precision = decision.blocks[0].precision
         self.scores = np.zeros(len(problem.signs))  # K(yα)
         self.passes = 0.0  # work done, in visits to every row
+
+    def solve(self, tolerance: float, most_passes: float) -> Solution | None:
+        """Converge to the tolerance, and beyond it while the decision values are still on the move.
+
+        In a flat valley small gradients go with a long way left to travel.
+        """
+        before, aim = None, 4 * tolerance
+        while self.run(aim, most_passes):
+            values = self.scores + self.bias()
+            if before is not None:
+                moved = np.abs(values - before).max() / max(1.0, values.std())
+                if moved < _SETTLED * tolerance / 2 or aim < tolerance / 10:
+                    solution = self.solution()
+                    if solution.gap < _SETTLED * tolerance or aim < tolerance / 10:
+                        return solution
+            before, aim = values, aim / 4
+        return None
+
+    @abstractmethod
+    def bias(self) -> float: ...
 
     @abstractmethod
     def run(self, tolerance: float, most_passes: float) -> bool:
@@ -34,11 +58,16 @@ class Descent(ABC):
 class WorkingSet:
     """Chooses the rows to optimise next: the most urgent, and those that came in last time."""
 
-    def __init__(self, count: int, size: int) -> None:
-        self.whole = count <= size * 3 // 2
-        self.rows: Ints = np.arange(count)
-        self._size = size
+    def __init__(self, count: int) -> None:
+        self._size = _SIZES[count >= _LARGE]
+        self.whole = count <= self._size * 3 // 2
+        self.rows: Ints = np.arange(count if self.whole else 0)
         self._newest: Ints = np.arange(0)
+
+    def scratch(self, precision: Precision) -> Floats:
+        """Room for a kernel among the chosen rows."""
+        size = len(self.rows) if self.whole else self._size
+        return np.empty((size, padded(size) + 32), precision)  # a power of two would crowd cache sets
 
     def renew(self, *urgencies: Floats) -> Ints:
         """Take equally many rows by each urgency. The arrays are overwritten."""
@@ -67,9 +96,11 @@ class Centring:
 
     tilt: Floats
     weight: float
+    spread: float  # the typical squared distance of a point from the centre, in the kernel's space
 
     @classmethod
-    def of(cls, columns: Columns) -> "Centring":
+    def of(cls, columns: Columns, budget: float) -> "Centring":
+        """`budget` is about the largest that Σv can be. At that, the multiplier must still move briskly."""
         sample = np.linspace(0, columns.count - 1, min(columns.count, _CENTRE_SAMPLE)).astype(np.intp)
         values = columns.values(columns.points[sample])
         means = values.mean(axis=0, dtype=float)
@@ -77,13 +108,8 @@ class Centring:
         spread = diagonal - overall
         if spread <= 1e3 * np.finfo(values.dtype).eps * abs(diagonal):  # one row, or a constant kernel
             spread = abs(diagonal) or 1.0
-        weight = float(_EQUALITY_WEIGHT * spread)
-        return cls(means - (overall + weight) / 2, weight)
-
-    @property
-    def spread(self) -> float:
-        """The typical squared distance of a point from the centre, in the kernel's space."""
-        return self.weight / _EQUALITY_WEIGHT
+        weight = float(max(_EQUALITY_WEIGHT * spread, _BRISK / budget))
+        return cls(means - (overall + weight) / 2, weight, float(spread))
 
 
 def violations(gradient: Floats, variable: Floats) -> Floats:

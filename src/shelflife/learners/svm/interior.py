@@ -7,14 +7,13 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg import LinAlgError
 
-from shelflife.arrays import Floats
-from shelflife.learners.svm.cache import RowCache
-from shelflife.learners.svm.constraints import Constraints
+from shelflife.arrays import Floats, Mask
 from shelflife.learners.svm.interior_decision import Dense, Linear, add_block
-from shelflife.learners.svm.interior_groups import Bounded, Group, Smooth
-from shelflife.learners.svm.problem import Problem, Slack, Solution, duality_gap, hinge_slacks, smooth_slacks
+from shelflife.learners.svm.interior_groups import Group
+from shelflife.learners.svm.problem import Problem
 
 _MOST_STEPS = 150
+_IDLE_SHARE = 0.01  # of the mean α
 _PATIENCE = 25  # steps without progress
 
 
@@ -26,6 +25,16 @@ class _Point:
     weights: Floats
 
 
+@dataclass(frozen=True)
+class Optimum:
+    alpha: Floats
+    bias: float
+    weights: Floats | None
+    extra: list[Floats]  # by group
+    multipliers: list[Floats]
+    active: Mask  # rows whose α, or whose own extra variable, shapes the optimum
+
+
 def by_weights(problem: Problem) -> bool:
     return problem.kernel.function == "linear" and problem.points.shape[1] < len(problem.points)
 
@@ -35,33 +44,30 @@ def interior_bytes(problem: Problem) -> int:
     count, features = problem.points.shape
     decision = 5 * count * features + 2 * features**2 if by_weights(problem) else 2 * count**2
     areas = [len(part.points) * max(len(part.points), part.width) for part in problem.corrections]
-    return 8 * (decision + 3 * sum(areas) + 2 * max(areas, default=0))
+    return 8 * int(decision + 3 * sum(areas) + 2 * max(areas, default=0))
 
 
 class InteriorPoint:
-    """`correcting` holds all the correcting kernels in float64; the plain form has none."""
-
-    def __init__(self, problem: Problem, correcting: RowCache | None) -> None:
-        self._problem, self._correcting, self._count = problem, correcting, len(problem.signs)
-        self._groups = self._form_groups()
+    def __init__(self, problem: Problem, groups: list[Group]) -> None:
+        self._problem, self._count = problem, len(problem.signs)
         self._decision = Linear(problem) if by_weights(problem) else Dense(problem)
-        extras = np.cumsum([self._count, *(len(group.extra) for group in self._groups)])
-        equalities = np.cumsum([1, *(group.equalities for group in self._groups)])
+        extras = np.cumsum([self._count, *(len(group.extra) for group in groups)])
+        equalities = np.cumsum([1, *(group.equalities for group in groups)])
         self._parts = [
             (group, rows, slice(*extra), slice(*equality))
             for group, rows, extra, equality in zip(
-                self._groups,
+                groups,
                 problem.groups or [slice(0, self._count)],
                 pairwise(extras),
                 pairwise(equalities),
                 strict=True,
             )
         ]
-        positive = np.concatenate([problem.costs / 2, *(group.extra for group in self._groups)])
+        positive = np.concatenate([problem.costs / 2, *(group.extra for group in groups)])
         resting = problem.costs.mean() / 2 / positive
         self._start = _Point(positive, resting, np.zeros(equalities[-1]), self._decision.weights)
 
-    def solve(self, tolerance: float) -> Solution | None:
+    def solve(self, tolerance: float) -> Optimum | None:
         """The optimum, or None if rounding or a kernel that is not positive definite stood in the way."""
         point, best, least, idle = self._start, self._start, np.inf, 0
         with suppress(LinAlgError), np.errstate(all="ignore"):
@@ -76,45 +82,13 @@ class InteriorPoint:
                 if idle > (_PATIENCE if least > tolerance / 10 else 2):
                     break
                 point = self._step(point, gradient, excess, drift)
-        return self._solution(best, tolerance) if least <= tolerance / 10 else None
-
-    def _form_groups(self) -> list[Group]:
-        problem, correcting = self._problem, self._correcting
-        if correcting is None:
-            return [Bounded(None, problem.costs)]
-        correcting.fetch(np.arange(self._count))  # into an empty cache, so row i lands in slot i
-        kernels = [
-            correcting.rows[rows, : block.count]
-            for rows, block in zip(problem.groups, correcting.blocks, strict=True)
-        ]
-        if problem.form == "regularized":
-            pairs = zip(kernels, problem.groups, strict=True)
-            return [Smooth(kernel / problem.penalty, problem.costs[rows]) for kernel, rows in pairs]
-
-        self._constraints = constraints = Constraints.of(problem, correcting)
-        groups: list[Group] = []
-        for kernel, cap, span in zip(
-            kernels, constraints.caps, pairwise(correcting.column_starts), strict=True
-        ):
-            sums = constraints.means[slice(*span)] * len(kernel)
-            used = sums > 0
-            matrix, limits = (
-                kernel.T[used] / sums[used, None],
-                constraints.limits[slice(*span)][used] / sums[used],
-            )
-            if np.isfinite(cap):
-                matrix, limits = (
-                    np.r_[matrix, np.full((1, len(kernel)), 1 / len(kernel))],
-                    np.r_[limits, cap / len(kernel)],
-                )
-            groups.append(Bounded(matrix, limits))
-        return groups
+        return self._optimum(best) if least <= tolerance / 10 else None
 
     def _residuals(self, point: _Point) -> tuple[Floats, Floats, Floats, float]:
-        """The gradient in the positive variables, the equalities' excess, the weights' drift, and the worst."""
+        """The gradient, the equalities' excess, the weights' drift, and the worst error of any kind."""
         signs, alpha = self._problem.signs, point.positive[: self._count]
         self._decision.weights = point.weights
-        gradient, excess = -point.resting, np.empty(len(point.free))
+        gradient, excess = -point.resting, np.empty_like(point.free)
         gradient[: self._count] += self._decision.margins(alpha) + point.free[0] * signs - 1
         excess[0] = signs @ alpha
         for group, rows, extra, equality in self._parts:
@@ -178,32 +152,17 @@ class InteriorPoint:
         target = (trial.positive @ trial.resting / products.sum()) ** 3 * products.mean()
         return advance(direction(target - products - affine.positive * affine.resting), 0.99)
 
-    def _solution(self, point: _Point, tolerance: float) -> Solution:
-        problem, bias = self._problem, float(point.free[0])
-        alpha = point.positive[: self._count].copy()
-        self._decision.weights = point.weights
-        scores = problem.signs * self._decision.margins(alpha)
-        gap = duality_gap(problem, alpha, scores, bias, *self._slacks(point, problem.signs * (scores + bias)))
-
-        # No α reaches zero here. Drop the smallest, as far as decision values will not notice.
-        resting = np.flatnonzero(alpha / alpha.mean() < point.resting[: self._count])
-        resting = resting[np.argsort(alpha[resting])]
-        if not len(point.weights):
-            influence = np.cumsum(alpha[resting]) * problem.kernel.diagonal(problem.points).max()
-            resting = resting[influence < tolerance / 10]
-        alpha[resting] = 0
-        return Solution(alpha, bias, gap, "interior", point.weights if len(point.weights) else None)
-
-    def _slacks(self, point: _Point, margins: Floats) -> list[Slack]:
-        problem, correcting = self._problem, self._correcting
-        if correcting is None:
-            return hinge_slacks(problem, margins)
-        if problem.form == "regularized":
-            excess = point.positive[: self._count] + point.positive[self._count :] - problem.costs
-            return smooth_slacks(problem, margins, excess, correcting.times(excess / problem.penalty))
-        sums = self._constraints.means * np.repeat(np.diff(problem.starts), np.diff(correcting.column_starts))
-        capped = int(np.isfinite(self._constraints.caps).all())
-        prices = np.zeros(len(sums))
-        own = [point.resting[extra.start : extra.stop - capped] for _, _, extra, _ in self._parts]
-        prices[sums > 0] = np.concatenate(own) / sums[sums > 0]
-        return self._constraints.slacks(problem, correcting, margins, prices)
+    def _optimum(self, point: _Point) -> Optimum:
+        share = point.positive / point.positive[: self._count].mean()
+        active = share[: self._count] > _IDLE_SHARE
+        for group, rows, extra, _ in self._parts:
+            binding = group.binding(share[extra], point.resting[extra])[: rows.stop - rows.start]
+            active[rows][: len(binding)] |= binding
+        return Optimum(
+            point.positive[: self._count],
+            float(point.free[0]),
+            point.weights if len(point.weights) else None,
+            [point.positive[extra] for _, _, extra, _ in self._parts],
+            [point.free[equality] for *_, equality in self._parts],
+            active,
+        )

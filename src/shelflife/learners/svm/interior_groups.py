@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.linalg import LinAlgError, cho_solve, lapack
 
-from shelflife.arrays import Floats
+from shelflife.arrays import Floats, Mask
 
 Solve: TypeAlias = Callable[[Floats], Floats]
 Triple: TypeAlias = tuple[Floats, Floats, Floats]
@@ -44,6 +44,10 @@ class Group(ABC):
         """The group's share of the gradient in α, the gradient in `extra`, and the equalities' excess."""
 
     @abstractmethod
+    def binding(self, sizes: Floats, prices: Floats) -> Mask:
+        """Which extra variables shape the optimum, given their sizes and their bounds' multipliers."""
+
+    @abstractmethod
     def eliminate(self, barrier: Floats) -> Floats:
         """Given the barrier's curvature in `extra`, the curvature in α: a matrix, or just a diagonal."""
 
@@ -64,6 +68,9 @@ class Bounded(Group):
 
     def residuals(self, alpha: Floats, extra: Floats, multipliers: Floats) -> Triple:
         return self._spread(multipliers), multipliers, self._gather(alpha) + extra - self._limits
+
+    def binding(self, sizes: Floats, prices: Floats) -> Mask:
+        return prices > 10 * sizes
 
     def eliminate(self, barrier: Floats) -> Floats:
         self._barrier = barrier
@@ -87,32 +94,35 @@ class Bounded(Group):
 class Smooth(Group):
     """The regularized form: extra is β, and the slacks `kernel` δ + multiplier are both gradients."""
 
-    def __init__(self, kernel: Floats, costs: Floats) -> None:
-        self.kernel, self._costs = kernel, costs
+    def __init__(self, kernel: Floats, pull: Floats, costs: Floats) -> None:
+        """`pull` is the kernel times the costs of all the group's rows, here or left out."""
+        self._kernel, self._pull, self._budget = kernel, pull, costs.sum()
         self.extra, self.equalities = costs / 2, 1
 
     def residuals(self, alpha: Floats, extra: Floats, multipliers: Floats) -> Triple:
-        excess = alpha + extra - self._costs
-        slack = self.kernel @ excess + multipliers
-        return slack, slack, excess.sum(keepdims=True)
+        slack = self._kernel @ (alpha + extra) - self._pull + multipliers
+        return slack, slack, (alpha + extra).sum(keepdims=True) - self._budget
+
+    def binding(self, sizes: Floats, prices: Floats) -> Mask:
+        return sizes > np.maximum(prices, 0.01)
 
     def eliminate(self, barrier: Floats) -> Floats:
         def build() -> Floats:
-            matrix = self.kernel.copy()
+            matrix = self._kernel.copy()
             matrix.flat[:: len(matrix) + 1] += barrier
             return matrix
 
         self._barrier, self._solve = barrier, solver(build)
         self._response = self._solve(np.ones(len(barrier)))
         # With B the barrier this is B − B(K + B)⁻¹B, in a form that does not cancel when B is huge.
-        block = self._solve(self.kernel)
+        block = self._solve(self._kernel)
         block *= barrier[:, None]
         pushed = barrier * self._response
         block += np.outer(pushed, pushed / self._response.sum())
         return block
 
     def respond(self, step: Floats, wanted: Floats, lacking: Floats) -> Triple:
-        free = self._solve(wanted - self.kernel @ step)
+        free = self._solve(wanted - self._kernel @ step)
         level = (free.sum() + step.sum() - lacking) / self._response.sum()
         extra = free - level * self._response
-        return extra, level, self.kernel @ (step + extra) + level
+        return extra, level, self._kernel @ (step + extra) + level

@@ -11,12 +11,14 @@ from shelflife.errors import InputError
 from shelflife.learners.svm import tiles
 
 Function: TypeAlias = Callable[[Array, Array], Any]
-Precision: TypeAlias = type[np.float32] | type[np.float64]
+Precision: TypeAlias = type[np.floating[Any]]  # float32 or float64
 
 NAMES = ("rbf", "linear", "poly", "exponential", "precomputed")
 
 # Kernel widths from the centre within which float32 places a point to 1e-5 of a width.
 _FLOAT32_REACH = 150.0
+# Up to here, working a row out again costs about as much as storing it and reading it back.
+_CHEAP_FEATURES = 64
 _CHUNK_ENTRIES = 1 << 18
 
 
@@ -91,7 +93,8 @@ class Columns:
     """
 
     def __init__(self, kernel: Kernel, points: Array, precision: Precision) -> None:
-        self.kernel, self.precision, self.count = kernel, precision, len(points)
+        self.kernel, self.count = kernel, len(points)
+        self.precision: Precision = precision
         self.width = tiles.padded(self.count)
         self.work_per_row = self.count * (points.shape[1] + 20)
         self._inner: Precision = precision
@@ -100,6 +103,8 @@ class Columns:
             reach = np.maximum(points.max(axis=0) - self._centre, self._centre - points.min(axis=0))
             if reach.max() * np.sqrt(kernel.gamma) > _FLOAT32_REACH:
                 self._inner = np.float64
+        self._gaussian = kernel.function == "rbf" and self._inner is np.float32
+        self.cheap = self._gaussian and points.shape[1] <= _CHEAP_FEATURES
         self.points = self.place(points)
         self._panels = self._pack(self.points)
 
@@ -118,17 +123,20 @@ class Columns:
         """Write the values of each placed query into row `slots[query]` of `out`."""
         self._fill(queries, self._panels, self.count, out, slots)
 
+    def add(self, queries: Array, factors: Floats, total: Floats, start: int, stop: int) -> None:
+        """For a `cheap` kernel, add columns `start:stop` of `factors @ values(queries)` to `total`."""
+        tiles.add_gaussians(queries, self._panels, factors, total, start, stop)
+
     def values(self, queries: Array) -> Floats:
         out = np.empty((len(queries), self.width), self.precision)
         self.fill(queries, out, np.arange(len(queries)))
         return out[:, : self.count]
 
-    def block(self, rows: Ints) -> Floats:
-        """The kernel among some of the points, in rows that are `tiles.padded` wide."""
+    def block(self, rows: Ints, out: Floats) -> Floats:
+        """Write the kernel among some of the points into the top left of `out`, and return that part."""
         points = self.points[rows]
-        out = np.zeros((len(rows), tiles.padded(len(rows))), self.precision)
         self._fill(points, self._pack(points), len(rows), out, np.arange(len(rows)))
-        return out
+        return out[: len(rows), : len(rows)]
 
     def _pack(self, points: Array) -> Array:
         return points if callable(self.kernel.function) else tiles.pack(points)
@@ -140,7 +148,7 @@ class Columns:
         if kernel.function == "linear":
             tiles.fill(queries, panels, tiles.PRODUCT, out, slots)
             return
-        if kernel.function == "rbf" and self._inner is np.float32:
+        if self._gaussian:
             tiles.fill(queries, panels, tiles.GAUSSIAN, out, slots)
             return
         step = max(6, _CHUNK_ENTRIES // count)

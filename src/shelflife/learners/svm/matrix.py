@@ -11,7 +11,7 @@ from shelflife.learners.svm.problem import Problem, Solution, duality_gap
 
 _TIE_WEIGHT = 0.2
 _SWEEPS_PER_REVIEW = 10
-_START = 1.0
+_START = 0.3
 _LOW, _HIGH = 0.25, 64
 
 
@@ -20,8 +20,8 @@ class MatrixDescent(Descent):
         super().__init__(problem, decision)
         self._correcting = correcting
         self._constraints = constraints = Constraints.of(problem, correcting)
-        self._centring = Centring.of(decision.blocks[0])
-        self._stiffness = _START * self._centring.spread
+        self._centring = Centring.of(decision.blocks[0], problem.costs.sum())
+        self._unit = self._stiffness = max(self._centring.spread, _START / float(problem.costs.mean()))
         self._random = np.random.default_rng(0)
         self._sweeps = 0
 
@@ -64,6 +64,7 @@ class MatrixDescent(Descent):
                 return False
             settled = max(dual, primal, equalities) <= tolerance
             if settled and refreshed:
+                self.scores = self._running_scores.astype(float)
                 return True
             if refreshed := settled:
                 self._refresh()
@@ -73,10 +74,11 @@ class MatrixDescent(Descent):
             review = settled or due or self._sweeps < 5
         return False
 
+    def bias(self) -> float:
+        return float(self._shared[at.BIAS] - self._centring.tilt.mean() * self._shared[at.IMBALANCE])
+
     def solution(self) -> Solution:
-        alpha, problem = self._rows[at.ALPHA].copy(), self.problem
-        scores = self._running_scores.astype(float)
-        bias = float(self._shared[at.BIAS] - self._centring.tilt.mean() * self._shared[at.IMBALANCE])
+        alpha, problem, scores, bias = self._rows[at.ALPHA].copy(), self.problem, self.scores, self.bias()
         margins = problem.signs * (scores + bias)
         slacks = self._constraints.slacks(problem, self._correcting, margins, self._prices * self._scale)
         return Solution(alpha, bias, duality_gap(problem, alpha, scores, bias, *slacks), "descent")
@@ -124,7 +126,7 @@ class MatrixDescent(Descent):
 
     def _balance(self, primal: float, dual: float) -> None:
         """Stiffen the constraints while they lag behind the gradients, and relax them while they lead."""
-        relative = self._stiffness / self._centring.spread
+        relative = self._stiffness / self._unit
         factor = (
             2
             if primal > 2 * dual and relative < _HIGH

@@ -95,7 +95,7 @@ def to_plain(name: str, value: Any) -> Any:
         return value
     if callable(value):
         raise InputError(
-            f"{name} is a function, and a stored model holds no code. Use a named kernel, or pickle the model."
+            f"{name} is a function, and a stored model holds no code. Use a named kernel instead."
         )
     raise InputError(f"{name} holds {value!r}, which cannot be stored. Use numbers or text.")
 

@@ -8,9 +8,8 @@ from shelflife.learners.svm.descent import Descent, WorkingSet
 from shelflife.learners.svm.problem import Problem, Solution, duality_gap, hinge_slacks
 from shelflife.learners.svm.steps import pair_steps
 
-_SIZE = 256
-_SHRINK = 0.1
-_STEPS = 4
+_SHRINK = 0.1  # of the violation, in one working set
+_STEPS = 8  # at most, for each of its rows
 
 
 class PlainDescent(Descent):
@@ -19,10 +18,11 @@ class PlainDescent(Descent):
         bound = problem.signs * problem.costs
         self._low, self._high = np.minimum(bound, 0), np.maximum(bound, 0)
         self._values = np.zeros(len(bound))  # yα
-        self._working = WorkingSet(len(bound), _SIZE)
+        self._working = WorkingSet(len(bound))
+        self._block = self._working.scratch(self.precision)
 
     def run(self, tolerance: float, most_passes: float) -> bool:
-        working, block = self._working, None
+        working, block = self._working, self._block
         while True:
             rising, falling = self._wishes()
             violation = rising.max() + falling.max()
@@ -31,8 +31,8 @@ class PlainDescent(Descent):
             if self.passes >= most_passes or not np.isfinite(violation):
                 return False
             rows = working.renew(rising, falling)
-            if block is None or not working.whole:
-                block = self.decision.blocks[0].block(rows)
+            if not self.passes or not working.whole:
+                self.decision.blocks[0].block(rows, block)
             values = self._values[rows]
             wishes = (self.problem.signs[rows] - self.scores[rows]).astype(self.precision)
             aim = tolerance / 2 if working.whole else max(tolerance / 2, _SHRINK * violation)
@@ -41,10 +41,13 @@ class PlainDescent(Descent):
             self._values[rows] = values
             self.passes += len(rows) / len(self.scores)
 
-    def solution(self) -> Solution:
+    def bias(self) -> float:
         rising, falling = self._wishes()
         free = np.isfinite(rising + falling)
-        bias = float(rising[free].mean() if free.any() else (rising.max() - falling.max()) / 2)
+        return float(rising[free].mean() if free.any() else (rising.max() - falling.max()) / 2)
+
+    def solution(self) -> Solution:
+        bias = self.bias()
         alpha = np.abs(self._values)
         slacks = hinge_slacks(self.problem, self.problem.signs * (self.scores + bias))
         return Solution(alpha, bias, duality_gap(self.problem, alpha, self.scores, bias, *slacks), "descent")

@@ -66,7 +66,8 @@ def prepare(given: Given, parameters: dict[str, Any], random: np.random.RandomSt
     form = _form(given, parameters)
     weights = inputs.sample_weights(given.sample_weight, count)
     classes, codes = np.unique(given.y, return_inverse=True)
-    factors = _class_factors(parameters["class_weight"], classes, np.bincount(codes, weights))[codes]
+    factors = _class_factors(parameters["class_weight"], classes, _totals(codes, weights))[codes]
+    groups: Ints
     groups, labels = np.zeros(count, np.intp), [0]
     if given.groups is not None:
         groups, labels = inputs.group_codes(given.groups, count)
@@ -83,7 +84,7 @@ def prepare(given: Given, parameters: dict[str, Any], random: np.random.RandomSt
     elif form != "plain":
         traits += [groups] if privileged is None else [privileged, groups]
     origins, places = _distinct(np.column_stack([*traits, codes]), weights * factors > 0)
-    rows = _Rows(origins, np.bincount(places + 1, weights)[1:], count)
+    rows = _Rows(origins, _totals(places + 1, weights)[1:], count)
     present, codes = np.unique(codes[origins], return_inverse=True)
     if len(present) < 2:
         found = f"one class, {listing(classes[present].tolist())}," if len(present) else "no class"
@@ -144,11 +145,16 @@ def _form(given: Given, parameters: dict[str, Any]) -> Form:
     return form
 
 
+def _totals(keys: Ints, weights: Floats, count: int = 0) -> Floats:
+    return np.bincount(keys, weights, count).astype(float)
+
+
 def _class_factors(setting: Any, classes: Array, totals: Floats) -> Floats:
     if setting is None:
         return np.ones(len(classes))
     if setting == "balanced":
-        return np.divide(totals[totals > 0].mean(), totals, out=np.zeros(len(totals)), where=totals > 0)
+        balanced: Floats = totals[totals > 0].mean() / np.where(totals > 0, totals, np.inf)
+        return balanced
     names = classes.tolist()
     # A fold may lack a class, but an unknown key beside a class without one looks like a slip.
     if (unknown := [key for key in setting if key not in names]) and any(
@@ -161,8 +167,8 @@ def _class_factors(setting: Any, classes: Array, totals: Floats) -> Floats:
 def _distinct(table: Array, kept: Array) -> tuple[Ints, Ints]:
     """The first of each set of equal kept rows, and every row's place among those (−1 if not kept).
 
-    Equal rows are one row of greater weight. They come out in an order that depends only on their
-    values, so that shuffling the training set, or repeating a row instead of weighting it, gives the same model.
+    Equal rows are one row of greater weight. Their order depends only on their values, so that
+    repeating a row gives the very same model as weighting it.
     """
     rows = np.flatnonzero(kept)
     table = np.ascontiguousarray(table[rows], float)
@@ -220,7 +226,7 @@ def _kernels(
                 raise InputError(f"{prefix}degree is {degree}, but the exponential kernel needs 2 or less.")
             return Kernel(function, resolved(gamma), float(degree or 1))
         if function == "identity":
-            return identity(np.bincount(rows.origins, rows.weights, rows.count))
+            return identity(_totals(rows.origins, rows.weights, rows.count))
         matrix = inputs.kernel_matrix(space, "privileged" if prefix else "X")
         return lookup(matrix) if prefix else Kernel(function, by_number=True)
 

@@ -15,11 +15,13 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from shelflife.arrays import Array, Floats, Ints
+from shelflife.learners.svm.cache import RowCache
 from shelflife.learners.svm.kernels import Columns, Kernel, Precision
+from shelflife.learners.svm.workers import Workers
 
 Form: TypeAlias = Literal["plain", "matrix", "regularized"]
 
-_FLOAT32_ERROR = 6e-8
+_FLOAT32_ERROR = 6e-8  # at worst; typically a quarter of that
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,14 @@ class Problem:
     def group_of(self) -> Ints:
         return np.repeat(np.arange(len(self.corrections)), np.diff(self.starts))
 
+    def decision_cache(self, precision: Precision, capacity: int, workers: Workers) -> RowCache:
+        return RowCache([Columns(self.kernel, self.points, precision)], capacity, workers)
+
+    def correcting_cache(self, precision: Precision, capacity: int, workers: Workers) -> RowCache:
+        blocks = [correction.columns(precision) for correction in self.corrections]
+        queries = [block.place(part.points) for block, part in zip(blocks, self.corrections, strict=True)]
+        return RowCache(blocks, capacity, workers, queries)
+
     def group_sums(self, values: Floats) -> Floats:
         sums: Floats = np.add.reduceat(values, self.starts[:-1])
         return sums
@@ -78,7 +88,7 @@ class Problem:
 def precision_for(largest_value: float, factors: Floats, tolerance: float) -> Precision:
     """float32, unless its rounding would show in a sum of kernel values times `factors`."""
     noise = _FLOAT32_ERROR * largest_value * np.sqrt(np.square(factors).sum())
-    return np.float32 if noise < tolerance / 2 and 1e-12 < largest_value < 1e12 else np.float64
+    return np.float32 if noise < 2 * tolerance and 1e-12 < largest_value < 1e12 else np.float64
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,10 @@ from shelflife.arrays import Floats, Ints
 from shelflife.learners.svm.cache import RowCache
 from shelflife.learners.svm.descent import Centring, Descent, WorkingSet, violations
 from shelflife.learners.svm.problem import Problem, Solution, duality_gap, smooth_slacks
-from shelflife.learners.svm.steps import greedy_steps
+from shelflife.learners.svm.steps import greedy_steps, tilt_block
 
-_SIZE = 256
-_SHRINK = 0.1
-_STEPS = 2
+_SHRINK = 0.2  # of the violation, in one working set
+_STEPS = 16  # at most, for each of its rows
 
 
 class RegularizedDescent(Descent):
@@ -18,20 +17,23 @@ class RegularizedDescent(Descent):
         super().__init__(problem, decision)
         count = len(problem.signs)
         self._correcting = correcting
-        self._costs = problem.costs.astype(self.precision)
-        self._alpha, self._beta = np.zeros(count, self.precision), self._costs.copy()
+        self._alpha, self._beta = np.zeros(count), problem.costs.copy()
         self._shape = np.zeros(count)  # K_r δ / penalty
         self._bias, self._levels = 0.0, np.zeros(len(problem.corrections))
         self._imbalance, self._excess = 0.0, np.zeros(len(problem.corrections))  # y'α, and each Σδ
 
-        self._centring = Centring.of(decision.blocks[0])
-        centrings = [Centring.of(block) for block in correcting.blocks]
+        self._centring = Centring.of(decision.blocks[0], problem.costs.sum())
+        centrings = list(
+            map(Centring.of, correcting.blocks, problem.group_sums(problem.costs) / problem.penalty)
+        )
         self._tilt = np.concatenate([centring.tilt for centring in centrings]) / problem.penalty
         self._weights = np.array([centring.weight for centring in centrings]) / problem.penalty
-        self._working = WorkingSet(count, _SIZE)
+        self._working = WorkingSet(count)
+        self._blocks = self._working.scratch(self.precision), self._working.scratch(self.precision)
+        self._spans = np.empty((len(self._blocks[0]), 2), np.intp)
 
     def run(self, tolerance: float, most_passes: float) -> bool:
-        problem, working, blocks = self.problem, self._working, None
+        problem, working = self.problem, self._working
         group_of, typical_cost = problem.group_of, float(problem.costs.mean())
         # What a miss in an equality is worth in decision values, or else in a tenth of a cost.
         imbalance_worth = max(float(np.abs(self._centring.tilt).max()), 0.1 / typical_cost)
@@ -40,50 +42,51 @@ class RegularizedDescent(Descent):
             surplus = problem.signs * (self.scores + self._bias - self._centring.tilt * self._imbalance) - 1
             slack = self._shape + self._levels[group_of] - self._tilt * self._excess[group_of]
             urgency = np.maximum(violations(surplus + slack, self._alpha), violations(slack, self._beta))
+            urgency_peak = urgency.max()
             unmet = np.abs(self._excess) * excess_worth
-            violation = max(urgency.max(), unmet.max(), abs(self._imbalance) * imbalance_worth)
+            violation = max(urgency_peak, unmet.max(), abs(self._imbalance) * imbalance_worth)
             if violation <= tolerance:
                 return True
             if self.passes >= most_passes or not np.isfinite(violation):
                 return False
 
             rows = working.renew(urgency)
-            if blocks is None or not working.whole:
-                blocks = self._blocks(rows)
+            if not self.passes or not working.whole:
+                self._load(rows)
             alpha, beta = self._alpha[rows], self._beta[rows]
             gradients = surplus[rows].astype(self.precision), slack[rows].astype(self.precision)
-            greedy_steps(
-                *blocks, *gradients, alpha, beta, float(_SHRINK * violation), int(_STEPS * len(rows))
-            )
+            aim = _SHRINK * max(float(urgency_peak), 0.0)
+            greedy_steps(*self._blocks, self._spans, *gradients, alpha, beta, aim, _STEPS * len(rows))
             self._move(rows, alpha, beta)
             self.passes += len(rows) / len(self.scores)
 
+    def bias(self) -> float:
+        return self._bias - float(self._centring.tilt.mean()) * self._imbalance
+
     def solution(self) -> Solution:
-        alpha = self._alpha.astype(float)
-        bias = self._bias - float(self._centring.tilt.mean()) * self._imbalance
+        alpha, bias = self._alpha.copy(), self.bias()
         margins = self.problem.signs * (self.scores + bias)
-        slacks = smooth_slacks(self.problem, margins, alpha + self._beta - self._costs, self._shape)
+        slacks = smooth_slacks(self.problem, margins, alpha + self._beta - self.problem.costs, self._shape)
         return Solution(alpha, bias, duality_gap(self.problem, alpha, self.scores, bias, *slacks), "descent")
 
-    def _blocks(self, rows: Ints) -> tuple[Floats, Floats, Ints]:
-        """Both kernels among `rows`, centred, and the span of each row's group among them."""
-        kernel = self.decision.blocks[0].block(rows)
-        square, signs = kernel[:, : len(rows)], self.problem.signs[rows].astype(self.precision)
-        _centre(square, self._centring.tilt[rows])
-        square *= signs
-        square *= signs[:, None]
-        correcting, spans = np.empty_like(kernel), np.empty((len(rows), 2), np.intp)
+    def _load(self, rows: Ints) -> None:
+        """Work out both kernels among `rows`, centred, and the span of each row's group among them."""
+        (kernel, correcting), problem, precision = self._blocks, self.problem, self.precision
+        tilt, ones = self._tilt[rows].astype(precision), np.ones(len(rows), precision)
         for group, part in self._correcting.by_group(rows):
-            block = self._correcting.blocks[group].block(rows[part] - self.problem.starts[group])
-            np.multiply(block[:, : len(block)], 1 / self.problem.penalty, out=correcting[part, part])
-            _centre(correcting[part, part], self._tilt[rows[part]])
-            spans[part] = part.start, part.stop
-        return kernel, correcting, spans
+            members = rows[part] - problem.starts[group]
+            correcting[part, part] = self._correcting.blocks[group].block(members, kernel)
+            tilt_block(correcting, part.start, 1 / problem.penalty, tilt[part], ones)
+            self._spans[part] = part.start, part.stop
+        self.decision.blocks[0].block(rows, kernel)
+        tilt_block(
+            kernel, 0, 1.0, self._centring.tilt[rows].astype(precision), problem.signs[rows].astype(precision)
+        )
 
     def _move(self, rows: Ints, alpha: Floats, beta: Floats) -> None:
         """Take on new values for `rows`, then update the equalities' multipliers."""
         problem = self.problem
-        change = alpha.astype(float) - self._alpha[rows]
+        change = alpha - self._alpha[rows]
         signed, excess = problem.signs[rows] * change, change + beta - self._beta[rows]
         self._alpha[rows], self._beta[rows] = alpha, beta
         self.decision.add(rows, signed, self.scores)
@@ -96,9 +99,3 @@ class RegularizedDescent(Descent):
         groups, count = problem.group_of[rows], len(self._levels)
         self._excess += np.bincount(groups, excess, count)
         self._levels += self._weights * self._excess - np.bincount(groups, self._tilt[rows] * excess, count)
-
-
-def _centre(square: Floats, tilt: Floats) -> None:
-    tilt = tilt.astype(square.dtype)
-    square -= tilt
-    square -= tilt[:, None]

@@ -69,6 +69,16 @@ def pair_steps(
             wishes[row] -= size * (along[row] - against[row])
 
 
+@compiled()
+def tilt_block(block: Floats, offset: int, scale: float, tilt: Floats, signs: Floats) -> None:
+    """Turn the square K from `offset` on the diagonal into (scale K − tilt·1' − 1·tilt') * signs·signs'."""
+    factor = block.dtype.type(scale)
+    for row in range(len(tilt)):
+        values, own, sign = block[offset + row, offset:], tilt[row], signs[row]
+        for column in range(len(tilt)):
+            values[column] = (factor * values[column] - (own + tilt[column])) * (sign * signs[column])
+
+
 @compiled(fastmath=True)
 def greedy_steps(
     kernel: Floats,
@@ -76,23 +86,25 @@ def greedy_steps(
     spans: Ints,
     surplus: Floats,
     slack: Floats,
-    alpha: Floats,
-    beta: Floats,
+    exact_alpha: Floats,
+    exact_beta: Floats,
     tolerance: float,
     steps: int,
 ) -> None:
     """Minimise the regularized form over α, β ≥ 0, one row's pair of variables at a time.
 
     `kernel` is Q and `surplus` the margins less 1; row i of `correcting` counts within `spans[i]`.
-    The gradient is `surplus + slack` in α and `slack` in β.
+    The gradient is `surplus + slack` in α and `slack` in β. Steps are chosen in the kernel's
+    precision but summed in float64, where a small one still moves a large variable.
     """
-    count, real = len(alpha), kernel.dtype.type
+    count, real = len(surplus), kernel.dtype.type
     zero, half = real(0), real(0.5)
-    stiff, smooth = np.empty(count, kernel.dtype), np.empty(count, kernel.dtype)
-    for row in range(count):
-        stiff[row], smooth[row] = kernel[row, row], correcting[row, row]
+    alpha, beta = np.empty_like(surplus), np.empty_like(surplus)
+    stiff, smooth = np.empty_like(surplus), np.empty_like(surplus)
     per_stiff, per_smooth, per_both = np.empty_like(stiff), np.empty_like(stiff), np.empty_like(stiff)
     for row in range(count):
+        alpha[row], beta[row] = exact_alpha[row], exact_beta[row]
+        stiff[row], smooth[row] = kernel[row, row], correcting[row, row]
         per_stiff[row], per_smooth[row] = 1 / stiff[row], 1 / smooth[row]
         per_both[row] = 1 / (stiff[row] + smooth[row])
     gains = np.empty(count, np.float32)
@@ -120,7 +132,7 @@ def greedy_steps(
             )
         chosen = _best(gains, count)
 
-        old_alpha, old_beta = np.float64(alpha[chosen]), np.float64(beta[chosen])
+        old_alpha, old_beta = exact_alpha[chosen], exact_beta[chosen]
         new_alpha, new_beta = _row_optimum(
             old_alpha,
             old_beta,
@@ -130,14 +142,15 @@ def greedy_steps(
             np.float64(smooth[chosen]),
         )
         alpha[chosen], beta[chosen] = new_alpha, new_beta
-        moved = real(alpha[chosen] - old_alpha)
+        exact_alpha[chosen], exact_beta[chosen] = new_alpha, new_beta
+        moved = real(new_alpha - old_alpha)
         if moved != zero:
             along = kernel[chosen]
             for row in range(count):
                 surplus[row] += moved * along[row]
         start, stop = spans[chosen, 0], spans[chosen, 1]
         along, near = correcting[chosen, start:stop], slack[start:stop]
-        moved = real(moved + (beta[chosen] - old_beta))
+        moved = real((new_alpha - old_alpha) + (new_beta - old_beta))
         for row in range(len(near)):
             near[row] += moved * along[row]
 
@@ -154,10 +167,13 @@ def greedy_steps(
             gains[row] = shift * (rise - half * curvature * shift)
         partner = _best(gains, len(near))
         curvature = max(own_smooth + their_smooth[partner] - real(2) * along[partner], flat)
-        shift = min(max((near[partner] - own_slack) / curvature, -own_beta), their_beta[partner])
-        if shift != zero:
-            beta[chosen] += shift
-            their_beta[partner] -= shift
+        wanted = (near[partner] - own_slack) / curvature
+        taken = min(max(wanted, -new_beta), exact_beta[start + partner])
+        if taken != 0:
+            exact_beta[chosen] += taken
+            exact_beta[start + partner] -= taken
+            beta[chosen], their_beta[partner] = exact_beta[chosen], exact_beta[start + partner]
+            shift = real(taken)
             against = correcting[start + partner, start:stop]
             for row in range(len(near)):
                 near[row] += shift * (along[row] - against[row])

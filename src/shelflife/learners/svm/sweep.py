@@ -18,9 +18,10 @@ _VISITS_PER_TARGET_STEP = 16
 @compiled(fastmath=True)
 def _pull(direction: Floats, pressure: Floats) -> tuple[float, float]:
     """The gradient and curvature along `direction` that the active constraints give."""
-    zero = slope = curvature = pressure.dtype.type(0)
+    real = pressure.dtype.type
+    slope = curvature = real(0)
     for column in range(len(pressure)):
-        active = direction[column] if pressure[column] > zero else zero
+        active = direction[column] * real(pressure[column] > 0)
         slope += active * pressure[column]
         curvature += active * active
     return float(slope), float(curvature)
@@ -29,11 +30,11 @@ def _pull(direction: Floats, pressure: Floats) -> tuple[float, float]:
 @compiled(fastmath=True)
 def _curvature_over(direction: Floats, pressure: Floats, step: float) -> float:
     """Counts constraints active before or after the step. With only the former, steps can diverge."""
-    zero = curvature = pressure.dtype.type(0)
-    size = pressure.dtype.type(step)
+    real = pressure.dtype.type
+    curvature, size = real(0), real(step)
     for column in range(len(pressure)):
         peak = max(pressure[column], pressure[column] + size * direction[column])
-        active = direction[column] if peak > zero else zero
+        active = direction[column] * real(peak > 0)
         curvature += active * active
     return float(curvature)
 

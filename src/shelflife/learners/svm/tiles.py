@@ -21,7 +21,8 @@ PRODUCT, DISTANCE, GAUSSIAN = range(3)
 # A tile of 6 rows by two vectors stays in registers: 12 sums, 2 columns and a spare or two.
 _TILE_ROWS = 6
 _PANEL_BYTES = 128 if binding.get_host_cpu_features().get("avx512f") else 64
-_STRIP_BYTES = 1 << 17  # panels that stay in the second-level cache while all rows pass over them
+STRIP = 256  # columns
+_CACHED_BYTES = 1 << 17  # panels that stay in the second-level cache while all rows pass over them
 
 
 def padded(count: int) -> int:
@@ -89,31 +90,29 @@ def _tile(subtract: bool) -> Any:
 _product_tile, _distance_tile = _tile(subtract=False), _tile(subtract=True)
 
 
+@compiled(fastmath=True, inline="always")
+def _decay(value: Any) -> Any:
+    """exp(−value) to float32 precision, in a form that vectorises."""
+    power = min(np.float32(value), np.float32(35)) * np.float32(-1.4426950409)
+    whole = np.floor(power + np.float32(0.5))
+    rest = power - whole
+    series = np.float32(1.3400432e-3) + rest * np.float32(1.5469732e-4)  # 2 ** rest, for |rest| ≤ 1/2
+    series = np.float32(9.6180253e-3) + rest * series
+    series = np.float32(5.5503272e-2) + rest * series
+    series = np.float32(2.4022651e-1) + rest * series
+    series = np.float32(6.9314721e-1) + rest * series
+    series = np.float32(1) + rest * series
+    return series * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+
+
 @compiled(fastmath=True)
-def _decay(values: Floats) -> None:
-    """exp(−value) in place, to float32 precision, in a form that vectorises."""
-    real = np.float32
-    for column in range(len(values)):
-        power = min(real(values[column]), real(35)) * real(-1.4426950409)
-        whole = np.floor(power + real(0.5))
-        rest = power - whole
-        series = real(1.3400432e-3) + rest * real(1.5469732e-4)  # 2 ** rest, for |rest| <= 1/2
-        series = real(9.6180253e-3) + rest * series
-        series = real(5.5503272e-2) + rest * series
-        series = real(2.4022651e-1) + rest * series
-        series = real(6.9314721e-1) + rest * series
-        series = real(1) + rest * series
-        values[column] = series * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
-
-
-@compiled()
 def fill(queries: Floats, panels: Floats, measure: int, out: Floats, slots: Ints) -> None:
     """Write each query's products, squared distances or Gaussians into row `slots[query]` of `out`.
 
     All arrays are C-contiguous, the three of floats share a type, and `out` is `padded` wide.
     """
     count, features, lanes = panels.shape
-    stride = max(1, min(32, _STRIP_BYTES // (features * _PANEL_BYTES)))
+    stride = max(1, min(32, _CACHED_BYTES // (features * _PANEL_BYTES)))
     for start in range(0, count, stride):
         stop = min(count, start + stride)
         for first in range(0, len(queries), _TILE_ROWS):
@@ -124,7 +123,33 @@ def fill(queries: Floats, panels: Floats, measure: int, out: Floats, slots: Ints
                     _distance_tile(queries, first, panels, panel, out, slots)
             if measure == GAUSSIAN:
                 for query in range(first, min(len(queries), first + _TILE_ROWS)):
-                    _decay(out[slots[query], start * lanes : stop * lanes])
+                    values = out[slots[query], start * lanes : stop * lanes]
+                    for column in range(len(values)):
+                        values[column] = _decay(values[column])
+
+
+@compiled(fastmath=True)
+def add_gaussians(
+    queries: Floats, panels: Floats, factors: Floats, total: Floats, start: int, stop: int
+) -> None:
+    """As `add_rows`, for float32 rows that are worked out on the way. `start` is a multiple of `STRIP`."""
+    lanes = panels.shape[2]
+    distances, sums = np.empty((_TILE_ROWS, STRIP), np.float32), np.empty(STRIP, np.float32)
+    slots = np.arange(_TILE_ROWS)
+    for left in range(start, stop, STRIP):
+        part, strip = total[left : min(stop, left + STRIP)], panels[left // lanes : (left + STRIP) // lanes]
+        for first in range(0, len(queries), _TILE_ROWS):
+            some = queries[first : first + _TILE_ROWS]
+            for panel in range(len(strip)):
+                _distance_tile(some, 0, strip, panel, distances, slots)
+            for column in range(STRIP):
+                sums[column] = 0
+            for query in range(len(some)):
+                values, factor = distances[query], np.float32(factors[first + query])
+                for column in range(len(strip) * lanes):
+                    sums[column] += factor * _decay(values[column])
+            for column in range(len(part)):
+                part[column] += sums[column]
 
 
 @compiled()
