@@ -27,6 +27,7 @@ SAME = {
     "separator ends every line": CLEAN.replace("\n", ",\n"),
     "separator ends data lines": CLEAN.replace("\n", ",\n").replace("label,", "label"),
     "separator ends the header": CLEAN.replace("label", "label,"),
+    "underlined header": CLEAN.replace("label\n", "label\n----,,-\n"),
     "joined files": CLEAN.replace("30,", "size,shop,label\n30,"),
     "R": 'size,shop,label\n"1",1.5,Crème,ok\n"2",2,kiosk 7,bad\n"3",30,Müller,ok\n',
     "pandas index": ",size,shop,label\n0,1.5,Crème,ok\n1,2,kiosk 7,bad\n2,30,Müller,ok\n",

@@ -78,6 +78,11 @@ def test_a_fault_is_found_before_the_first_batch(save):
         next(batches)
 
 
+def test_a_slip_in_a_category_is_put_right_only_if_one_category_fits(read):
+    column = Column("x", "category", ("Ab", "New York", "a", "aB"))
+    assert read(column, ["NEW\xa0YORK", "aB", "ab", "A"]) == ["New York", "aB", "ab", "A"]
+
+
 def test_categories_are_spelt_as_in_training(read):
     column = Column("x", "category", ("007", "1.5", "3", "NA", "true", "é"))
     cells = ["007", "7", "1,50", "3.0", "NA", "TRUE", "e\u0301", "?", " new "]

@@ -111,6 +111,15 @@ def test_identifiers_are_tidied_like_other_text(column):
     )
 
 
+def test_a_rare_spelling_of_a_category_joins_the_usual_one(load, column):
+    cells = ["New York"] * 10 + ["new york", "New York.", "New\xa0York"]
+    table = load(cells)
+    assert set(table.frame["x"]) == {"New York"}
+    assert "--categorical" in table.notes[0]
+    for distinct in (["aB", "Ab"] * 5, ["a"] * 10 + ["A"]):
+        assert column(distinct) == distinct
+
+
 def test_missing_text(column):
     assert column(["red", "NA", "?", "#N/A", " "]) == ["red", None, None, None, None]
     assert column(["1e5", "NA", "?", "", "1.0"], "categorical") == ["1e5", "NA", "?", None, "1.0"]

@@ -98,6 +98,22 @@ def untidy(text: pl.Series) -> pl.Series:
     return text.unique()
 
 
+def loose(text: pl.Series) -> pl.Series:
+    """What is left of a word whichever way it was typed: case, width, spacing and a final stop aside."""
+    return (
+        text.str.normalize("NFKC")
+        .str.to_lowercase()
+        .str.replace_all(r"\x1b\[[0-9;]*m|\p{Cf}|\.$", "")
+        .str.replace_all(r"[\s\p{Cc}]+", " ")
+        .str.replace_many({"\u2018": "'", "’": "'", "“": '"', "”": '"', "–": "-"})
+    )
+
+
+def category_key(text: pl.Series) -> pl.Series:
+    """Like `loose`, except that one-letter codes, which often differ only in case, stay apart."""
+    return loose(text).zip_with((text.str.len_chars() > 1).fill_null(False), text)
+
+
 def respelt(text: pl.Series, old: pl.Series, new: pl.Series) -> pl.Series:
     """The text with each of the distinct values `old` replaced. Not a copy if none differs."""
     changed = old.ne_missing(new)

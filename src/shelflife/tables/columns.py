@@ -7,6 +7,7 @@ import polars as pl
 from shelflife.tables.cells import (
     ALWAYS_MISSING,
     Cells,
+    category_key,
     first,
     is_missing,
     nothing,
@@ -22,6 +23,7 @@ from shelflife.tables.readings import Readings
 
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _FEW_VALUES = 12  # a column with no more distinct numbers than this may be a scale or a set of codes
+_SLIP_RARITY = 5  # a spelling this many times rarer than its twin is a slip
 _AS_CATEGORY = " If the column holds categories, name it with --categorical; --ignore leaves it out."
 _PADDED_CODE = r"^\s*0[0-9]+\s*$"
 _WITH_UNIT = r"^[+-]?[0-9][0-9.,]*(?:[.,][0-9]+ ?| )([\p{L}°µ][\p{L}°/²³]{0,7})$"
@@ -54,7 +56,8 @@ def feature(cells: Cells, options: ReadOptions, *, stored: bool) -> Typed:
         _refuse_broken_dates(cells, some, dates)
         _refuse_broken_numbers(cells, some, numbers)
         _refuse_units(cells, some)
-    return Typed(_truth_or_text(cells, some))
+    truths = _truths(cells.values, some)
+    return _text(cells) if truths is None else Typed(truths)
 
 
 def time(cells: Cells, options: ReadOptions, *, stored: bool) -> Typed:
@@ -110,7 +113,7 @@ def category(cells: Cells, *, keep_na: bool | None = None) -> pl.Series:
     """Text with missing values as null. NA is a value where others are like it, such as EU and APAC."""
     cells.check_lengths()
     distinct = untidy(cells.values)
-    names = trimmed(distinct).str.normalize("NFC")
+    names = trimmed(distinct).str.normalize("NFC").str.replace_all("[\xa0\u202f]", " ")
     missing = is_missing(names, ALWAYS_MISSING)
     if (is_na := (names == "NA").fill_null(False)).any():
         if keep_na is None:
@@ -119,14 +122,38 @@ def category(cells: Cells, *, keep_na: bool | None = None) -> pl.Series:
     return respelt(cells.values, distinct, names.set(missing, None))
 
 
-def _truth_or_text(cells: Cells, some: pl.Series) -> pl.Series:
-    if some.str.to_lowercase().is_in(["true", "false"]).all():
-        text = cells.values
-        words = present(distinct := text.unique().drop_nulls()).str.to_lowercase()
-        if words.is_in(["true", "false"]).all():
-            spelt = distinct.filter(~is_missing(distinct))
-            return text.replace_strict(spelt, words == "true", default=None, return_dtype=pl.Boolean)
-    return category(cells)
+def _truths(text: pl.Series, some: pl.Series) -> pl.Series | None:
+    if not some.str.to_lowercase().is_in(["true", "false"]).all():
+        return None
+    spelt = (distinct := text.unique()).filter(~is_missing(distinct))
+    words = trimmed(spelt).str.to_lowercase()
+    if not words.is_in(["true", "false"]).all():
+        return None
+    return text.replace_strict(spelt, words == "true", default=None, return_dtype=pl.Boolean)
+
+
+def _text(cells: Cells) -> Typed:
+    """Categories, with a rare slip such as 'ca' among many 'CA' put right."""
+    cells.check_lengths()
+    distinct = untidy(cells.values)
+    names = category(cells.holding(distinct))
+    text = respelt(cells.values, distinct, names)
+    if not category_key(names.drop_nulls().unique()).is_duplicated().any():
+        return Typed(text)
+    counts = text.drop_nulls().alias("name").value_counts().sort("count", "name", descending=True)
+    slips = (
+        counts.with_columns(key=category_key(counts["name"]))
+        .with_columns(usual=pl.first("name").over("key"))
+        .filter(pl.col("count") * _SLIP_RARITY <= pl.first("count").over("key"))
+    )
+    if slips.is_empty():
+        return Typed(text)
+    more = f", and {slips.height - 1:,} more like it" if slips.height > 1 else ""
+    note = (
+        f"Took {slips['name'][0]!r:.60} in column {cells.name!r} for {slips['usual'][0]!r:.60}{more}. "
+        "To keep them apart, name the column with --categorical."
+    )
+    return Typed(respelt(text, slips["name"], slips["usual"]), note=note)
 
 
 def _numbers(cells: Cells, typed: Typed) -> Typed:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from shelflife.errors import listing
-from shelflife.tables.cells import ALWAYS_MISSING, Cells, first, is_missing, present, respelt, trimmed
+from shelflife.tables.cells import ALWAYS_MISSING, Cells, first, is_missing, loose, present, respelt, trimmed
 from shelflife.tables.columns import category
 
 
@@ -51,8 +51,7 @@ def _integers(text: pl.Series) -> pl.Series:
 
 
 def _refuse_twins(cells: Cells, classes: pl.Series) -> None:
-    plain = classes.str.normalize("NFKC").str.to_lowercase()
-    plain = plain.str.replace_all(r"\x1b\[[0-9;]*m|\p{Cf}|\.$", "").str.replace_all(r"[\s\p{Cc}]+", " ")
+    plain = loose(classes)
     if not (repeated := plain.is_duplicated()).any():
         return
     twins = classes.filter(plain == plain[first(repeated)])

@@ -7,7 +7,17 @@ from typing import Literal
 import polars as pl
 
 from shelflife.errors import InputError
-from shelflife.tables.cells import ALWAYS_MISSING, Cells, first, is_missing, nothing, respelt, sample, trimmed
+from shelflife.tables.cells import (
+    ALWAYS_MISSING,
+    Cells,
+    category_key,
+    first,
+    is_missing,
+    nothing,
+    respelt,
+    sample,
+    trimmed,
+)
 from shelflife.tables.columns import TEXT_TYPES, as_text, standard
 from shelflife.tables.formats.detect import open_part
 from shelflife.tables.formats.grid import Grid
@@ -107,26 +117,24 @@ class _ColumnReader:
     def _categories(self, text: pl.Series) -> pl.Series:
         """Each cell as training spelt it: 3.0 for 3, or TRUE for true, is the same category."""
         known = pl.Series(self.column.categories, dtype=pl.String)
+        keys = _canonical(known)
         distinct = text.unique()
         cleaned = trimmed(distinct)
-        keys = _canonical(known)
         alike = _canonical(cleaned).replace_strict(
             keys.filter(keys.is_unique()),
             known.filter(keys.is_unique()),
             default=None,
             return_dtype=pl.String,
         )
-        unseen = cleaned.set(is_missing(cleaned, [*ALWAYS_MISSING, "na"]), None)
-        names = cleaned.zip_with(cleaned.is_in(known.to_list()).fill_null(False), alike.fill_null(unseen))
-        return respelt(
-            text, distinct, names.zip_with(~distinct.is_in(known.to_list()).fill_null(False), distinct)
-        )
+        missing = is_missing(cleaned, ALWAYS_MISSING) | (cleaned == "NA")
+        names = alike.fill_null(cleaned.set(missing, None))
+        for exact in (cleaned, distinct):
+            names = exact.zip_with(exact.is_in(self.column.categories).fill_null(False), names)
+        return respelt(text, distinct, names)
 
 
 def _canonical(text: pl.Series) -> pl.Series:
-    text = trimmed(text).str.normalize("NFC")
-    lower = text.str.to_lowercase()
-    text = lower.zip_with(lower.is_in(["true", "false"]).fill_null(False), text)
+    text = category_key(trimmed(text))
     text = text.str.replace(r"^(-?(?:0|[1-9][0-9]*)),([0-9]{1,2}|[0-9]{4,})$", "${1}.${2}")
     return text.str.replace(r"^(-?(?:0|[1-9][0-9]*))(?:\.0+|(\.[0-9]*[1-9])0+)$", "${1}${2}")
 

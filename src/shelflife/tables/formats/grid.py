@@ -101,6 +101,9 @@ class Grid(Part):
         last = None
         for raw in self.cells():
             batch = self._data_rows(raw)
+            if last is None and self._header and batch.rows and _is_rule(batch.frame.row(0)):
+                self.note(f"Skipped row {batch.rows[0]} of {self.file}, which holds only dashes.")
+                batch = Batch(batch.frame[1:], batch.rows[1:])
             if batch.frame.is_empty():
                 continue
             last, series = batch, batch.frame.get_columns()
@@ -137,6 +140,11 @@ class Grid(Part):
                 f"{self.file}, row {batch.rows[-1]}, column {self.names.columns[position]!r}: "
                 f"{row[position]!r} starts a totals row, which is not a record. Delete that row."
             )
+
+
+def _is_rule(row: Sequence[str | None]) -> bool:
+    """The line that database tools draw under a header, or a row of units with none to give."""
+    return not any(cell and cell.strip("-–= ") for cell in row)
 
 
 def _blank(text: pl.Series) -> pl.Series:

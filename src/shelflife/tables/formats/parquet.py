@@ -31,11 +31,12 @@ class Parquet(Part):
         self.names = Names(names, file)
 
     def batches(self, columns: Mapping[str, int]) -> Iterator[Batch]:
-        done = 0
-        with self._reading():
-            for frame in self._select(columns).collect_batches(chunk_size=BATCH_CELLS // len(columns)):
-                yield Batch(frame, range(done + 1, done + 1 + frame.height))
-                done += frame.height
+        # Slices, because Polars' own batches read ahead of a slow consumer without a fixed bound.
+        step = max(BATCH_CELLS // len(columns), 1)
+        for start in range(0, self._height, step):
+            with self._reading():
+                frame = self._select(columns).slice(start, step).collect()
+            yield Batch(frame, range(start + 1, start + 1 + frame.height))
 
     def whole(self, columns: Mapping[str, int]) -> list[Batch]:
         check_parquet(self.file, self._height * len(columns), size_of(self._data))
