@@ -1,6 +1,6 @@
 """SVMPlusClassifier beside scikit-learn's SVC and the QP solver piqp, on simulated data.
 
-    python benchmarks/svm.py [shapes] [qp] [gain] [latency] [large]
+    python benchmarks/svm.py [shapes] [qp] [gain] [untuned] [latency] [large]
 
 Each part is a function that yields the rows of one table. `large` runs only when named.
 """
@@ -162,6 +162,23 @@ def gain(seeds=20):
         }
 
 
+def untuned(rows=1000, seeds=10):
+    """Mean test error in percent with every parameter at its default."""
+    errors = {}
+    for seed in range(seeds):
+        X, y, groups, privileged = simulate(rows + 5000, 10, seed)
+        for case, side in {
+            "nothing (the ordinary SVM)": {},
+            "groups with their own label noise": {"groups": groups[:rows]},
+            "privileged easiness": {"privileged": privileged[:rows, 0]},
+            "privileged noise": {"privileged": privileged[:rows, 1]},
+        }.items():
+            model = SVMPlusClassifier().fit(X[:rows], y[:rows], **side)
+            errors.setdefault(case, []).append(100 - 100 * model.score(X[rows:], y[rows:]))
+    for case, values in errors.items():
+        yield {"what is known": case, "error": f"{np.mean(values):.1f}"}
+
+
 def latency(rows=4000):
     """Median microseconds for one call of decision_function."""
     X, y, _, _ = simulate(rows, 20)
@@ -197,7 +214,7 @@ def show(rows):
         print("| " + " | ".join(cells) + " |", flush=True)
 
 
-PARTS = {part.__name__: part for part in (shapes, qp, gain, latency, large)}
+PARTS = {part.__name__: part for part in (shapes, qp, gain, untuned, latency, large)}
 
 
 def main():

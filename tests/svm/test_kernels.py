@@ -54,9 +54,10 @@ def test_a_small_cache_returns_the_right_rows(sweeping):
             assert cache.rows[slot, : len(truth[row])] == pytest.approx(truth[row])
 
 
+@pytest.mark.parametrize("features", [20, 70])
 @pytest.mark.parametrize("form", ["matrix", "regularized"])
-def test_a_small_cache_gives_the_same_model(form):
-    X, y, groups, _ = oracle.sample(300, 70)
+def test_a_small_cache_gives_the_same_model(form, features):
+    X, y, groups, _ = oracle.sample(300, features)
     large, small = (
         SVMPlusClassifier(form=form, cache_size=size).fit(X, y, groups=groups) for size in (100, 0.1)
     )

@@ -71,14 +71,14 @@ class RowCache:
             slots = self._slot_of[rows]
         return slots
 
-    def add(self, rows: Ints, factors: Floats, total: Floats) -> None:
+    def add(self, rows: Ints, factors: Floats, total: Floats, sweeping: bool = False) -> None:
         """Add `factors @ matrix[rows]` to `total`. The rows are in ascending order."""
         needed = factors != 0
         if not needed.any():
             return
         rows, factors = rows[needed], factors[needed]
         for batch in [slice(None)] if self._cheap else self.batches(rows):
-            slots = None if self._cheap else self.fetch(rows[batch])
+            slots = None if self._cheap else self.fetch(rows[batch], sweeping)
             tasks, work = [], 0
             for group, part in self.by_group(rows[batch]):
                 block, own = self.blocks[group], factors[batch][part]
@@ -94,7 +94,7 @@ class RowCache:
     def times(self, factors: Floats) -> Floats:
         """`factors @ matrix`."""
         total = np.zeros(self.column_starts[-1])
-        self.add(np.arange(len(factors)), factors, total)
+        self.add(np.arange(len(factors)), factors, total, sweeping=True)
         return total
 
     def by_group(self, rows: Ints) -> list[tuple[int, slice]]:

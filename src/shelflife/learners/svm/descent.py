@@ -24,7 +24,7 @@ class Descent(ABC):
     def __init__(self, problem: Problem, decision: RowCache) -> None:
         self.problem, self.decision = problem, decision
         self.precision: Precision = decision.blocks[0].precision
-        self.scores = np.zeros(len(problem.signs))  # K(yα)
+        self.scores: Floats = np.zeros(len(problem.signs))  # K(yα)
         self.passes = 0.0  # work done, in visits to every row
 
     def solve(self, tolerance: float, most_passes: float) -> Solution | None:

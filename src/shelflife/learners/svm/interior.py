@@ -88,7 +88,8 @@ class InteriorPoint:
         """The gradient, the equalities' excess, the weights' drift, and the worst error of any kind."""
         signs, alpha = self._problem.signs, point.positive[: self._count]
         self._decision.weights = point.weights
-        gradient, excess = -point.resting, np.empty_like(point.free)
+        gradient: Floats = -point.resting
+        excess: Floats = np.empty_like(point.free)
         gradient[: self._count] += self._decision.margins(alpha) + point.free[0] * signs - 1
         excess[0] = signs @ alpha
         for group, rows, extra, equality in self._parts:

@@ -35,6 +35,15 @@ def solver(build: Callable[[], Floats]) -> Solve:
     return partial(cho_solve, (cholesky(build), True), check_finite=False)
 
 
+def _thin_root(kernel: Floats) -> Floats | None:
+    """L with LL' = `kernel` to rounding, if it has few enough columns to save work."""
+    factor, pivots, rank, _ = lapack.dpstrf(kernel, lower=True, tol=1e-15 * abs(kernel.diagonal().max()))
+    if not 0 < rank < len(kernel) / 3:
+        return None
+    root: Floats = np.tril(factor[:, :rank])[np.argsort(pivots)]
+    return root
+
+
 class Group(ABC):
     extra: Floats  # where to start
     equalities: int
@@ -98,6 +107,7 @@ class Smooth(Group):
         """`pull` is the kernel times the costs of all the group's rows, here or left out."""
         self._kernel, self._pull, self._budget = kernel, pull, costs.sum()
         self.extra, self.equalities = costs / 2, 1
+        self._root = _thin_root(kernel)
 
     def residuals(self, alpha: Floats, extra: Floats, multipliers: Floats) -> Triple:
         slack = self._kernel @ (alpha + extra) - self._pull + multipliers
@@ -115,7 +125,7 @@ class Smooth(Group):
         self._barrier, self._solve = barrier, solver(build)
         self._response = self._solve(np.ones(len(barrier)))
         # With B the barrier this is B − B(K + B)⁻¹B, in a form that does not cancel when B is huge.
-        block = self._solve(self._kernel)
+        block = self._solve(self._kernel) if self._root is None else self._solve(self._root) @ self._root.T
         block *= barrier[:, None]
         pushed = barrier * self._response
         block += np.outer(pushed, pushed / self._response.sum())

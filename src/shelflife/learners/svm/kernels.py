@@ -62,12 +62,13 @@ class Kernel:
     def finish(self, values: Floats) -> Floats:
         """Turn products, or squared distances in kernel widths, into kernel values, in place."""
         if self.function == "poly":
-            values *= self.gamma
-            values += self.coef0
-            base = values.copy()
             with np.errstate(over="ignore"):  # callers refuse infinite values
-                for _ in range(int(self.degree) - 1):  # far quicker than pow
-                    values *= base
+                base = values * self.gamma + self.coef0
+                values[:] = base
+                for bit in f"{int(self.degree):b}"[1:]:  # by squaring, which is far quicker than pow
+                    values *= values
+                    if bit == "1":
+                        values *= base
         elif self.radial:
             if self.function == "exponential":
                 values **= self.degree / 2

@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from shelflife.arrays import Ints
+from shelflife.arrays import Floats, Ints
 from shelflife.learners.svm import sweep as at
 from shelflife.learners.svm.cache import RowCache
 from shelflife.learners.svm.constraints import Constraints
 from shelflife.learners.svm.descent import Centring, Descent
 from shelflife.learners.svm.problem import Problem, Solution, duality_gap
+from shelflife.learners.svm.tiles import padded
 
 _TIE_WEIGHT = 0.2
 _SWEEPS_PER_REVIEW = 10
-_START = 0.3
-_LOW, _HIGH = 0.25, 64
+_START = 0.3  # the least stiffness to start with, times the typical cost
+_LOW, _HIGH = 0.25, 64  # its range, beside that start
 
 
 class MatrixDescent(Descent):
@@ -27,7 +28,6 @@ class MatrixDescent(Descent):
 
         self._rows = np.zeros((4, len(problem.signs)))
         self._rows[at.SIGN], self._rows[at.TILT] = problem.signs, self._centring.tilt
-        self._running_scores = np.zeros(len(problem.signs), self.precision)
         self._shared = np.zeros(2)
 
         varies, firsts = constraints.norms > 0, correcting.column_starts[:-1]
@@ -64,7 +64,6 @@ class MatrixDescent(Descent):
                 return False
             settled = max(dual, primal, equalities) <= tolerance
             if settled and refreshed:
-                self.scores = self._running_scores.astype(float)
                 return True
             if refreshed := settled:
                 self._refresh()
@@ -84,28 +83,43 @@ class MatrixDescent(Descent):
         return Solution(alpha, bias, duality_gap(problem, alpha, scores, bias, *slacks), "descent")
 
     def _sweep(self, order: Ints, ignored: float) -> None:
-        decision, correcting = self.decision, self._correcting
-        whole = decision.complete and correcting.complete
-        for batch in [slice(None)] if whole else decision.batches(order):
-            rows = order[batch]
-            at.sweep(
-                rows,
-                decision.rows,
-                decision.fetch(rows, sweeping=True),
-                correcting.rows,
-                correcting.fetch(rows, sweeping=True),
-                self.problem.group_of,
-                correcting.column_starts,
-                self._running_scores,
-                self._rows,
-                self._columns,
-                self._groups,
-                self._shared,
-                self._stiffness,
-                _TIE_WEIGHT * self._centring.weight,
-                ignored,
-            )
+        decision, alpha = self.decision, self._rows[at.ALPHA]
+        if decision.complete and self._correcting.complete:
+            scores = self.scores.astype(self.precision)
+            self._visit(order, decision.rows, decision.fetch(order), order, scores, ignored)
+            self.scores[:] = scores
+        else:  # a batch needs only its own block of the kernel, and updates the other scores at its end
+            for batch in self._correcting.batches(order):
+                rows = order[batch]
+                before, places = alpha[rows], np.arange(len(rows))
+                block = np.empty((len(rows), padded(len(rows))), self.precision)
+                decision.blocks[0].block(rows, block)
+                self._visit(rows, block, places, places, self.scores[rows].astype(self.precision), ignored)
+                change, ascending = (alpha[rows] - before) * self.problem.signs[rows], np.argsort(rows)
+                decision.add(rows[ascending], change[ascending], self.scores, sweeping=True)
         self.passes += 1
+
+    def _visit(
+        self, rows: Ints, kernel: Floats, slots: Ints, columns: Ints, scores: Floats, ignored: float
+    ) -> None:
+        at.sweep(
+            rows,
+            kernel,
+            slots,
+            columns,
+            self._correcting.rows,
+            self._correcting.fetch(rows, sweeping=True),
+            self.problem.group_of,
+            self._correcting.column_starts,
+            scores,
+            self._rows,
+            self._columns,
+            self._groups,
+            self._shared,
+            self._stiffness,
+            _TIE_WEIGHT * self._centring.weight,
+            ignored,
+        )
 
     def _update_prices(self) -> float:
         """Move the constraints' multipliers, and return the largest excess that this answers."""
@@ -140,7 +154,7 @@ class MatrixDescent(Descent):
     def _refresh(self) -> None:
         """Work out the running sums afresh, free of the rounding that the steps have piled up."""
         alpha, constraints, groups = self._rows[at.ALPHA], self._constraints, self._groups
-        self._running_scores[:] = self.decision.times(alpha * self.problem.signs)
+        self.scores = self.decision.times(alpha * self.problem.signs)
         apart = np.repeat(groups[at.TARGET] - groups[at.TOTAL], np.diff(self._correcting.column_starts))
         excess = self._correcting.times(alpha) + constraints.means * apart - constraints.limits
         self._columns[at.PRESSURE] = self._prices + self._stiffness * self._scale * excess

@@ -81,6 +81,8 @@ def _descend(
     if problem.form == "plain":
         descent = PlainDescent(problem, decision)
     else:
+        if not decision.complete and decision.blocks[0].cheap:  # then it stores no rows: hand its share on
+            capacity = settings.memory // (_row_bytes(problem, precision) - decision.rows[0].nbytes)
         kind = MatrixDescent if problem.form == "matrix" else RegularizedDescent
         descent = kind(problem, decision, problem.correcting_cache(precision, capacity, workers))
     with np.errstate(over="ignore", invalid="ignore"):  # divergence is reported as not converging
@@ -107,7 +109,7 @@ def _precision(problem: Problem, tolerance: float) -> Precision:
 def _passes_worth_trying(problem: Problem) -> float:
     """About as long as the interior point would take. Counted, not timed, so that fits repeat."""
     count = len(problem.signs)
-    return {"plain": 200 + count / 2, "matrix": 250 + count / 50, "regularized": 70 + count / 200}[
+    return {"plain": 200 + count / 2, "matrix": 250 + count / 50, "regularized": min(300, 50 + count / 25)}[
         problem.form
     ]
 

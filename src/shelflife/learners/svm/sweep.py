@@ -51,6 +51,7 @@ def sweep(
     order: Ints,
     kernel: Floats,
     kernel_slots: Ints,
+    kernel_columns: Ints,
     correcting: Floats,
     correcting_slots: Ints,
     group_of: Ints,
@@ -66,13 +67,15 @@ def sweep(
 ) -> None:
     """Step each row in `order`, unless its gradient is within `ignored` of optimal.
 
+    `kernel` and `scores` may cover all rows or just these; `kernel_columns` says where each row is.
+
     A constraint is split into its centred part, (R − MEAN) * SCALE times α, and LEVERAGE times the
     group's TARGET: a variable up to CAP that a penalty ties to the group's TOTAL of α. PRESSURE is
     the constraint's multiplier plus `stiffness` times its excess.
     """
     centred = np.empty(correcting.shape[1], correcting.dtype)
     for place in range(len(order)):
-        row = order[place]
+        row, own_column = order[place], kernel_columns[place]
         group = group_of[row]
         start, stop = column_starts[group], column_starts[group + 1]
         pressure, raw = constraints[PRESSURE, start:stop], correcting[correcting_slots[place]]
@@ -83,11 +86,11 @@ def sweep(
         alpha, sign, tilt = rows[ALPHA, row], rows[SIGN, row], rows[TILT, row]
         slope, curvature = _pull(centred, pressure)
         tie = groups[TIE_PRICE, group] + tie_weight * (groups[TOTAL, group] - groups[TARGET, group])
-        gradient = sign * (scores[row] + shared[BIAS] - tilt * shared[IMBALANCE]) - 1 + slope + tie
+        gradient = sign * (scores[own_column] + shared[BIAS] - tilt * shared[IMBALANCE]) - 1 + slope + tie
         rows[GRADIENT, row] = abs(gradient) if alpha > 0 else -gradient
         if rows[GRADIENT, row] > ignored:
             along = kernel[kernel_slots[place]]
-            own = max(along[row] - 2 * tilt, 0.0) + tie_weight
+            own = max(along[own_column] - 2 * tilt, 0.0) + tie_weight
             step = max(-alpha, -_OVERSHOOT * gradient / (own + stiffness * curvature))
             curvature = _curvature_over(centred, pressure, stiffness * step)
             step = max(-alpha, -_OVERSHOOT * gradient / (own + stiffness * curvature))
