@@ -15,6 +15,7 @@ _SIZES, _LARGE = (512, 1024), 5000  # rows in a working set, below and above tha
 _CENTRE_SAMPLE = 128
 _EQUALITY_WEIGHT = 0.1
 _BRISK = 10
+_SMALLEST_SIZE = 0.03
 _SETTLED = 10  # tolerances
 
 
@@ -35,12 +36,15 @@ class Descent(ABC):
         before, aim = None, 4 * tolerance
         while self.run(aim, most_passes):
             values = self.scores + self.bias()
-            if before is not None:
-                moved = np.abs(values - before).max() / max(1.0, values.std())
-                if moved < _SETTLED * tolerance / 2 or aim < tolerance / 10:
-                    solution = self.solution()
-                    if solution.gap < _SETTLED * tolerance or aim < tolerance / 10:
-                        return solution
+            # At a small C all decision values are small, and their signs need that much more care.
+            size = float(np.clip(np.abs(values).max(), _SMALLEST_SIZE, max(1.0, values.std())))
+            finest = aim < tolerance / 10 * min(size, 1)
+            if finest or (
+                before is not None and np.abs(values - before).max() < _SETTLED / 2 * tolerance * size
+            ):
+                solution = self.solution()
+                if finest or solution.gap < _SETTLED * tolerance:
+                    return solution
             before, aim = values, aim / 4
         return None
 

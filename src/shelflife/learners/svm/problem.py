@@ -115,12 +115,12 @@ def duality_gap(problem: Problem, alpha: Floats, scores: Floats, bias: float, *s
     The primal needs a point at which every margin plus slack reaches 1. Stretching the decision
     function and the slacks alike gives one, and the cheapest among `slacks` is taken.
     """
-    half_norm = float((alpha * problem.signs * scores).sum()) / 2
+    half_norm = max(0.0, float((alpha * problem.signs * scores).sum()) / 2)
     margins = problem.signs * (scores + bias)
     dual = float(alpha.sum()) - half_norm - slacks[0].roughness
     primal = np.inf
     for slack in slacks:
-        if (reach := float((margins + slack.values).min())) > 0:
+        if (reach := float((margins + slack.values).min())) > 0.5:
             primal = min(primal, (half_norm + slack.roughness) / reach**2 + slack.cost / reach)
     return abs(1 - dual / primal) if primal > 0 else np.inf
 
@@ -134,7 +134,7 @@ def hinge_slacks(problem: Problem, margins: Floats) -> list[Slack]:
 
 def smooth_slacks(problem: Problem, margins: Floats, excess: Floats, shape: Floats) -> list[Slack]:
     """The regularized form's slacks, given δ as `excess` and K_r δ / penalty as `shape`."""
-    roughness = float((excess * shape).sum()) / 2
+    roughness = max(0.0, float((excess * shape).sum()) / 2)
     lifted = (
         shape + problem.group_maxima(floor - shape)[problem.group_of]
         for floor in (np.maximum(1 - margins, 0), 0)
