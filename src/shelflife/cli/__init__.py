@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from shelflife.cli import auditing, models
+from shelflife.cli import auditing, models, service
 from shelflife.cli.console import tell
 from shelflife.errors import InputError
 
@@ -16,6 +16,8 @@ app = typer.Typer(
 )
 for command in (auditing.demo, auditing.audit, models.train, models.predict, models.rules):
     app.command()(command)
+for command in service.COMMANDS:
+    app.command(rich_help_panel="Service")(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -1,0 +1,203 @@
+"""The commands `serve`, `labels`, `status`, `retrain`, `rollback` and `export`."""
+
+import logging
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shelflife.cli.console import check_outputs, deliver, show, tell
+from shelflife.cli.options import Files, Margin, ModelFile, Reading, Trust, option, with_option_groups
+from shelflife.errors import InputError
+
+if TYPE_CHECKING:
+    from shelflife.service.retraining.evidence import History
+    from shelflife.service.served import Shelf
+    from shelflife.service.store.database import Database
+
+_EXTRA = ("alembic", "prometheus_client", "psycopg", "sqlalchemy", "starlette", "uvicorn")
+
+
+def _store(help_text: str) -> typer.models.OptionInfo:
+    return typer.Option(help=help_text, metavar="PATH|URL", envvar="SHELFLIFE_STORE", show_default=False)  # type: ignore[no-any-return]
+
+
+Store = Annotated[str, _store("The store that `shelflife serve` uses: a file or postgresql://…")]
+HistoryFiles = Annotated[
+    list[str] | None, option("The original training table, to retrain on as well. Repeatable.", "FILE")
+]
+
+
+@with_option_groups
+def serve(
+    model: ModelFile,
+    reading: Reading,
+    store: Annotated[str | None, _store("An SQLite file or postgresql://… Default: MODEL.db.")] = None,
+    host: Annotated[
+        str, option("Default: 127.0.0.1. Beyond loopback, a token is needed.", "ADDRESS")
+    ] = "127.0.0.1",
+    port: Annotated[int, option("Default: 8000.", "N")] = 8000,
+    token_file: Annotated[str | None, option("Holds the token. Or set SHELFLIFE_TOKEN.", "FILE")] = None,
+    margin: Margin = 0.0,
+    history: HistoryFiles = None,
+    retrain_every: Annotated[
+        str | None, option("Also retrain on a schedule: 7d, or 5000 (decisions).", "SPAN")
+    ] = None,
+    keep_stale: Annotated[
+        bool, option("Do not retrain when the shelf life ends or cost leaves the band.", None, "--keep-stale")
+    ] = False,
+    n_jobs: Annotated[int | None, option("Cores to retrain on. Default: all but one.", "N")] = None,
+    trust: Trust = None,
+) -> None:
+    """Decide over HTTP, store every decision, take late labels, and retrain when the model goes stale."""
+    _need_extra()
+    from shelflife.service import server
+    from shelflife.service.retraining.triggers import Triggers
+
+    triggers = Triggers.parse(not keep_stale, retrain_every)
+    settings = server.Settings(
+        model, store, margin, trust or (), _history(history, reading), triggers, n_jobs
+    )
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    server.logger.addHandler(handler)
+    server.logger.setLevel(logging.INFO)
+    server.serve(settings, host, port, token_file)
+
+
+@with_option_groups
+def labels(
+    files: Files,
+    store: Store,
+    reading: Reading,
+    id_column: Annotated[str, option("The column of decision ids. Default: id.", "COL", "--id")] = "id",
+    label: Annotated[str, option("The column of true classes. Default: label.", "COL")] = "label",
+    privileged: Annotated[
+        list[str] | None, option("A column known only afterwards. Repeatable.", "COL")
+    ] = None,
+    skip_unknown: Annotated[
+        bool, option("Pass over ids that have no decision.", None, "--skip-unknown")
+    ] = False,
+) -> None:
+    """Load the true classes of stored decisions from a file."""
+    database = _database(store)
+    from shelflife.service.labelling import load_labels, read_labels
+
+    rows = read_labels(files, reading.options, id_column, label, privileged or ())
+    receipt, unknown = load_labels(database, rows, skip_unknown=skip_unknown)
+    show(
+        f"Labels: {receipt.added:,} added, {receipt.corrected:,} corrected, {receipt.unchanged:,} unchanged."
+    )
+    if unknown:
+        tell(f"Note: passed over {unknown:,} whose id has no decision.")
+
+
+def status(
+    store: Store,
+    as_json: Annotated[bool, option("Write JSON, as /v1/status does.", None, "--json")] = False,
+    trust: Trust = None,
+) -> None:
+    """Show how the model in service is doing."""
+    shelf = _shelf(store, trust)
+    from msgspec import json
+
+    from shelflife.service.status import gather_status
+    from shelflife.service.status_words import status_text
+
+    found = gather_status(shelf)
+    if as_json:
+        deliver(json.format(json.encode(found).decode()) + "\n", None)
+    else:
+        show(status_text(found))
+
+
+@with_option_groups
+def retrain(
+    store: Store,
+    reading: Reading,
+    history: HistoryFiles = None,
+    n_jobs: Annotated[int, option("Cores to use. Default: all.", "N")] = -1,
+    trust: Trust = None,
+) -> None:
+    """Train a candidate on the stored labels. It goes into service if it beats the active model."""
+    shelf = _shelf(store, trust)
+    from shelflife.service.retraining import attempt
+
+    run = attempt.retrain(shelf, _history(history, reading), n_jobs)
+    if run.state == "failed":
+        raise InputError(f"The retraining failed. {run.message}")
+    show(
+        f"{run.message}\n"
+        + (f"Version {run.model} is now active." if run.model else "The active model stays.")
+    )
+
+
+def rollback(
+    store: Store,
+    to: Annotated[int | None, option("Default: the version that the active one replaced.", "VERSION")] = None,
+) -> None:
+    """Put an earlier version back into service."""
+    database = _database(store)
+    from shelflife.service.store.versions import roll_back
+
+    show(f"Version {roll_back(database, to)} is now active.")
+    tell("Automatic retraining is paused until you run `shelflife retrain`.")
+
+
+def export(
+    store: Store,
+    output: Annotated[
+        str | None, option("CSV, TSV or Parquet, by its ending. Default: standard output.", "FILE")
+    ] = None,
+    details: Annotated[
+        bool, option("Add each decision's id, label and probabilities.", None, "--details")
+    ] = False,
+    known_at: Annotated[
+        str | None, option("Only what had been stored by then. UTC by default.", "TIME")
+    ] = None,
+    model: Annotated[int | None, option("Write this version's model file, not the log.", "VERSION")] = None,
+    trust: Trust = None,
+) -> None:
+    """Write the stored rows and their labels as a table that `shelflife audit` reads."""
+    check_outputs([output], [store, f"{store}-wal", f"{store}-shm"])
+    if model is not None and output in (None, "-"):
+        raise InputError("--model needs --output MODEL.shelf.")
+    shelf = _shelf(store, trust)
+    from shelflife.service.export import export_model, exported
+    from shelflife.tables.writer import write_table
+
+    if model is None:
+        write_table(exported(shelf, details=details, known_at=known_at), output)
+    else:
+        export_model(shelf.database, model, str(output))
+
+
+COMMANDS = (serve, labels, status, retrain, rollback, export)
+
+
+def _need_extra() -> None:
+    if absent := [name for name in _EXTRA if find_spec(name) is None]:
+        raise InputError(
+            f"This command needs the `serve` extra, and {absent[0]} is not installed. "
+            'In the folder of shelflife, run: pip install ".[serve]"'
+        )
+
+
+def _database(store: str) -> "Database":
+    _need_extra()
+    from shelflife.service.store.database import Database
+
+    return Database.open(store)
+
+
+def _shelf(store: str, trust: list[str] | None) -> "Shelf":
+    database = _database(store)
+    from shelflife.service.served import Shelf
+
+    return Shelf(database, trust or ())
+
+
+def _history(files: list[str] | None, reading: Reading) -> "History | None":
+    from shelflife.service.retraining.evidence import History
+
+    return History(tuple(files), reading.options) if files else None

@@ -1,0 +1,1 @@
+"""The decision service: decide, remember, take late labels, retrain. Needs the `serve` extra."""

@@ -1,0 +1,174 @@
+"""Decide the requests that waited together, and store them in one transaction."""
+
+import time
+import uuid
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec import json, structs
+from sqlalchemy import Connection
+
+from shelflife.decider import check_margin
+from shelflife.errors import InputError
+from shelflife.plain import plain
+from shelflife.service.errors import Conflict, NotFound
+from shelflife.service.messages import ArrivedLabel, Case, Decision, DecisionRecord, Reason
+from shelflife.service.served import Shelf
+from shelflife.service.store import log, versions
+from shelflife.service.store.database import Database
+from shelflife.tables.frames import text_of
+
+Outcome = list[Decision] | Exception  # of one request
+
+
+class _Scored(NamedTuple):
+    reply: Decision
+    row: log.Stored
+
+
+class Desk:
+    """Answers requests. Each is stored whole or not at all, and none can fail another."""
+
+    def __init__(self, shelf: Shelf, margin: float = 0.0) -> None:
+        check_margin(margin)
+        self.shelf, self.margin = shelf, margin
+        self.served = shelf.active()
+
+    def decide(self, requests: Sequence[list[Case]]) -> list[Outcome]:
+        for case in (case for request in requests for case in request):
+            case.id = _new_id() if case.id is None else str(case.id)
+        while True:
+            scored = self._score_apart(requests)  # before the lock, which other instances wait for
+            with self.shelf.database.writing() as connection:
+                head = versions.head(connection)
+                if head.version == self.served.version:
+                    return _store(connection, requests, scored, head.decisions)
+            self.served = self.shelf.get(head.version)
+
+    def _score_apart(self, requests: Sequence[list[Case]]) -> list[list[_Scored] | Exception]:
+        """Score all at once. If that fails, halve the batch until the requests at fault stand alone."""
+        try:
+            scored = iter(self._score([case for request in requests for case in request]))
+        except Exception as error:
+            if len(requests) == 1:
+                return [self._blamed(requests[0], error)]
+            middle = len(requests) // 2
+            return self._score_apart(requests[:middle]) + self._score_apart(requests[middle:])
+        return [[next(scored) for _ in request] for request in requests]
+
+    def _blamed(self, request: list[Case], error: Exception) -> Exception:
+        for position, case in enumerate(request if len(request) > 1 else ()):
+            try:
+                self.served.encode(case.features)
+            except InputError as fault:
+                return InputError(f"Row {position + 1} of the batch: {fault}")
+        if isinstance(error, ValueError) and not isinstance(error, InputError):  # from a user's own pipeline
+            return InputError(f"The model refused the row: {error!s:.300}")
+        return error
+
+    def _score(self, cases: list[Case]) -> list[_Scored]:
+        served, now = self.served, time.time()
+        decider, rows = served.model.decider_, [case.features for case in cases]
+        encoded = [served.encode(row) for row in rows]
+        inputs = decider.inputs_of_rows(rows, encoded)
+        decisions, amounts = decider.decide(inputs, margin=self.margin), decider.amounts(inputs)
+        if not np.isfinite(decisions.probabilities).all():
+            raise InputError("The model cannot score a row: look for a number far out of range.")
+        explained = decider.rules.explain(inputs.features) if decider.rules and cases else None
+        names, scored = list(served.classes), []
+        results = zip(cases, decisions.codes.tolist(), decisions.probabilities.tolist(), strict=True)
+        for at, (case, code, shares) in enumerate(results):
+            probabilities = dict(zip(names, shares, strict=True))
+            unseen = served.unseen(case.features, encoded[at]) or None
+            reasons = None if explained is None else [Reason(**plain(reason)) for reason in explained[at]]
+            name, label = str(case.id), names[code]
+            amount = None if amounts is None else float(amounts[at])
+            texts = _text(probabilities), _optional(unseen), _optional(reasons), _text(case.features)
+            reply = Decision(name, served.classes[label], probabilities, served.version, unseen, reasons)
+            scored.append(
+                _Scored(reply, log.Stored(name, now, served.version, label, self.margin, amount, *texts))
+            )
+        return scored
+
+
+def look_up(database: Database, decision_id: str) -> DecisionRecord:
+    with database.reading() as connection:
+        row = None if "\0" in decision_id else log.find(connection, [decision_id]).get(decision_id)
+        if row is None:
+            raise NotFound(f"No decision has the id {decision_id!r:.80}.")
+        classes = _classes(connection, row.version)
+        labels = [
+            ArrivedLabel(classes[label.label], datetime.fromtimestamp(label.arrived_at, UTC))
+            for label in log.labels_of(connection, decision_id)
+        ]
+    return DecisionRecord(
+        **structs.asdict(_reply(row, classes)),
+        decided_at=datetime.fromtimestamp(row.decided_at, UTC),
+        margin=row.margin,
+        features=json.decode(row.features),
+        labels=labels,
+    )
+
+
+def _store(
+    connection: Connection,
+    requests: Sequence[list[Case]],
+    scored: list[list[_Scored] | Exception],
+    after: int,
+) -> list[Outcome]:
+    known = log.find(connection, [str(case.id) for request in requests for case in request])
+    classes: dict[int, dict[str, Any]] = {}
+    added: list[log.Stored] = []
+
+    def answer(request: list[Case], results: list[_Scored] | Exception) -> Outcome:
+        replies: list[Decision] = []
+        new: dict[str, log.Stored] = {}
+        for at, case in enumerate(request):
+            name = str(case.id)
+            if earlier := known.get(name) or new.get(name):
+                if _present(json.decode(earlier.features)) != _present(case.features):
+                    return Conflict(f"The id {name!r} was used for other features. Give each row its own id.")
+                if earlier.version not in classes:
+                    classes[earlier.version] = _classes(connection, earlier.version)
+                replies.append(_reply(earlier, classes[earlier.version]))
+            elif isinstance(results, Exception):
+                return results
+            else:
+                replies.append(results[at].reply)
+                new[name] = results[at].row
+        known.update(new)
+        added.extend(new.values())
+        return replies
+
+    outcomes = list(map(answer, requests, scored))
+    log.add_decisions(connection, added, after)
+    return outcomes
+
+
+def _reply(row: log.Stored, classes: dict[str, Any]) -> Decision:
+    unseen = json.decode(row.unseen or "null")
+    reasons = json.decode(row.reasons, type=list[Reason]) if row.reasons else None
+    return Decision(row.id, classes[row.label], json.decode(row.probabilities), row.version, unseen, reasons)
+
+
+def _classes(connection: Connection, version: int) -> dict[str, Any]:
+    return {text_of(label): label for label in versions.classes_of(connection, version)}
+
+
+def _present(features: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in features.items() if value is not None}
+
+
+def _new_id() -> str:
+    """It starts with the time, so that the index of ids grows at its end."""
+    return f"{time.time_ns() // 10**6:012x}{uuid.uuid4().hex[-20:]}"
+
+
+def _text(value: Any) -> str:
+    return json.encode(value).decode()
+
+
+def _optional(value: Any) -> str | None:
+    return None if value is None else _text(value)

@@ -1,0 +1,83 @@
+"""The log as a table that `shelflife audit` and `shelflife train` read."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import polars as pl
+from msgspec import json
+from sqlalchemy import Row
+
+from shelflife.atomic import replacing
+from shelflife.errors import InputError
+from shelflife.service.served import Served, Shelf
+from shelflife.service.store import log, versions
+from shelflife.service.store.database import Database
+from shelflife.service.stored_rows import datetimes, table_columns, times_of, typed_frame
+from shelflife.tables.schema import Column
+
+
+def exported(shelf: Shelf, *, details: bool = False, known_at: str | None = None) -> Iterator[pl.DataFrame]:
+    """Every decision in order, with the training table's columns and the label if there is one.
+
+    The `details` of the decisions are left out unless asked for: an audit would take them for features.
+    """
+    served = shelf.active()
+    with shelf.database.reading() as connection:
+        head = versions.head(connection)
+        last, labels = (
+            log.known_at(connection, _seconds(known_at)) if known_at else (head.decisions, head.labels)
+        )
+    if not last:
+        raise InputError(f"The store has no decisions{' from before that time' if known_at else ' yet'}.")
+    columns = table_columns(served)
+    if details:
+        others = served.fields.keys() - {column.name for column in columns}
+        columns += [Column(name, "category") for name in served.fields if name in others]
+    for rows in log.pages(shelf.database, last, labels, labelled=False):
+        frame = typed_frame(rows, columns)
+        added = {
+            served.original.columns_.label or "label": pl.Series(
+                [row.actual for row in rows], dtype=pl.String
+            )
+        }
+        if served.time_column:
+            frame = frame.with_columns(times_of(rows, frame, served).alias(served.time_column.name))
+        elif isinstance(served.original.data_.end, datetime):
+            added["time"] = times_of(rows, frame, served)
+        for name, values in [*added.items(), *(_details(rows, served).items() if details else ())]:
+            while name in frame.columns:
+                name += "_"
+            frame = frame.with_columns(values.alias(name))
+        yield frame
+
+
+def export_model(database: Database, version: int, path: str) -> None:
+    with database.reading() as connection:
+        versions.check_version(connection, version)
+        content = versions.model_row(connection, version).file
+    with replacing(path) as file:
+        file.write(content)
+
+
+def _details(rows: Sequence[Row[Any]], served: Served) -> dict[str, pl.Series]:
+    shares = [json.decode(row.probabilities) for row in rows]
+    return {
+        "id": pl.Series([row.id for row in rows]),
+        "decided_at": datetimes([row.decided_at for row in rows]),
+        "model": pl.Series([row.version for row in rows]),
+        "decision": pl.Series([row.label for row in rows]),
+        **{
+            f"probability_{c}": pl.Series([row.get(c) for row in shares], dtype=pl.Float64)
+            for c in served.classes
+        },
+        "labelled_at": datetimes([row.arrived_at for row in rows]),
+    }
+
+
+def _seconds(moment: str) -> float:
+    try:
+        parsed = datetime.fromisoformat(moment)
+    except ValueError:
+        raise InputError(f"--known-at takes a time such as 2026-03-01T12:00Z. Got {moment!r}.") from None
+    return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()

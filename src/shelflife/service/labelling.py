@@ -1,0 +1,106 @@
+"""Take labels, late or corrected. None is ever overwritten: a correction is one more row."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import msgspec
+import numpy as np
+from sqlalchemy import Connection
+
+from shelflife.costs.matrix import class_index
+from shelflife.errors import InputError, listing
+from shelflife.service.errors import NotFound
+from shelflife.service.messages import MOST_ROWS, Label, LabelReceipt
+from shelflife.service.store import log, versions
+from shelflife.service.store.database import Database
+from shelflife.tables.frames import text_of
+from shelflife.tables.options import ReadOptions
+from shelflife.tables.reader import load_table, stream_table
+from shelflife.tables.schema import Schema
+
+
+def record_labels(database: Database, labels: Sequence[Label]) -> LabelReceipt:
+    """Store all of the labels, or none."""
+    receipt, rows = LabelReceipt(), []
+    with database.writing() as connection:
+        found = log.current_labels(connection, {str(label.id) for label in labels})
+        if unknown := [str(label.id) for label in labels if str(label.id) not in found]:
+            raise NotFound(f"No decision has the id {listing(unknown)}. No label was stored.")
+        current = {name: (row.actual, row.privileged) for name, row in found.items()}
+        spelt, now = _speller(connection), time.time()
+        for label in labels:
+            decision, before = found[str(label.id)], current[str(label.id)]
+            text = spelt(decision.version, text_of(label.label))
+            given = label.privileged and msgspec.json.encode(label.privileged, order="sorted").decode()
+            privileged = given or before[1]
+            if (text, privileged) == before:
+                receipt.unchanged += 1
+                continue
+            receipt.added += before[0] is None
+            receipt.corrected += before[0] is not None
+            current[decision.id] = text, privileged
+            rows.append(
+                {"decision": decision.seq, "arrived_at": now, "label": text, "privileged": privileged}
+            )
+        log.add_labels(connection, rows, versions.head(connection).labels)
+    return receipt
+
+
+def read_labels(
+    files: list[str], options: ReadOptions, id_column: str, label_column: str, privileged: Sequence[str] = ()
+) -> list[Label]:
+    """The rows of a file that have a label. Of several rows for one id, the last counts."""
+    if id_column.casefold() == label_column.casefold():
+        raise InputError("--id and --label must name two different columns.")
+    batches = stream_table(files, options, Schema(()), keep=[id_column, label_column])
+    pairs = [pair for batch in batches for pair in batch.iter_rows()]
+    extras: list[Any] = [None] * len(pairs)
+    if privileged:
+        extras = load_table(files, options, features=privileged).frame.to_dicts()
+    labels = {}
+    for number, ((name, label), extra) in enumerate(zip(pairs, extras, strict=True), 1):
+        if label is not None and label.strip():
+            if name is None or "\0" in name:
+                raise InputError(f"Data row {number:,} has a label but no usable {id_column!r}. Correct it.")
+            labels[name] = Label(name, label, extra)
+    return list(labels.values())
+
+
+def load_labels(
+    database: Database, labels: Sequence[Label], *, skip_unknown: bool
+) -> tuple[LabelReceipt, int]:
+    """Check any number of labels, then store them in short turns. Also says how many ids were unknown."""
+    batches, unknown = [], []
+    for start in range(0, len(labels), MOST_ROWS):
+        batch = labels[start : start + MOST_ROWS]
+        with database.reading() as connection:
+            found = log.current_labels(connection, [str(label.id) for label in batch])
+            batches.append([label for label in batch if label.id in found])
+            unknown += [label.id for label in batch if label.id not in found]
+            spelt = _speller(connection)
+            for label in batches[-1]:
+                spelt(found[str(label.id)].version, text_of(label.label))
+    if unknown and not skip_unknown:
+        raise NotFound(
+            f"No decision has the id {listing(str(name)[:80] for name in unknown)}. No label was stored. "
+            "Correct the file, or pass --skip-unknown."
+        )
+    receipts = []
+    for batch in batches:
+        start_time = time.monotonic()
+        receipts.append(msgspec.structs.astuple(record_labels(database, batch)))
+        time.sleep(time.monotonic() - start_time)  # SQLite has no queue: leave decisions half of the time
+    return LabelReceipt(*map(sum, zip(*receipts, strict=True))), len(unknown)
+
+
+def _speller(connection: Connection) -> Callable[[int, str], str]:
+    """Gives a label's stored spelling, among the classes of the version that decided."""
+
+    @cache
+    def spelt(version: int, label: str) -> str:
+        classes = versions.classes_of(connection, version)
+        return text_of(classes[class_index(label, np.array(classes))])
+
+    return spelt

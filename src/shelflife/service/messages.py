@@ -1,0 +1,111 @@
+"""What clients send and get back. The OpenAPI description is made from these, docstrings included."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+MOST_BYTES = 4 * 2**20  # in one body
+MOST_ROWS = 1000  # in one batch
+MOST_ID_CHARACTERS = 200
+
+ClassLabel = str | int | float | bool
+Id = (
+    Annotated[str, Meta(min_length=1, max_length=MOST_ID_CHARACTERS, pattern=r"^[^\x00-\x1f\x7f]*$(?!\n)")]
+    | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+)
+Cause = Literal["request", "schedule", "shelf_life", "cost"]
+RunState = Literal["running", "switched", "kept", "skipped", "failed"]
+
+
+class Case(Struct, forbid_unknown_fields=True):
+    """A row to decide. Without an id, the service makes one."""
+
+    features: dict[str, Any]
+    id: Id | None = None
+
+
+class Reason(Struct):
+    """A fuzzy rule that fired, and how strongly."""
+
+    rule: int
+    text: str
+    label: ClassLabel
+    firing: float
+    contribution: float
+
+
+class Decision(Struct, omit_defaults=True):
+    """The label of least expected cost. `unseen` names the columns whose category training never saw."""
+
+    id: str
+    label: ClassLabel
+    probabilities: dict[str, float]
+    model: int
+    unseen: list[str] | None = None
+    reasons: list[Reason] | None = None
+
+
+class Label(Struct, forbid_unknown_fields=True):
+    """The true class of a decided row, with any columns that are known only afterwards."""
+
+    id: Id
+    label: ClassLabel
+    privileged: dict[str, ClassLabel | None] | None = None
+
+
+class LabelReceipt(Struct):
+    """How many labels were new, replaced another, or repeated what was stored."""
+
+    added: int = 0
+    corrected: int = 0
+    unchanged: int = 0
+
+
+class ArrivedLabel(Struct):
+    """A label, and when the service learnt of it."""
+
+    label: ClassLabel
+    arrived_at: datetime
+
+
+class DecisionRecord(Decision, kw_only=True):
+    """A stored decision with its row, and every label that it was given; the last one counts."""
+
+    decided_at: datetime
+    margin: float
+    features: dict[str, Any]
+    labels: list[ArrivedLabel]
+
+
+class Comparison(Struct):
+    """The mean cost per row of both models, on the same recent rows that neither was trained on."""
+
+    rows: int
+    active_loss: float
+    candidate_loss: float
+    p_value: float
+
+
+class Retraining(Struct):
+    """One attempt to replace the active model. `model` is the version that it made, if it switched."""
+
+    id: int
+    cause: Cause
+    state: RunState
+    message: str
+    started_at: datetime
+    model: int | None
+    comparison: Comparison | None
+
+
+class Rollback(Struct, forbid_unknown_fields=True):
+    """The version to make active. By default, the one that the active version replaced."""
+
+    model: int | None = None
+
+
+class Problem(Struct):
+    """Why a request was refused, and the way out."""
+
+    error: str

@@ -1,0 +1,111 @@
+"""A server's background thread: follow the active version, check the triggers, and mind the worker."""
+
+import logging
+import os
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+import msgspec
+
+from shelflife.service.errors import Conflict, Unavailable
+from shelflife.service.messages import Cause, Retraining
+from shelflife.service.retraining.evidence import History
+from shelflife.service.retraining.triggers import Triggers
+from shelflife.service.retraining.worker import Job
+from shelflife.service.served import Shelf
+from shelflife.service.store import runs, versions
+
+logger = logging.getLogger("shelflife")
+_SECRETS = ("SHELFLIFE_TOKEN", "SHELFLIFE_STORE")
+
+
+class Supervisor:
+    def __init__(
+        self, shelf: Shelf, triggers: Triggers, history: History | None, n_jobs: int, seconds: float = 1.0
+    ) -> None:
+        self.shelf, self.triggers, self.history, self.n_jobs = shelf, triggers, history, n_jobs
+        self.worker: subprocess.Popen[bytes] | None = None
+        self.store_answers = True
+        self._seconds, self._version = seconds, shelf.active().version
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._watch, name="shelflife-watch", daemon=True)
+        self._minder: threading.Thread | None = None
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+        if self.worker and self._minder:
+            self.worker.kill()
+            self._minder.join()
+
+    def retrain(self, cause: Cause) -> Retraining:
+        with self.shelf.database.writing() as connection:
+            run = runs.run_row(connection, runs.begin(connection, cause))
+        self._launch(run.seq, cause)
+        return runs.described(run)
+
+    def check(self) -> None:
+        """Load the active version if it is new, and start a retraining if one is due."""
+        database = self.shelf.database
+        served = self.shelf.active()
+        if served.version != self._version:
+            self._version = served.version
+            logger.info("Version %d is active.", served.version)
+        with database.reading() as connection:
+            head, before = versions.head(connection), runs.latest(connection, 1)
+            cause = head.version == served.version and self.triggers.due(connection, served, head)
+        if cause:
+            with suppress(Conflict):
+                with database.writing() as connection:
+                    # Another instance, or a rollback, may have come between.
+                    if runs.latest(connection, 1) != before or versions.head(connection)[:2] != head[:2]:
+                        return
+                    seq = runs.begin(connection, cause)
+                self._launch(seq, cause)
+
+    def _watch(self) -> None:
+        while not self._stopping.wait(self._seconds):
+            try:
+                self.check()
+            except Unavailable as error:
+                if self.store_answers:
+                    logger.error("%s", error)
+                self.store_answers = False
+            except Exception:
+                logger.exception("Checking the triggers failed.")
+            else:
+                self.store_answers = True
+
+    def _launch(self, seq: int, cause: Cause) -> None:
+        logger.info("Retraining %d began (%s).", seq, cause.replace("_", " "))
+        job = Job(self.shelf.database.address, seq, self.shelf.trusted, self.history, self.n_jobs)
+        self.worker = subprocess.Popen(
+            [
+                sys.executable,
+                "-P",
+                "-m",
+                Job.__module__,
+            ],  # -P: a file in this folder cannot pose as a library
+            stdin=subprocess.PIPE,
+            bufsize=0,
+            env={name: value for name, value in os.environ.items() if name not in _SECRETS},
+            start_new_session=True,  # Ctrl-C is for the server, which then stops the worker
+        )
+        self._minder = threading.Thread(target=self._mind, args=(self.worker, job), daemon=True)
+        self._minder.start()
+
+    def _mind(self, worker: subprocess.Popen[bytes], job: Job) -> None:
+        assert worker.stdin
+        with worker.stdin:
+            with suppress(BrokenPipeError):
+                worker.stdin.write(msgspec.json.encode(job) + b"\n")
+            worker.wait()
+        with suppress(Unavailable), self.shelf.database.writing() as connection:  # else the lease lapses
+            runs.abandon(connection, job.seq)  # does nothing to a retraining that has ended
+            run = runs.described(runs.run_row(connection, job.seq))
+            logger.info("Retraining %d %s. %s", run.id, run.state, run.message)

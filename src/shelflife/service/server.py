@@ -1,0 +1,98 @@
+"""Put the service together, and run it."""
+
+import gc
+import logging
+import socket
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvicorn
+from joblib import cpu_count
+
+from shelflife.decider import check_margin
+from shelflife.errors import InputError
+from shelflife.model_file import load_adaptive
+from shelflife.service.deciding import Desk
+from shelflife.service.retraining.evidence import History, read_history
+from shelflife.service.retraining.supervisor import Supervisor
+from shelflife.service.retraining.triggers import Triggers
+from shelflife.service.served import Served, Shelf
+from shelflife.service.store import versions
+from shelflife.service.store.database import Database
+from shelflife.service.web.access import token_for
+from shelflife.service.web.app import App
+
+logger = logging.getLogger("shelflife")
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str
+    store: str | None = None  # by default beside the model, so that two models never share one by accident
+    margin: float = 0.0
+    trusted: Collection[str] = ()
+    history: History | None = None
+    triggers: Triggers = Triggers()  # noqa: RUF009  (frozen)
+    n_jobs: int | None = None  # for retraining; by default all cores but one
+    check_seconds: float = 1.0
+
+
+def build_app(settings: Settings, token: str | None = None) -> App:
+    """Check all that can be checked, and only then let the model file into the store."""
+    check_margin(settings.margin)
+    if settings.n_jobs == 0:
+        raise InputError("--n-jobs cannot be 0. Give the number of cores to retrain on, or -1 for all.")
+    model = load_adaptive(settings.model, settings.trusted)
+    if settings.history:
+        if "-" in settings.history.files:
+            raise InputError("--history is read at every retraining, so it must be a file.")
+        read_history(settings.history, Served(0, 0, 0, model, model))
+    default_store = str(Path(settings.model).with_suffix(".db"))
+    database = Database.open(default_store if settings.store is None else settings.store, create=True)
+    versions.adopt(database, Path(settings.model).read_bytes(), model.classes_.tolist())
+    shelf = Shelf(database, settings.trusted)
+    n_jobs = settings.n_jobs or max(cpu_count() - 1, 1)
+    supervisor = Supervisor(shelf, settings.triggers, settings.history, n_jobs, settings.check_seconds)
+    return App(Desk(shelf, settings.margin), supervisor, token)
+
+
+def web_server(app: App) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        ws="none",
+        lifespan="on",
+        interface="asgi3",
+        timeout_keep_alive=75,  # longer than most clients and proxies keep an idle connection
+        timeout_graceful_shutdown=10,
+    )
+    return uvicorn.Server(config)
+
+
+def serve(settings: Settings, host: str, port: int, token_file: str | None) -> None:
+    token = token_for(host, token_file)
+    with _bound(host, port) as listener:  # first, so that a start that fails has changed nothing
+        app = build_app(settings, token)
+        served, shown_host = app.routes.shelf.active(), f"[{host}]" if ":" in host else host
+        origin = "a file" if served.version == served.family else f"retraining version {served.family}"
+        logger.info("Store: %s", app.routes.database.name)
+        logger.info("Version %d is active, from %s.", served.version, origin)
+        logger.info("Status page: http://%s:%d/", shown_host, listener.getsockname()[1])
+        gc.freeze()  # or each full collection walks all that the libraries hold, while requests wait
+        web_server(app).run([listener])
+
+
+def _bound(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, OverflowError, TypeError) as error:
+        raise InputError(
+            f"Cannot listen on {host} port {port}: {error}. Choose another --port or --host."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

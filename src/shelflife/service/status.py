@@ -1,0 +1,194 @@
+"""All that is known of the service's health, gathered in a time that does not grow with the store."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from shelflife.report.words import LossWords, label, percent
+from shelflife.service.messages import ClassLabel, Retraining
+from shelflife.service.served import Served, Shelf
+from shelflife.service.store import log, runs, versions
+from shelflife.service.watching import (
+    FEWEST_ROWS,
+    Age,
+    ColumnHealth,
+    Cost,
+    Outcomes,
+    age_of,
+    column_health,
+    cost_of,
+    is_paused,
+    window_rows,
+)
+from shelflife.timeline.spans import Span
+
+_RECENT = 20_000  # decisions
+_PERIODS = 24
+_LISTED = 10
+
+
+class ClassShares(Struct):
+    """How often a class was decided lately and how many of those have a label; and how common it is."""
+
+    label: ClassLabel
+    decided: int
+    labelled: int
+    base_rate: float | None
+    base_rate_in_training: float
+
+
+class Period(Struct):
+    """The mean cost of a run of labelled decisions, all made by one version."""
+
+    model: int
+    first_decision: int
+    last_decision: int
+    rows: int
+    loss: float
+
+
+class Version(Struct):
+    """A model that the store keeps."""
+
+    model: int
+    origin: Literal["file", "retraining"]
+    created_at: datetime
+
+
+class Alert(Struct):
+    """Something that needs a look."""
+
+    kind: Literal["cost", "shelf_life", "missing", "unseen", "base_rate", "labels", "retraining", "paused"]
+    message: str
+
+
+class Status(Struct):
+    """The active version against its forecast and shelf life, and what has changed in the rows."""
+
+    model: int
+    active_since: datetime
+    decisions: int
+    labels: int
+    loss_is_error_rate: bool
+    cost: Cost
+    age: Age
+    classes: list[ClassShares]
+    rows_watched: int
+    columns: list[ColumnHealth]
+    periods: list[Period]
+    versions: list[Version]
+    retrainings: list[Retraining]
+    retraining_paused: bool
+    alerts: list[Alert]
+
+
+def gather_status(shelf: Shelf) -> Status:
+    with shelf.database.reading() as connection:
+        head = versions.head(connection)
+    served = shelf.get(head.version) if head.version else shelf.active()
+    with shelf.database.reading() as connection:
+        outcomes = Outcomes.of(log.latest_outcomes(connection, _RECENT), served)
+        rows_watched, columns = column_health(connection, served)
+        status = Status(
+            model=served.version,
+            active_since=_moment(versions.activation_row(connection, head.activation).activated_at),
+            decisions=head.decisions,
+            labels=head.labels,
+            loss_is_error_rate=LossWords.of(served.model.data_).is_rate,
+            cost=cost_of(outcomes, served),
+            age=age_of(connection, served, head),
+            classes=_classes(outcomes, log.labelled_shares(connection, _RECENT), served),
+            rows_watched=rows_watched,
+            columns=columns,
+            periods=_periods(outcomes),
+            versions=[
+                Version(
+                    row.version,
+                    "file" if row.family == row.version else "retraining",
+                    _moment(row.created_at),
+                )
+                for row in versions.model_rows(connection, _LISTED)
+            ],
+            retrainings=[runs.described(row) for row in runs.latest(connection, _LISTED)],
+            retraining_paused=is_paused(connection, head),
+            alerts=[],
+        )
+    status.alerts = _model_alerts(status) + _row_alerts(
+        status, min(len(outcomes.actual), window_rows(served))
+    )
+    return status
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def _classes(outcomes: Outcomes, shares: dict[str, tuple[int, int]], served: Served) -> list[ClassShares]:
+    actual, data = outcomes.actual[-window_rows(served) :], served.model.data_
+    counts = np.bincount(actual, minlength=len(served.classes)).tolist()
+    return [
+        ClassShares(
+            value, *shares.get(name, (0, 0)), count / len(actual) if len(actual) else None, known / data.rows
+        )
+        for (name, value), count, known in zip(served.classes.items(), counts, data.class_counts, strict=True)
+    ]
+
+
+def _periods(outcomes: Outcomes) -> list[Period]:
+    size, periods = max(len(outcomes.costs) // _PERIODS, 2 * FEWEST_ROWS), []
+    for reign in np.split(np.arange(len(outcomes.costs)), np.flatnonzero(np.diff(outcomes.versions)) + 1):
+        for rows in np.array_split(reign, max(len(reign) // size, 1)) if len(reign) else ():
+            first, last = outcomes.seqs[rows[[0, -1]]].tolist()
+            loss = float(outcomes.costs[rows].mean())
+            periods.append(Period(int(outcomes.versions[rows[0]]), first, last, len(rows), loss))
+    return periods[-2 * _PERIODS :]
+
+
+def _model_alerts(status: Status) -> list[Alert]:
+    loss, cost, age, alerts = LossWords(status.loss_is_error_rate), status.cost, status.age, []
+    if cost.verdict == "above":
+        figures = f"{loss(cost.loss or 0)}, where the forecast allowed up to {loss(cost.high or 0)}"
+        alerts.append(Alert("cost", f"The {loss.noun} is {figures}."))
+    if age.expired:
+        spans = Span(age.age, age.unit), Span(age.shelf_life or 0, age.unit)
+        alerts.append(Alert("shelf_life", "The model's age is {}, past its shelf life of {}.".format(*spans)))
+    if status.retrainings and status.retrainings[0].state == "failed":
+        alerts.append(Alert("retraining", f"The last retraining failed. {status.retrainings[0].message}"))
+    if status.retraining_paused:
+        text = "Automatic retraining is paused after a rollback. Ask for a retraining to resume it."
+        alerts.append(Alert("paused", text))
+    return alerts
+
+
+def _row_alerts(status: Status, labelled_rows: int) -> list[Alert]:
+    alerts = []
+    for column in status.columns:
+        if column.alert == "missing":
+            shares = (
+                f"{percent(column.missing)} of recent rows, against {percent(column.missing_in_training)}"
+            )
+            alerts.append(
+                Alert("missing", f"Column {label(column.name)} is missing in {shares} in training.")
+            )
+        elif column.alert == "unseen":
+            text = f"has a category that training never saw in {percent(column.unseen)} of recent rows"
+            alerts.append(Alert("unseen", f"Column {label(column.name)} {text}."))
+    judged = [item for item in status.classes if item.decided >= FEWEST_ROWS]
+    best = max((item.labelled / item.decided for item in judged), default=0)
+    thin = [item for item in judged if best > 0.05 and item.labelled / item.decided < best / 2]
+    for item in thin:
+        share = (
+            f"Only {percent(item.labelled / item.decided)} of the {label(item.label)} decisions have a label"
+        )
+        alerts.append(
+            Alert("labels", f"{share}, so the measured cost and any retraining see a slanted sample.")
+        )
+    rarer = sorted(status.classes, key=lambda item: item.base_rate_in_training)[:-1]  # the last mirrors them
+    for item in rarer if labelled_rows >= FEWEST_ROWS and not thin else ():
+        now, then = item.base_rate or 0, item.base_rate_in_training
+        if abs(now - then) > max(then / 2, 4 * (then * (1 - then) / labelled_rows) ** 0.5, 5 / labelled_rows):
+            shares = f"{percent(now)} of recent labels, against {percent(then)} in training"
+            alerts.append(Alert("base_rate", f"Class {label(item.label)} makes up {shares}."))
+    return alerts

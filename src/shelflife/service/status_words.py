@@ -1,0 +1,94 @@
+"""The status in plain sentences. The page and the terminal both show these."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from shelflife.report.words import LossWords, counted, label, percent
+from shelflife.service.status import Status
+from shelflife.service.watching import FEWEST_ROWS
+from shelflife.timeline.spans import Span
+
+Tone = Literal["good", "warning", "bad", "plain"]
+CAUSES = {
+    "request": "On request",
+    "schedule": "On schedule",
+    "shelf_life": "Shelf life over",
+    "cost": "Cost too high",
+}
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    value: str
+    detail: str
+    tone: Tone = "plain"
+
+
+def headline(status: Status) -> tuple[str, Tone]:
+    kinds = {alert.kind for alert in status.alerts}
+    if "cost" in kinds:
+        return "Errors cost more than forecast", "bad"
+    if "shelf_life" in kinds:
+        return "The model is past its shelf life", "warning"
+    if kinds:
+        return "Something needs a look", "warning"
+    if status.cost.forecast is None:
+        return "Serving a model that has no forecast", "plain"
+    if status.cost.verdict == "unknown":
+        return "Waiting for labels" if status.decisions else "Waiting for the first decision", "plain"
+    return "The model is holding up", "good"
+
+
+def figures(status: Status) -> list[Figure]:
+    labels = f"{counted(status.labels, 'label')} received."
+    return [_cost(status), _age(status), Figure("Decisions stored", f"{status.decisions:,}", labels)]
+
+
+def status_text(status: Status) -> str:
+    lines = [
+        f"{headline(status)[0]}.",
+        f"Version {status.model}, active since {status.active_since:%Y-%m-%d %H:%M} UTC.",
+    ]
+    lines += ["", *(f"{figure.title}: {figure.value}. {figure.detail}" for figure in figures(status))]
+    sections = {
+        "Needs a look": [alert.message for alert in status.alerts],
+        "Recent decisions": [
+            f"{label(item.label)}: {item.decided:,}, {percent(item.labelled / item.decided)} with a label"
+            for item in status.classes
+            if item.decided
+        ],
+        "Retrainings": [
+            f"{run.started_at:%Y-%m-%d %H:%M}, {CAUSES[run.cause].lower()}: {run.state}. {run.message}"
+            for run in status.retrainings
+        ],
+        "Versions": [
+            f"{item.model}: from a {item.origin}, {item.created_at:%Y-%m-%d %H:%M}"
+            for item in status.versions
+        ],
+    }
+    for title, items in sections.items():
+        lines += ["", title, *(f"  - {item}" for item in items)] if items else []
+    return "\n".join(lines)
+
+
+def _cost(status: Status) -> Figure:
+    loss, cost = LossWords(status.loss_is_error_rate), status.cost
+    band = "There is no forecast."
+    if cost.low is not None and cost.high is not None:
+        band = f"The forecast was {loss(cost.low)} to {loss(cost.high)}."
+    if cost.loss is None or cost.rows < FEWEST_ROWS:
+        wanted = f"It takes {FEWEST_ROWS} labels for this version, and there are {cost.rows}."
+        return Figure(loss.noun.capitalize(), "Not yet known", f"{wanted} {band}")
+    tone: Tone = "bad" if cost.verdict == "above" else "plain" if cost.verdict == "unknown" else "good"
+    detail = f"Over the last {cost.rows:,} labelled decisions. {band}"
+    return Figure(loss.noun.capitalize(), loss(cost.loss), detail, tone)
+
+
+def _age(status: Status) -> Figure:
+    age = status.age
+    value = str(Span(age.age, age.unit))
+    if age.shelf_life is None:
+        return Figure("Age", value, "Training measured no shelf life for this model.")
+    detail = f"Its shelf life is {Span(age.shelf_life, age.unit)}."
+    return Figure("Age", value, detail, "warning" if age.expired else "good")

@@ -1,0 +1,1 @@
+"""The store: decisions, labels, model versions and retrainings, in SQLite or PostgreSQL."""

@@ -1,0 +1,99 @@
+"""The tables as the newest revision leaves them.
+
+Rows are only ever added, except that a retraining records its own progress. Every `seq` counts from 1 without
+gaps in the order of commits, so a number stands for "all that was known then". Times are seconds since 1970.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData()
+_Count = BigInteger().with_variant(Integer, "sqlite")  # only INTEGER makes a key SQLite's own row id
+
+
+def _key(name: str = "seq") -> Column[int]:
+    return Column(name, _Count, primary_key=True, autoincrement=False)
+
+
+def _required(name: str, *arguments: Any) -> Column[Any]:
+    return Column(name, *arguments, nullable=False)
+
+
+models = Table(
+    "shelflife_models",
+    metadata,
+    _key("version"),
+    _required("created_at", Double),
+    _required("family", _Count),  # the version from a file that this one descends from, or is
+    _required("seen_through", _Count),  # the newest decision that it may have been trained on
+    _required("classes", Text),  # JSON
+    _required("digest", Text),  # SHA-256 of the file
+    _required("file", LargeBinary),
+)
+
+activations = Table(
+    "shelflife_activations",
+    metadata,
+    _key(),
+    _required("activated_at", Double),
+    _required("version", _Count, ForeignKey(models.c.version)),
+    _required("cause", Text),  # file, retraining or rollback
+    _required("after_decision", _Count),
+)
+
+decisions = Table(
+    "shelflife_decisions",
+    metadata,
+    _key(),
+    _required("id", Text),
+    _required("decided_at", Double),
+    _required("version", _Count, ForeignKey(models.c.version)),
+    _required("label", Text),
+    _required("margin", Double),
+    Column("amount", Double),
+    # The rest is JSON, and comes last so that SQLite need not read it to reach the columns above.
+    _required("probabilities", Text),
+    Column("unseen", Text),
+    Column("reasons", Text),
+    _required("features", Text),
+    Index("shelflife_decisions_by_id", "id", unique=True),
+)
+
+labels = Table(
+    "shelflife_labels",
+    metadata,
+    _key(),
+    _required("decision", _Count, ForeignKey(decisions.c.seq)),
+    _required("arrived_at", Double),
+    _required("label", Text),
+    Column("privileged", Text),  # JSON
+    Index("shelflife_labels_by_decision", "decision", "seq"),
+)
+
+retrainings = Table(
+    "shelflife_retrainings",
+    metadata,
+    _key(),
+    _required("started_at", Double),
+    _required("cause", Text),  # request, schedule, shelf_life or cost
+    _required("activation", _Count, ForeignKey(activations.c.seq)),  # of the model to beat
+    _required("decisions_known", _Count),
+    _required("labels_known", _Count),
+    _required("state", Text),  # running, switched, kept, skipped or failed
+    _required("updated_at", Double),
+    _required("message", Text),
+    Column("version", _Count, ForeignKey(models.c.version)),  # the one that it made
+    Column("comparison", Text),  # JSON
+)

@@ -1,0 +1,86 @@
+"""Requests that wait together are decided together, on one thread, while the event loop takes more."""
+
+import asyncio
+import logging
+import math
+import queue
+import threading
+import time
+from collections.abc import Sequence
+
+from shelflife.service.deciding import Desk, Outcome
+from shelflife.service.errors import Unavailable
+from shelflife.service.messages import MOST_ROWS, Case, Decision
+
+logger = logging.getLogger("shelflife")
+_MOST_WAITING = 20 * MOST_ROWS
+_UNWELL_SECONDS = 5
+
+_Waiting = tuple[list[Case], asyncio.Future[list[Decision]]]
+
+
+class Batcher:
+    """No request waits for company: a batch is whatever came while the last one was being stored."""
+
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self._waiting: list[_Waiting] = []
+        self._waiting_rows, self._busy, self._failed_at = 0, False, -math.inf
+        self._batches: queue.SimpleQueue[list[_Waiting] | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._work, name="shelflife-decide", daemon=True)
+
+    @property
+    def failed_lately(self) -> bool:
+        return time.monotonic() - self._failed_at < _UNWELL_SECONDS
+
+    def start(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._batches.put(None)
+        self._thread.join()
+
+    def decide(self, cases: list[Case]) -> asyncio.Future[list[Decision]]:
+        if self._waiting_rows > _MOST_WAITING:
+            raise Unavailable("Too many rows are waiting to be decided.")
+        future = self._loop.create_future()
+        self._waiting.append((cases, future))
+        self._waiting_rows += len(cases)
+        if not self._busy:
+            self._busy = True
+            self._loop.call_soon(self._hand_over)
+        return future
+
+    def _hand_over(self) -> None:
+        count = rows = 0
+        while count < len(self._waiting) and rows < MOST_ROWS:
+            rows += len(self._waiting[count][0])
+            count += 1
+        batch, self._waiting = self._waiting[:count], self._waiting[count:]
+        self._waiting_rows -= rows
+        self._busy = bool(batch)
+        if batch:
+            self._batches.put(batch)
+
+    def _work(self) -> None:
+        while batch := self._batches.get():
+            outcomes: Sequence[Outcome]
+            try:
+                outcomes = self._desk.decide([cases for cases, _ in batch])
+                self._failed_at = -math.inf
+            except Exception as error:
+                if not self.failed_lately:
+                    logger.error("No decision could be stored. %s", error)
+                outcomes, self._failed_at = [error] * len(batch), time.monotonic()
+            self._loop.call_soon_threadsafe(self._answer, batch, outcomes)
+
+    def _answer(self, batch: list[_Waiting], outcomes: Sequence[Outcome]) -> None:
+        for (_, future), outcome in zip(batch, outcomes, strict=True):
+            if future.cancelled():
+                continue
+            if isinstance(outcome, Exception):
+                future.set_exception(outcome)
+            else:
+                future.set_result(outcome)
+        self._loop.call_soon(self._hand_over)

@@ -1,0 +1,87 @@
+"""Prometheus metrics: this process's traffic, and the store's status as it is when scraped."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from prometheus_client import CollectorRegistry, Histogram, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from shelflife.service.errors import Unavailable
+from shelflife.service.served import Shelf
+from shelflife.service.status import Status, gather_status
+from shelflife.tables.frames import text_of
+
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
+
+
+class Metrics:
+    """No label value comes from a request, so that clients cannot multiply the series."""
+
+    def __init__(self, shelf: Shelf) -> None:
+        self.unseen = Counter[str]()
+        self._shelf, self._registry = shelf, CollectorRegistry()
+        seconds = Histogram(
+            "shelflife_request_seconds",
+            "Time to answer a request.",
+            ["route", "status"],
+            buckets=_BUCKETS,
+            registry=self._registry,
+        )
+        self.seconds = cache(seconds.labels)
+        self._registry.register(self)
+
+    def text(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        unseen = CounterMetricFamily(
+            "shelflife_unseen_values", "Categories answered that training never saw.", labels=["column"]
+        )
+        for column, count in dict(self.unseen).items():
+            unseen.add_metric([column], count)
+        yield unseen
+        try:
+            status = gather_status(self._shelf)
+        except Unavailable:
+            status = None
+        yield _gauge("store_up", "Whether the store could be read.", status is not None)
+        if status:
+            yield from _of_status(status)
+
+
+def _of_status(status: Status) -> Iterator[Metric]:
+    cost, age, classes, columns = status.cost, status.age, status.classes, status.columns
+    yield CounterMetricFamily("shelflife_decisions", "Decisions in the store.", status.decisions)
+    yield CounterMetricFamily("shelflife_labels", "Labels in the store, corrections included.", status.labels)
+    yield _gauge("model_version", "The active version.", status.model)
+    yield _gauge("loss", "Mean cost per row of the active version's newest labelled decisions.", cost.loss)
+    bounds = [("low", cost.low), ("mean", cost.forecast), ("high", cost.high)]
+    yield _gauges("forecast_loss", "The forecast and its 90% band.", "bound", bounds)
+    yield _gauges("model_age", "Age of the active version.", "unit", [(age.unit, age.age)])
+    yield _gauges("shelf_life", "Shelf life of the active version.", "unit", [(age.unit, age.shelf_life)])
+    rates = ((text_of(item.label), item.base_rate) for item in classes)
+    yield _gauges("base_rate", "Share of a class among recent labels.", "class", rates)
+    shares = ((text_of(item.label), item.labelled / item.decided) for item in classes if item.decided)
+    yield _gauges("labelled_share", "Share of recent decisions that have a label.", "decision", shares)
+    missing = ((column.name, column.missing) for column in columns)
+    yield _gauges("missing_share", "Share of recent rows that lack a feature.", "column", missing)
+    unseen = ((column.name, column.unseen) for column in columns)
+    yield _gauges("unseen_share", "Share of recent rows with an unseen category.", "column", unseen)
+    yield _gauges(
+        "alerts", "Alerts on the status page.", "kind", Counter(a.kind for a in status.alerts).items()
+    )
+    running = any(run.state == "running" for run in status.retrainings)
+    yield _gauge("retraining", "Whether a retraining is under way.", running)
+
+
+def _gauge(name: str, meaning: str, value: float | None) -> Metric:
+    return GaugeMetricFamily(f"shelflife_{name}", meaning, value)
+
+
+def _gauges(name: str, meaning: str, label: str, values: Iterable[tuple[str, float | None]]) -> Metric:
+    family = GaugeMetricFamily(f"shelflife_{name}", meaning, labels=[label])
+    for key, value in values:
+        if value is not None:
+            family.add_metric([key], value)
+    return family
