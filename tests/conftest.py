@@ -4,7 +4,12 @@ import shutil
 import pytest
 
 # Chromium must not look for its makers' servers from a test.
-QUIET_CHROMIUM = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+QUIET_CHROMIUM = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
 
 
 @pytest.fixture(scope="module")  # not longer: its event loop would be in the way of other tests

@@ -187,5 +187,11 @@ def _training_columns(X: Any, y: Any, roles: Roles) -> TrainingColumns:
         amount = amount if is_column else None
     periods = roles.correcting_groups if isinstance(roles.correcting_groups, int) else None
     return TrainingColumns(
-        one(y), names(roles.time), amount, one(roles.groups), names(roles.privileged), one(roles.correcting_groups), periods
+        one(y),
+        names(roles.time),
+        amount,
+        one(roles.groups),
+        names(roles.privileged),
+        one(roles.correcting_groups),
+        periods,
     )

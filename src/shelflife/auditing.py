@@ -146,7 +146,13 @@ def audit(
 
         changes = find_changes(inquiry.study)
     backtest = inquiry.backtest
-    return AuditResult(**answers, changes=changes, data=inquiry.study.summary(), model=backtest.learner.name, fits=backtest.fits)
+    return AuditResult(
+        **answers,
+        changes=changes,
+        data=inquiry.study.summary(),
+        model=backtest.learner.name,
+        fits=backtest.fits,
+    )
 
 
 def _checked_questions(questions: Collection[str] | None) -> Collection[str]:

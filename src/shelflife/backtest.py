@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -14,11 +14,13 @@ from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
 from shelflife.arrays import Floats, Ints
+from shelflife.cluster import ClusterJobs
 from shelflife.errors import InputError
-from shelflife.learners.base import ConstantModel, Examples, Learner, Model, reweighted
+from shelflife.learners.base import ConstantModel, Examples, Inputs, Learner, Model, reweighted
 from shelflife.progress import Progress
 from shelflife.study import Study
 
+_SLIVER_ROWS, _SLIVER_OF_A_CLASS = 200, 10
 _WORTH_PROCESSES = 1.5  # seconds of work; about what it takes to start the workers
 
 
@@ -39,6 +41,13 @@ class Split:
 
 
 @dataclass(frozen=True, eq=False)
+class _Fitted:
+    model: Model | None  # kept only for a split with no test rows
+    probabilities: Floats
+    failure: str | None
+
+
+@dataclass(frozen=True, eq=False)
 class _Fitter:
     """All that a worker needs. It is sent once; what its fits share is rebuilt on arrival."""
 
@@ -54,16 +63,37 @@ class _Fitter:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "shared"}
 
-    def train(self, split: Split) -> Model:
+    def fit(self, split: Split) -> _Fitted:
         counts = np.bincount(self.examples.labels[split.train], minlength=len(self.examples.classes))
-        if np.count_nonzero(counts) < 2:
-            return ConstantModel((counts + 1e-3) / (counts + 1e-3).sum())
-        return self.learner.fit(self.examples, self.shared, split.train, split.weights, self.seed)
+        # Training also scores a row: some estimators only then find that they had too few.
+        tested = self.examples.inputs[split.test if len(split.test) else split.train[:1]]
+        model: Model = ConstantModel((counts + 1e-3) / (counts + 1e-3).sum())
+        failure = None
+        if np.count_nonzero(counts) > 1:
+            try:
+                fitted = self.learner.fit(self.examples, self.shared, split.train, split.weights, self.seed)
+                return self._result(fitted, tested, split, None)
+            except (ValueError, TypeError, KeyError) as error:
+                failure = self._excuse(error, counts)
+        return self._result(model, tested, split, failure)
 
-    def predict(self, split: Split) -> Floats:
-        probabilities = self.train(split).probabilities(self.examples.inputs[split.test])
+    def _result(self, model: Model, tested: Inputs, split: Split, failure: str | None) -> _Fitted:
         # A thinned class looks rarer to the learner than it is.
-        return reweighted(probabilities, self.class_weights).astype(np.float32)
+        probabilities = reweighted(model.probabilities(tested), self.class_weights).astype(np.float32)
+        return _Fitted(None if len(split.test) else model, probabilities, failure)
+
+    def _excuse(self, error: Exception, counts: Ints) -> str:
+        """A learner may fail on a sliver of the table. On a fair share of it, the user must hear."""
+        is_sliver = counts.sum() < len(self.examples.labels) * 0.7 and (
+            counts.sum() < _SLIVER_ROWS or counts[counts > 0].min() < _SLIVER_OF_A_CLASS
+        )
+        if is_sliver:
+            return str(error)
+        if isinstance(error, InputError):
+            raise error
+        raise InputError(
+            f"{self.learner.name} failed when trained on {counts.sum():,} rows: {error}"
+        ) from error
 
 
 class Backtest:
@@ -84,7 +114,8 @@ class Backtest:
         self._progress = progress
         self._counts: dict[str, list[int]] = {}
         self._seconds_spent, self._seconds_a_fit = 0.0, 0.0
-        self._on_cluster: Any = None
+        self._failed = False
+        self._cluster: ClusterJobs | None = None
 
     def rng(self, *purpose: int) -> np.random.Generator:
         """Random numbers that are the same whichever other questions were asked before."""
@@ -94,7 +125,9 @@ class Backtest:
         """Probabilities for each split's test rows. Without `keep` they are not remembered."""
         new = list({split.key: split for split in splits if split.key not in self._known}.values())
         new.sort(key=lambda split: -len(split.train))  # long fits first, so that all cores finish together
-        fitted = dict(zip((split.key for split in new), self._run(_Fitter.predict, new, question), strict=True))
+        fitted = {
+            split.key: fit.probabilities for split, fit in zip(new, self._run(new, question), strict=True)
+        }
         results = [fitted.get(split.key, self._known.get(split.key)) for split in splits]
         if keep:
             self._known |= fitted
@@ -114,45 +147,47 @@ class Backtest:
         return gathered
 
     def train(self, splits: Sequence[Split]) -> list[Model]:
-        """The models themselves. Their probabilities are for the thinned classes."""
-        return self._run(_Fitter.train, splits, "model")
+        """The models of splits with no test rows. Their probabilities are for the thinned classes."""
+        return [fit.model for fit in self._run(splits, "model") if fit.model]
 
-    def _run(self, job: Callable[[_Fitter, Split], Any], splits: Sequence[Split], question: str) -> list[Any]:
+    def _run(self, splits: Sequence[Split], question: str) -> list[_Fitted]:
         counts = self._counts.setdefault(question, [0, 0])
         counts[1] += len(splits)
         results = []
         with _thread_pools().limit(limits=1):
-            for result in self._results(job, splits):
+            for result in self._results(splits):
                 results.append(result)
                 counts[0] += 1
                 if self._progress:
                     self._progress(question, *counts)
         self.fits += len(splits)
+        if not self._failed and (failure := next((fit.failure for fit in results if fit.failure), None)):
+            self._failed = True
+            self.study.note(
+                f"{self.learner.name} failed on some of the smallest training sets ({failure[:200]}). "
+                "The shares of the classes stood in for it there."
+            )
         return results
 
-    def _results(self, job: Callable[[_Fitter, Split], Any], splits: Sequence[Split]) -> Iterator[Any]:
+    def _results(self, splits: Sequence[Split]) -> Iterator[_Fitted]:
         if client := getattr(get_active_backend()[0], "client", None):
-            if self._on_cluster is None or self._on_cluster.status != "finished":
-                self._on_cluster = client.scatter(self._fitter, broadcast=True, hash=False)
-            yield from self._side_by_side(job, self._on_cluster, splits, "processes")
+            self._cluster = self._cluster or ClusterJobs(client, _Fitter.fit, self._fitter)
+            yield from self._cluster.map(splits)
             return
-        self._fitter.shared  # noqa: B018  (made once here, before threads race to make it)
+        self._fitter.shared
         for done, split in enumerate(splits):
             ahead = self._seconds_a_fit * (len(splits) - done)
             pays = self.learner.thread_safe or self._seconds_spent + ahead > _WORTH_PROCESSES
             if pays and len(splits) - done > 1 and effective_n_jobs(self.n_jobs) > 1:
                 prefer = "threads" if self.learner.thread_safe else "processes"
-                yield from self._side_by_side(job, self._fitter, splits[done:], prefer)
+                parallel = Parallel(self.n_jobs, prefer=prefer, return_as="generator", pre_dispatch="all")
+                yield from parallel(delayed(self._fitter.fit)(split) for split in splits[done:])
                 return
             start = time.perf_counter()
-            result = job(self._fitter, split)
+            result = self._fitter.fit(split)
             self._seconds_a_fit = time.perf_counter() - start
             self._seconds_spent += self._seconds_a_fit
             yield result
-
-    def _side_by_side(self, job: Callable[..., Any], fitter: Any, splits: Sequence[Split], prefer: str) -> Any:
-        parallel = Parallel(self.n_jobs, prefer=prefer, return_as="generator", pre_dispatch="all")
-        return parallel(delayed(job)(fitter, split) for split in splits)
 
 
 @cache

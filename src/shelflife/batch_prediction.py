@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from shelflife.decider import Decider, check_margin
-from shelflife.tables.frames import text_of
+from shelflife.tables.frames import only, text_of
 from shelflife.tables.names import Names
 
 
@@ -26,14 +26,18 @@ class BatchPrediction:
         self.rows += len(batch)
         for position in np.flatnonzero(decider.schema.categorical):
             name = decider.schema.names[position]
-            self.unseen += {name: int(np.isnan(inputs.features.values[:, position]).sum()) - batch[name].null_count()}  # type: ignore[arg-type]
+            self.unseen += {
+                name: int(np.isnan(inputs.features.values[:, position]).sum()) - batch[name].null_count()
+            }  # type: ignore[arg-type]
 
         names = [f"probability_{text_of(label)}" for label in decider.classes.tolist()]
         results = [
             pl.Series("label", decider.classes).gather(decisions.codes),
             *map(pl.Series, names, decisions.probabilities.T),
         ]
-        kept = batch[list(dict.fromkeys(batch.columns[Names(batch.columns).position(name)] for name in self.keep))]
+        kept = only(
+            batch, dict.fromkeys(batch.columns[Names(batch.columns).position(name)] for name in self.keep)
+        )
         # The true label is the likeliest column to be kept, and it often has this very name.
         kept = kept.rename({result.name: f"input_{result.name}" for result in results}, strict=False)
         return pl.DataFrame([*kept, *results])

@@ -43,7 +43,9 @@ class Decider:
     mix: tuple[float, ...]
     class_weights: Floats  # undo the thinning of the training rows
     recalibration: Recalibration
-    table_kind: TableKind | None = None  # for a pipeline that reads the table itself, the kind it was fitted on
+    table_kind: TableKind | None = (
+        None  # for a pipeline that reads the table itself, the kind it was fitted on
+    )
     amount_column: str | None = None
     typical_amount: float | None = None  # stands in for a missing amount; None if costs have no amounts
 
@@ -54,7 +56,9 @@ class Decider:
 
     def with_spellings(self, spellings: Mapping[str, str]) -> "Decider":
         """Remember how the training file spelled numbers and dates, for files that leave it open."""
-        columns = tuple(replace(column, spelling=spellings.get(column.name)) for column in self.schema.columns)
+        columns = tuple(
+            replace(column, spelling=spellings.get(column.name)) for column in self.schema.columns
+        )
         return replace(self, schema=replace(self.schema, columns=columns))
 
     def inputs(self, table: Any, owner: str = "the model") -> Inputs:
@@ -82,13 +86,17 @@ class Decider:
         """The decisions of least expected cost. See `Costs.decide` for the safety margin."""
         check_margin(margin)
         probabilities = self.probabilities(inputs)
-        return Decisions(self.costs.decide(probabilities, self.amounts(inputs, amounts), margin), probabilities)
+        return Decisions(
+            self.costs.decide(probabilities, self.amounts(inputs, amounts), margin), probabilities
+        )
 
     def amounts(self, inputs: Inputs, given: Any = None) -> Floats | None:
         """Each row's factor on the cost of a miss: as given, else from its column, else the typical one."""
         if given is not None:
             if len(given) != len(inputs):
-                raise InputError(f"There are {len(inputs):,} rows but {len(given):,} amounts. Give one for each.")
+                raise InputError(
+                    f"There are {len(inputs):,} rows but {len(given):,} amounts. Give one for each."
+                )
             return checked_amounts(as_series(given, "amounts"), self.typical_amount or 1.0)
         if self.amount_column in self.schema.by_name:
             values = inputs.features.values[:, self.schema.names.index(str(self.amount_column))]
@@ -105,8 +113,11 @@ class Decider:
         if table_kind(table) == self.table_kind:
             return table[self.schema.names] if self.schema.named and has_names(table) else table
         frame = self.schema.select(table)
-        truths = [c.name for c in self.schema.columns if c.categories == ("false", "true")]
-        frame = frame.with_columns(pl.col(truths).cast(pl.String) == "true")
+        for position, column in enumerate(self.schema.columns):
+            if column.categories == ("false", "true"):
+                frame.replace_column(
+                    position, (frame.to_series(position).cast(pl.String) == "true").alias(column.name)
+                )
         if self.table_kind == "pandas":
             columns = {column.name: column.to_numpy() for column in frame}
             return nw.from_dict(columns, backend="pandas").to_native()
@@ -114,7 +125,9 @@ class Decider:
 
 
 def table_kind(table: Any) -> TableKind:
-    return "pandas" if nw.dependencies.is_pandas_dataframe(table) else "polars" if is_frame(table) else "numpy"
+    return (
+        "pandas" if nw.dependencies.is_pandas_dataframe(table) else "polars" if is_frame(table) else "numpy"
+    )
 
 
 def check_margin(margin: float) -> None:
@@ -127,4 +140,8 @@ def _decoded(column: Column, values: Floats, rows: Sequence[Mapping[str, Any]]) 
         cells = (row.get(column.name) for row in rows)
         return pl.Series(column.name, [None if cell is None else text_of(cell) for cell in cells], pl.String)
     numbers = pl.Series(column.name, values).fill_nan(None)
-    return (numbers * 86_400e6).round().cast(pl.Int64).cast(pl.Datetime("us")) if column.kind == "date" else numbers
+    return (
+        (numbers * 86_400e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+        if column.kind == "date"
+        else numbers
+    )

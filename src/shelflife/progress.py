@@ -16,7 +16,14 @@ def progress_bar(wanted: bool) -> Iterator[Progress | None]:
     if not (wanted and console.is_terminal):
         yield None
         return
-    columns = (bars.TextColumn("{task.description}"), bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn())
+    columns = (
+        bars.TextColumn("{task.description}"),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeElapsedColumn(),
+    )
     with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("preparing", total=None)
-        yield lambda question, done, total: bar.update(task, description=question, completed=done, total=total)
+        yield lambda question, done, total: bar.update(
+            task, description=question, completed=done, total=total
+        )

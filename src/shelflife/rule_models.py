@@ -41,7 +41,9 @@ def with_rules(model: Any, text: str, source: str = "rules.txt") -> Any:
 
 
 def _member(model: Any) -> RulesModel:
-    if not (isinstance(model, AdaptiveClassifier) and isinstance(member := model.decider_.models[0], RulesModel)):
+    if not (
+        isinstance(model, AdaptiveClassifier) and isinstance(member := model.decider_.models[0], RulesModel)
+    ):
         raise InputError("This model has no rules. Train one with --model fuzzy.")
     return member
 
@@ -58,7 +60,12 @@ def _costs(model: AdaptiveClassifier) -> dict[str, Any]:
     if decider.amount_column not in decider.schema.by_name:
         misses = watched[:, None] & ~np.eye(len(matrix), dtype=bool)
         return {"costs": np.where(misses, matrix * decider.typical_amount, matrix)}
-    return {"costs": matrix, "amount": decider.amount_column, "scaled": watched, "missing_amount": decider.typical_amount}
+    return {
+        "costs": matrix,
+        "amount": decider.amount_column,
+        "scaled": watched,
+        "missing_amount": decider.typical_amount,
+    }
 
 
 def _decision_note(model: Any, costs: dict[str, Any]) -> str:

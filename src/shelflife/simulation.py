@@ -27,7 +27,9 @@ def inspection_line(rows: int = 8000, *, drift: float = 1.0, random_state: int =
     start = datetime(2026, 1, 5, 6)
     return pl.DataFrame(
         {
-            "inspected_at": [start + timedelta(seconds=round(share * _DAYS * 86_400)) for share in elapsed.tolist()],
+            "inspected_at": [
+                start + timedelta(seconds=round(share * _DAYS * 86_400)) for share in elapsed.tolist()
+            ],
             "package": _PACKAGES[package],
             "height_um": (120 + 12 * (height + 3.2 * drift * elapsed)).round(1),
             "void_pct": (8 * np.exp(0.35 * void)).round(1),

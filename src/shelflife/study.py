@@ -14,7 +14,7 @@ from shelflife.costs.amounts import checked_amounts
 from shelflife.costs.matrix import Costs
 from shelflife.errors import InputError, listing
 from shelflife.learners.base import Examples, Inputs, Learner
-from shelflife.tables.frames import as_frame, as_series, has_names
+from shelflife.tables.frames import as_frame, as_series, has_names, without
 from shelflife.tables.roles import columns_named, names_in, without_columns
 from shelflife.tables.schema import Features, Schema
 from shelflife.tables.selection import giveaway_columns, useless_columns
@@ -137,7 +137,16 @@ class Study:
         return round(self.weights(rows).sum() / self.class_weights.min())
 
 
-def prepare_study(X: Any, y: Any, roles: Roles, categorical: Sequence[str], costs: Any, learner: Learner, max_rows: int | None, seed: int) -> Study:
+def prepare_study(
+    X: Any,
+    y: Any,
+    roles: Roles,
+    categorical: Sequence[str],
+    costs: Any,
+    learner: Learner,
+    max_rows: int | None,
+    seed: int,
+) -> Study:
     frame = as_frame(X)
     if 0 in frame.shape:
         Features.of(X)  # raises, in the words that scikit-learn users know
@@ -163,7 +172,10 @@ def prepare_study(X: Any, y: Any, roles: Roles, categorical: Sequence[str], cost
     if isinstance(roles.correcting_groups, int):
         correcting = ordered_folds([timeline.times], [max(roles.correcting_groups, 1)])
     elif roles.correcting_groups is not None:
-        correcting = group_codes(in_order(roles.correcting_groups, "groups").to_series().cast(str).fill_null(""), len(timeline))
+        correcting = group_codes(
+            in_order(roles.correcting_groups, "groups").to_series().alias("").cast(str).fill_null(""),
+            len(timeline),
+        )
     if roles.privileged is not None:
         privileged = Features.of(in_order(roles.privileged, "privileged"))
     if roles.amounts is not None:
@@ -238,7 +250,11 @@ def _coded(labels: pl.Series, y: Any, rows: Ints) -> tuple[Array, Ints]:
             f"The label has only one class, {labels[0]!r}, so there is nothing to tell apart. "
             "Add rows of another class, or check that this is the right column."
         )
-    originals = np.asarray(_safe_indexing(y if hasattr(y, "shape") else list(y), rows[firsts].tolist()))
+    originals = np.asarray(
+        _safe_indexing(
+            y if hasattr(y, "shape") or isinstance(y, list) else np.asarray(y), rows[firsts].tolist()
+        )
+    )
     if originals.dtype == object:
         originals = np.array(originals.tolist())
     order = np.argsort(originals)
@@ -258,15 +274,21 @@ def _thin(codes: Ints, counts: Ints, max_rows: int, seed: int) -> tuple[Ints, Fl
     others = quotas.sum() - quotas[commonest]
     quotas[commonest] = min(quotas[commonest], max(_AMPLE_ROWS, max_rows // 4, _AMPLE_RATIO * others))
     rng = np.random.default_rng(seed)
-    kept = [rng.choice(np.flatnonzero(codes == code), quota, replace=False) for code, quota in enumerate(quotas)]
+    kept = [
+        rng.choice(np.flatnonzero(codes == code), quota, replace=False) for code, quota in enumerate(quotas)
+    ]
     return np.sort(np.concatenate(kept)), counts / quotas
 
 
 def _role_frame(values: Any, name: str, n_rows: int) -> pl.DataFrame:
     is_table = len(getattr(values, "shape", ())) == 2 or (len(values) and np.ndim(next(iter(values))) == 1)
-    frame = as_frame(values) if is_table else as_series(values, getattr(values, "name", None) or name).to_frame()
+    frame = (
+        as_frame(values) if is_table else as_series(values, getattr(values, "name", None) or name).to_frame()
+    )
     if len(frame) != n_rows:
-        raise InputError(f"There are {n_rows:,} rows but {len(frame):,} {name} values. Give one for each row.")
+        raise InputError(
+            f"There are {n_rows:,} rows but {len(frame):,} {name} values. Give one for each row."
+        )
     return frame
 
 
@@ -285,16 +307,22 @@ def _columns_with_roles(X: Any, roles: Roles) -> dict[str, str]:
 
 
 def _inputs(
-    X: Any, frame: pl.DataFrame, timeline: Timeline, categorical: Sequence[str], learner: Learner, left_out: dict[str, str], keep: list[str]
+    X: Any,
+    frame: pl.DataFrame,
+    timeline: Timeline,
+    categorical: Sequence[str],
+    learner: Learner,
+    left_out: dict[str, str],
+    keep: list[str],
 ) -> Inputs:
     """Encode the feature columns, adding those that are not used to `left_out`."""
     table = None
-    frame = frame.drop(left_out)[timeline.rows] if len(left_out) < frame.width else pl.DataFrame()
+    frame = without(frame, left_out)[timeline.rows] if len(left_out) < frame.width else pl.DataFrame()
     if learner.wants_table():
         table = _safe_indexing(without_columns(X, left_out), timeline.rows)
     elif has_names(X):
         left_out |= useless_columns(frame, timeline.columns, keep=[*keep, *categorical])
-        frame = frame.drop(left_out, strict=False)
+        frame = without(frame, left_out)
     if not frame.width:
         reasons = "; ".join(f"{name!r}: {reason}" for name, reason in list(left_out.items())[:5])
         raise InputError(f"No column is left to learn from ({reasons}). Add columns known at decision time.")

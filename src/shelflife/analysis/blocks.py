@@ -59,7 +59,9 @@ def _blocks(study: Study, count: int, overlap: float) -> list[tuple[int, int]]:
         return list(pairwise(even_cuts(study.timeline.edges, count)))
     length, near = len(study) / count, study.timeline.edge_near
     starts = np.linspace(0, len(study) - length, round((count - 1) / (1 - overlap)) + 1)
-    return sorted({(near(start), near(start + length)) for start in starts if near(start) < near(start + length)})
+    return sorted(
+        {(near(start), near(start + length)) for start in starts if near(start) < near(start + length)}
+    )
 
 
 def _inside(study: Study, start: int, stop: int) -> list[Split]:
@@ -82,7 +84,9 @@ def _onwards(study: Study, blocks: list[tuple[int, int]], periodic: bool) -> lis
 
 def _check(kfolds: KFolds, plan: list[list[Split]], baseline: Floats, count: int, window: Span) -> BlockCheck:
     study = kfolds.backtest.study
-    results = iter(kfolds.backtest.predict([split for splits in plan for split in splits], "window", keep=False))
+    results = iter(
+        kfolds.backtest.predict([split for splits in plan for split in splits], "window", keep=False)
+    )
     own, full, masses = [], [], []
     for splits in plan:
         rows = np.concatenate([split.test for split in splits])

@@ -1,8 +1,7 @@
 """What changed between the early and the late rows?
 
 A feature whose values moved may do no harm. One whose relation to the label moved does. The two are told apart
-in the table of period by interval by class: relation is what is left after the base rate, the spread of the
-feature and their lasting link have been accounted for.
+in the table of period by interval by class. A change in the base rate alone is blamed on no feature.
 """
 
 from dataclasses import dataclass
@@ -65,14 +64,22 @@ def find_changes(study: Study) -> Changes:
     for column, values in zip(features.schema.columns, features.values.T, strict=True):
         cells, names = _intervals(column, np.ascontiguousarray(values), labels, n_classes)
         table = _crossed(late, cells, labels, (2, len(names), n_classes))
-        expected = _without_interaction(table)
-        deviance = 2 * xlogy(table, table / np.maximum(expected, 1e-300)).sum()
-        freedom = max((np.count_nonzero(table.sum(axis=(0, 2))) - 1) * (n_classes - 1), 1)
-        effect = (deviance - freedom) / 2 / entropy
-        if effect > _LEAST_EFFECT and chdtrc(freedom, deviance) < bar:
-            shown = study.costs.positive if n_classes == 2 else int(np.abs(table - expected).sum(axis=(0, 1)).argmax())
+        deviance, freedom, effect = _change_in_relation(table)
+        if effect > _LEAST_EFFECT * entropy and chdtrc(freedom, deviance) < bar:
+            expected = (
+                table.sum(axis=0)
+                * table.sum(axis=2, keepdims=True)
+                / np.maximum(table.sum(axis=(0, 2)), 1)[:, None]
+            )
+            shown = (
+                study.costs.positive
+                if n_classes == 2
+                else int(np.abs(table - expected).sum(axis=(0, 1)).argmax())
+            )
             intervals = _described(table * study.class_weights, names, shown)
-            changed.append(FeatureChange(column.name, study.classes.tolist()[shown], float(effect), intervals))
+            changed.append(
+                FeatureChange(column.name, study.classes.tolist()[shown], float(effect / entropy), intervals)
+            )
         elif (distance := _distance(column, values, late)) > _LEAST_MOVE + 3 / np.sqrt(len(values)):
             moved.append((distance, column.name))
 
@@ -123,11 +130,32 @@ def _crossed(late: Ints, cells: Ints, labels: Ints, shape: tuple[int, int, int])
     return np.bincount(flat, minlength=int(np.prod(shape))).reshape(shape).astype(np.float64)
 
 
+def _change_in_relation(table: Floats) -> tuple[float, int, float]:
+    """The deviance of a change in the feature's meaning, its degrees of freedom, and its size in nats.
+
+    Either the feature's link to the label differs by period, or the period tells more about the label when the
+    feature is known than when it is not, as under a gauge that has slid.
+    """
+
+    def information(*axes: int) -> float:
+        margin = table.sum(axis=tuple(axis for axis in range(3) if axis not in axes))
+        return float(np.sum(xlogy(margin, margin)))
+
+    interaction = float(xlogy(table, table / np.maximum(_without_interaction(table), 1e-300)).sum())
+    given_feature = information(0, 1, 2) + information(1) - information(0, 1) - information(1, 2)
+    alone = information(0, 2) + information() - information(0) - information(2)
+    freedom = int(np.count_nonzero(table.sum(axis=(0, 2)))) * (table.shape[2] - 1)
+    nats = max(interaction, given_feature - alone)
+    return 2 * nats, freedom, nats - freedom / 2
+
+
 def _without_interaction(table: Floats) -> Floats:
     """The table that has the same two-way margins and nothing more, by iterative proportional fitting."""
     fitted = np.ones_like(table)
     for axis in (0, 1, 2) * 15:
-        fitted *= table.sum(axis=axis, keepdims=True) / np.maximum(fitted.sum(axis=axis, keepdims=True), 1e-300)
+        fitted *= table.sum(axis=axis, keepdims=True) / np.maximum(
+            fitted.sum(axis=axis, keepdims=True), 1e-300
+        )
     return fitted
 
 
@@ -137,9 +165,13 @@ def _distance(column: Column, values: Floats, late: Ints) -> float:
     if not len(present):
         return 0.0
     few = column.kind == "category" and len(column.categories) <= 20
-    cuts = np.arange(20) if few else np.quantile(present[:: len(present) // 5000 + 1], np.linspace(0.1, 1, 10))
+    cuts = (
+        np.arange(20) if few else np.quantile(present[:: len(present) // 5000 + 1], np.linspace(0.1, 1, 10))
+    )
     cells = np.searchsorted(cuts, values)
-    early_shares, late_shares = (np.bincount(cells[late == side], minlength=21) / np.sum(late == side) for side in (0, 1))
+    early_shares, late_shares = (
+        np.bincount(cells[late == side], minlength=21) / np.sum(late == side) for side in (0, 1)
+    )
     return float(np.abs(early_shares - late_shares).sum() / 2)
 
 
@@ -150,7 +182,10 @@ def _described(table: Floats, names: list[str], shown: int) -> tuple[Interval, .
         Interval(
             name,
             *shares[:, cell].tolist(),
-            *(float(table[side, cell, shown] / totals[side, cell]) if totals[side, cell] else None for side in (0, 1)),
+            *(
+                float(table[side, cell, shown] / totals[side, cell]) if totals[side, cell] else None
+                for side in (0, 1)
+            ),
         )
         for cell, name in enumerate(names)
         if totals[:, cell].any()

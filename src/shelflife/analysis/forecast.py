@@ -1,4 +1,10 @@
-"""What will errors cost next?"""
+"""What will errors cost next?
+
+The forward tests replay the whole recipe, choice of policy and threshold included, so their losses are those
+of the very kind of model that ships. But they are few, and trained on less. Shuffled folds are precise and
+nearly full-sized, and right only if nothing moves. The forecast goes from the second toward the first as far
+as the two differ by more than chance.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,7 +20,8 @@ from shelflife.arrays import Floats, Ints
 from shelflife.study import Study
 from shelflife.timeline.spans import Span
 
-K = dict(hl=0.15, huber=1.0, js=1.0, ihl=0.5, widen=1.0, mode=0)
+_HALF_LIFE = 0.15  # of a forward test's weight, as a share of the history
+_DOUBT = 3  # squared standard errors between the forward and the shuffled loss at which each counts half
 _ERRORS_A_PERIOD = 10
 
 
@@ -39,6 +46,7 @@ class Forecast:
     horizon: Span
     forward_loss: float | None  # the recent level of the forward tests; None if there was no room for one
     random_loss: float  # what shuffled folds promise at the Bayes threshold
+    plain_loss: float | None  # that level for a model on all history at the Bayes threshold
     constant_loss: float  # of giving every row `constant_label`, lately the cheapest such decision
     constant_label: Any
     unscored_rows: int  # before the first forward test
@@ -64,23 +72,25 @@ def make_forecast(chooser: Chooser, kfolds: KFolds) -> Forecast:
     levels = np.array([study.mean(*test) for test in tests])
     noise = row_variance / np.array(lengths)
 
-    loss, level, variance, freedom = random_loss, None, row_variance / len(study), float(len(study))
+    loss, variance, freedom = random_loss, row_variance / len(study), len(study)
+    level = plain_level = None
     if tests:
-        weights = _normalised(forward.recency(forward.trials, K["hl"]) * lengths)
+        weights = _normalised(forward.recency(forward.trials, _HALF_LIFE) * lengths)
         level = _robust_mean(levels, weights, np.sqrt(weights @ noise))
-        excess, chance = (level - random_loss) ** 2, K["js"] * weights**2 @ noise
-        loss += (level - random_loss) * excess / (excess + chance)
-        spread = _normalised(forward.recency(forward.trials, K["ihl"]) * lengths)
-        freedom = 1 / (spread @ spread) - 1
-        if K["mode"] == 0:
-            scatter = spread @ (levels - spread @ levels) ** 2 / max(1 - spread @ spread, 0.5)
-        else:
-            scatter = spread @ (levels - loss) ** 2
-        variance = max(scatter - spread @ noise, 0) * (1 + weights @ weights) + weights**2 @ noise * excess / (excess + chance)
-    variance += row_variance / forward.horizon_rows
-    low, high = _interval(loss, K["widen"] * reach(freedom) * np.sqrt(variance))
+        plain = [
+            study.mean(rows, row_losses(study, rows, trial.probabilities[0, : len(rows)]))
+            for trial, (rows, _) in zip(forward.trials, tests, strict=True)
+        ]
+        plain_level = _robust_mean(np.array(plain), weights, np.sqrt(weights @ noise))
+        level_noise = weights**2 @ noise
+        trust = (level - random_loss) ** 2 / ((level - random_loss) ** 2 + _DOUBT * level_noise)
+        loss += trust * (level - random_loss)
+        freedom = len(levels) - 1
+        swings = max(levels.var(ddof=1) - noise.mean(), 0) if freedom else level**2
+        variance = swings * (1 + weights @ weights) + trust * level_noise + (1 - trust) * variance
+    low, high = _interval(loss, reach(freedom) * np.sqrt(variance + row_variance / forward.horizon_rows))
 
-    recency = 0.5 ** ((len(study) - everything) / (K["hl"] * len(study)))
+    recency = 0.5 ** ((len(study) - everything) / (_HALF_LIFE * len(study)))
     constant, constant_loss = best_constant(study, everything, recency)
     return Forecast(
         loss=float(loss),
@@ -89,10 +99,14 @@ def make_forecast(chooser: Chooser, kfolds: KFolds) -> Forecast:
         horizon=forward.horizon,
         forward_loss=level,
         random_loss=random_loss,
+        plain_loss=plain_level,
         constant_loss=constant_loss,
         constant_label=study.classes.tolist()[constant],
         unscored_rows=round(study.weights(everything[: min(forward.origins, default=len(study))]).sum()),
-        periods=tuple(_period(study, rows, value, constant) for (rows, _), value in zip(tests, levels.tolist(), strict=True)),
+        periods=tuple(
+            _period(study, rows, value, constant)
+            for (rows, _), value in zip(tests, levels.tolist(), strict=True)
+        ),
     )
 
 
@@ -110,7 +124,7 @@ def _normalised(weights: Floats) -> Floats:
 def _robust_mean(values: Floats, weights: Floats, least_scale: float) -> float:
     """Huber's mean: one freak period pulls no harder than an ordinary bad one."""
     centre = _median(values, weights)
-    scale = K["huber"] * max(1.5 * _median(np.abs(values - centre), weights), least_scale)
+    scale = max(1.5 * _median(np.abs(values - centre), weights), least_scale)
     for _ in range(20):
         centre = float(np.average(values, weights=weights / np.maximum(np.abs(values - centre), scale)))
     return centre
@@ -121,13 +135,15 @@ def _median(values: Floats, weights: Floats) -> float:
     return float(np.interp(0.5, np.cumsum(weights[order]) - weights[order] / 2, values[order]))
 
 
-def _interval(loss: float, reach: float) -> tuple[float, float]:
+def _interval(loss: float, margin: float) -> tuple[float, float]:
     """Even on the square-root scale: a loss cannot fall below zero, and has more room above than below."""
-    step = reach / (2 * np.sqrt(max(loss, reach / 2)))
+    step = margin / (2 * np.sqrt(max(loss, margin / 4)))
     return float(max(np.sqrt(loss) - step, 0) ** 2), float((np.sqrt(loss) + step) ** 2)
 
 
 def _period(study: Study, rows: Ints, loss: float, constant: int) -> Period:
-    constant_costs = study.costs.incurred(study.labels[rows], np.full(len(rows), constant), study.amounts_of(rows))
+    constant_costs = study.costs.incurred(
+        study.labels[rows], np.full(len(rows), constant), study.amounts_of(rows)
+    )
     moments = (study.timeline.moment(rows[0]), study.timeline.moment(rows[-1]))
     return Period(*moments, round(study.weights(rows).sum()), loss, study.mean(rows, constant_costs))

@@ -9,7 +9,6 @@ import numpy as np
 from shelflife.arrays import Floats, Ints
 from shelflife.backtest import Backtest, Split
 from shelflife.errors import InputError
-from shelflife.study import Study
 from shelflife.timeline.folds import even_cuts
 from shelflife.timeline.spans import Span
 
@@ -39,14 +38,20 @@ class Trial:
 
     def before(self, position: int) -> "Trial":
         count = max(position - self.origin, 0)
-        return self if count >= len(self.rows) else Trial(self.origin, self.rows[:count], self.probabilities[:, :count])
+        return (
+            self
+            if count >= len(self.rows)
+            else Trial(self.origin, self.rows[:count], self.probabilities[:, :count])
+        )
 
 
 class Forward:
     def __init__(self, backtest: Backtest, horizon: Span | None, gap: Span) -> None:
         self.backtest, self.study, self.gap = backtest, backtest.study, gap
         timeline, n_rows = self.study.timeline, len(self.study)
-        self.horizon_rows = n_rows / _BLOCKS if horizon is None else max(n_rows - timeline.back(n_rows, horizon), 1)
+        self.horizon_rows = (
+            n_rows / _BLOCKS if horizon is None else max(n_rows - timeline.back(n_rows, horizon), 1)
+        )
         self.horizon = horizon or Span(timeline.between(0, n_rows).length / _BLOCKS, timeline.unit)
         self._given_horizon = horizon
         if self.horizon_rows > n_rows / 2 and n_rows > 1:
@@ -100,7 +105,9 @@ class Forward:
 
     @cached_property
     def trials(self) -> list[Trial]:
-        tests = [np.arange(start, max(self._block_end(start), self.horizon_end(start))) for start in self.origins]
+        tests = [
+            np.arange(start, max(self._block_end(start), self.horizon_end(start))) for start in self.origins
+        ]
         splits = [
             self.split(memory, self.history(origin, test[-1] + 1), test)
             for origin, test in zip(self.origins, tests, strict=True)

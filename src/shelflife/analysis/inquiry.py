@@ -53,7 +53,9 @@ class Inquiry:
         ahead = None if horizon is None else Span.parse(horizon, "The horizon")
         lateness = Span.parse(gap, "The gap", zero_allowed=True)
         if not tolerance > 0:
-            raise InputError(f"The tolerance must be more than zero, such as 0.1 for a tenth. Got {tolerance}.")
+            raise InputError(
+                f"The tolerance must be more than zero, such as 0.1 for a tenth. Got {tolerance}."
+            )
         if max_rows is not None and max_rows < 1000:
             raise InputError(f"max_rows must be at least 1,000, got {max_rows}.")
         is_seed = isinstance(random_state, Integral)

@@ -22,7 +22,11 @@ def checked_ways(folds: int | Sequence[int] | None, n_columns: int) -> tuple[int
     if folds is None:
         return (DEFAULT_FOLDS,) if n_columns == 1 else (3,) + (2,) * (n_columns - 1)
     ways = tuple(np.atleast_1d(folds).tolist())
-    if len(ways) != n_columns or not all(isinstance(k, int) and k > 0 for k in ways) or not 2 <= math.prod(ways) <= 100:
+    if (
+        len(ways) != n_columns
+        or not all(isinstance(k, int) and k > 0 for k in ways)
+        or not 2 <= math.prod(ways) <= 100
+    ):
         raise InputError(
             f"Give one number of folds for each of the {n_columns} time column(s), from 2 to 100 in all. Got {folds}."
         )

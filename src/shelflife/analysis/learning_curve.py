@@ -97,8 +97,12 @@ class LearningCurve:
         By default the number of labels is the one that gains most, up to twice those at hand.
         """
         check_price(price, volume)
-        choices = [extra_labels] if extra_labels else [round(self.size * share) for share in (0.1, 0.25, 0.5, 1, 2)]
-        savings = {extra: volume * (self._losses(self.size) - self._losses(self.size + extra)) for extra in choices}
+        choices = (
+            [extra_labels] if extra_labels else [round(self.size * share) for share in (0.1, 0.25, 0.5, 1, 2)]
+        )
+        savings = {
+            extra: volume * (self._losses(self.size) - self._losses(self.size + extra)) for extra in choices
+        }
         extra = max(savings, key=lambda extra: savings[extra][0] - price * extra)
         saving, low, high = _with_range(savings[extra])
         return Payoff(_above(low, high, price * extra), extra, volume, price * extra, saving, low, high)
@@ -119,7 +123,9 @@ def check_price(price: float, volume: float) -> None:
         )
 
 
-def assess_learning_curve(kfolds: KFolds, price: float | None, volume: float | None) -> LearningCurve | Unanswered:
+def assess_learning_curve(
+    kfolds: KFolds, price: float | None, volume: float | None
+) -> LearningCurve | Unanswered:
     backtest, study = kfolds.backtest, kfolds.backtest.study
     rows, n_folds = np.arange(len(study)), int(kfolds.folds.max()) + 1
     trains = [np.flatnonzero(kfolds.folds != fold) for fold in range(n_folds)]
@@ -137,7 +143,8 @@ def assess_learning_curve(kfolds: KFolds, price: float | None, volume: float | N
     results = backtest.predict([*newest, *(split for splits in spread for split in splits)], "learning curve")
     back_in_order = np.argsort(np.concatenate(tests))
     measured = [
-        np.vstack(results[start : start + n_folds])[back_in_order] for start in range(len(newest), len(results), n_folds)
+        np.vstack(results[start : start + n_folds])[back_in_order]
+        for start in range(len(newest), len(results), n_folds)
     ]
     sizes = [round(np.mean([study.size(split.train) for split in splits])) for splits in spread]
     freshness, fresher_helps = _freshness(study, newest, results, measured)
@@ -145,7 +152,10 @@ def assess_learning_curve(kfolds: KFolds, price: float | None, volume: float | N
     bounds = np.linspace(0, len(rows), _BLOCKS + 1).astype(int).tolist()
     half_scores = row_scores(study, rows, measured[-1])
     counts, fitted = [n_folds] * len(sizes), [True] * len(sizes)
-    for scheme in (*(KFolds(backtest, (k,) + (1,) * (len(kfolds.ways) - 1)) for k in (2, 3) if k < n_folds), kfolds):
+    for scheme in (
+        *(KFolds(backtest, (k,) + (1,) * (len(kfolds.ways) - 1)) for k in (2, 3) if k < n_folds),
+        kfolds,
+    ):
         count = int(scheme.folds.max()) + 1
         if count > 1:
             measured.append(scheme.ordered_probabilities("learning curve"))
@@ -161,11 +171,17 @@ def assess_learning_curve(kfolds: KFolds, price: float | None, volume: float | N
     means = draws @ losses.T / draws.sum(axis=1, keepdims=True)
     curves = _fit_curves(np.array(sizes)[fitted], means[:, fitted], rng)
     size = study.size(rows)
-    gain, low, high = _with_range(1 - (_evaluate(curves, 2 * size) + 1e-12) / (_evaluate(curves, size) + 1e-12))
-    points = sorted(map(CurvePoint, sizes, means[0].tolist(), counts, map(bool, fitted)), key=lambda point: point.size)
+    gain, low, high = _with_range(
+        1 - (_evaluate(curves, 2 * size) + 1e-12) / (_evaluate(curves, size) + 1e-12)
+    )
+    points = sorted(
+        map(CurvePoint, sizes, means[0].tolist(), counts, map(bool, fitted)), key=lambda point: point.size
+    )
     helps = _above(low, high, WORTHWHILE_GAIN)
     curve = LearningCurve(helps, fresher_helps, size, gain, low, high, tuple(points), freshness, None, curves)
-    return curve if price is None or volume is None else replace(curve, payoff=curve.labels_pay(price, volume))
+    return (
+        curve if price is None or volume is None else replace(curve, payoff=curve.labels_pay(price, volume))
+    )
 
 
 def _lots(study: Study, train: Ints, rng: np.random.Generator) -> Floats:

@@ -2,7 +2,8 @@
 
 A threshold picked by counting errors jumps about when positives are few. Instead a logistic regression on the
 model's own log-odds, weighted by cost and recency, corrects the probabilities round the decision boundary. It
-is shrunk toward no correction, which is the Bayes threshold.
+is shrunk toward no correction, which is the Bayes threshold, the more so the fewer the rows and the more the
+periods disagree about it.
 """
 
 import numpy as np
@@ -12,7 +13,7 @@ from shelflife.arrays import Floats, Ints
 from shelflife.costs.recalibration import Recalibration, log_odds
 from shelflife.study import Study
 
-K = dict(prior=4.0, slope=0.02, shift=0.05, between=0.0)
+_PRIOR_PRECISION = 4.0  # before any evidence, slope and shift are within about 0.5 of no correction
 _UNCHANGED = np.array([1.0, 0.0])
 
 
@@ -38,19 +39,20 @@ def fit_recalibration(
             chance = expit(line @ design)
             pulls = design * (weights * (chance - labels))
             curvature = (design * (weights * chance * (1 - chance))) @ design.T
-            step = np.linalg.solve(curvature + np.diag(penalty), pulls.sum(axis=1) + penalty * (line - _UNCHANGED))
+            step = np.linalg.solve(
+                curvature + np.diag(penalty), pulls.sum(axis=1) + penalty * (line - _UNCHANGED)
+            )
             line = line - step / max(1, 2 * np.abs(step).max())
             if np.abs(step).max() < 1e-3:
                 break
         return line, pulls, curvature
 
-    penalty = K["prior"] * (weights @ weights) + np.array([1e9 if fixed_slope else K["slope"], K["shift"]])
+    penalty = _PRIOR_PRECISION * (weights @ weights) + np.array([1e9 if fixed_slope else 0, 0])
     line, pulls, curvature = solve(penalty, _UNCHANGED)
-    if K["between"] and len(rows) > 1:
-        shares = np.bincount(period, weights)
-        each = np.array([np.bincount(period, pull) for pull in pulls])
-        each -= each.sum(axis=1, keepdims=True) * shares
-        variance = (each**2).sum(axis=1) / max(1 - shares @ shares, 0.1)
-        line, _, _ = solve(penalty + K["between"] * variance / (curvature.diagonal() + 1e-9), line)
+    shares = np.bincount(period, weights)
+    by_period = np.array([np.bincount(period, pull) for pull in pulls])
+    by_period -= by_period.sum(axis=1, keepdims=True) * shares
+    disagreement = (by_period**2).sum(axis=1) / max(1 - shares @ shares, 0.1) / (curvature.diagonal() + 1e-9)
+    line, _, _ = solve(penalty + _PRIOR_PRECISION * disagreement, line)
     slope = 1.0 if fixed_slope else max(float(line[0]), 0.05)
     return Recalibration(slope, float(line[1] + (slope - 1) * tilt))

@@ -17,7 +17,9 @@ from shelflife.timeline.spans import Span
 
 PolicyKind = Literal["all", "decay", "window", "blend"]
 
-K = dict(hl=0.4, cal=0.25, lam=0.1, gain=0.01, t=1.5)
+_MIX_HALF_LIFE, _CALIBRATION_HALF_LIFE = 0.4, 0.25  # of the evidence, as shares of the history
+_SHRINKAGE = 0.1
+_LEAST_GAIN = 0.01  # leaving "all history" must save this share of the score, and one standard error
 ALL_HISTORY = np.eye(len(MEMORIES))[0]
 _PRIOR_MIX = np.array([memory.kind != "window" for memory in MEMORIES]) / 3
 _PIECES = 4
@@ -89,11 +91,11 @@ class Chooser:
             return _PRIOR_MIX
         products = self._pieces(trials).sum(axis=0)
         products /= _PRIOR_MIX @ products @ _PRIOR_MIX + 1e-300
-        root = np.linalg.cholesky(products + K["lam"] * np.eye(len(MEMORIES)))
+        root = np.linalg.cholesky(products + _SHRINKAGE * np.eye(len(MEMORIES)))
         heavy = 1e3  # makes the last equation, that the weights sum to one, all but exact
         mix = nnls(
             np.vstack([root.T, np.full(len(MEMORIES), heavy)]),
-            np.append(np.linalg.solve(root, K["lam"] * _PRIOR_MIX), heavy),
+            np.append(np.linalg.solve(root, _SHRINKAGE * _PRIOR_MIX), heavy),
         )[0]
         mix[mix < _NEGLIGIBLE] = 0
         return mix / mix.sum()  # type: ignore[no-any-return]
@@ -103,30 +105,36 @@ class Chooser:
             return Choice(ALL_HISTORY, Recalibration())
         blendable = self.forward.backtest.learner.blendable
         pieces = self._pieces(trials)
-        mix = self.blend(trials) if blendable else np.eye(len(MEMORIES))[pieces.sum(axis=0).diagonal().argmin()]
+        mix = (
+            self.blend(trials) if blendable else np.eye(len(MEMORIES))[pieces.sum(axis=0).diagonal().argmin()]
+        )
         gains = pieces[:, 0, 0] - pieces @ mix @ mix
         noise = np.sqrt(np.sum((gains - gains.mean()) ** 2))
-        if not gains.sum() > max(K["gain"] * pieces[:, 0, 0].sum(), K["t"] * noise):
+        if not gains.sum() > max(_LEAST_GAIN * pieces[:, 0, 0].sum(), noise):
             mix = ALL_HISTORY
         recalibration = fit_recalibration(
             self.study,
             [trial.rows for trial in trials],
             [np.tensordot(mix, trial.probabilities, 1) for trial in trials],
-            self.forward.recency(trials, K["cal"]),
+            self.forward.recency(trials, _CALIBRATION_HALF_LIFE),
             fixed_slope=not blendable,
         )
         return Choice(mix, recalibration)
 
     def _pieces(self, trials: list[Trial]) -> Floats:
         """For short runs of rows, the matrix P for which `mix @ P @ mix` is their weighted Brier score."""
-        recency = self.forward.recency(trials, K["hl"])
-        return np.concatenate([weight * self._residual_products(trial) for weight, trial in zip(recency, trials, strict=True)])
+        recency = self.forward.recency(trials, _MIX_HALF_LIFE)
+        return np.concatenate(
+            [weight * self._residual_products(trial) for weight, trial in zip(recency, trials, strict=True)]
+        )
 
     def _residual_products(self, trial: Trial) -> Floats:
         key = (trial.origin, len(trial.rows))
         if key not in self._products:
             residuals = np.stack([weighted_residuals(self.study, trial.rows, p) for p in trial.probabilities])
             residuals *= np.sqrt(self.study.weights(trial.rows))[:, None]
-            pieces = (piece.reshape(len(MEMORIES), -1) for piece in np.array_split(residuals, _PIECES, axis=1))
+            pieces = (
+                piece.reshape(len(MEMORIES), -1) for piece in np.array_split(residuals, _PIECES, axis=1)
+            )
             self._products[key] = np.array([piece @ piece.T for piece in pieces])
         return self._products[key]

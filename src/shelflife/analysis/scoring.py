@@ -24,7 +24,10 @@ def weighted_residuals(study: Study, rows: Ints, probabilities: Floats) -> Float
     Tilting the probabilities by the stakes puts the decision boundary at one half, where the score is most
     sensitive. The score is proper, and far less noisy than a count of errors.
     """
-    stakes, own = study.costs.stakes(len(rows), study.amounts_of(rows)), (np.arange(len(rows)), study.labels[rows])
+    stakes, own = (
+        study.costs.stakes(len(rows), study.amounts_of(rows)),
+        (np.arange(len(rows)), study.labels[rows]),
+    )
     residuals = reweighted(probabilities, stakes)
     residuals[own] -= 1
     return residuals * np.sqrt(stakes[own])[:, None]  # type: ignore[no-any-return]

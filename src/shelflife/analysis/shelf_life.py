@@ -100,21 +100,29 @@ def _newest(forward: Forward, size: int, plans: list[tuple[int, int, int]]) -> l
 
 
 def _paired(
-    forward: Forward, compared: list[tuple[int, tuple[int, int], int]], fresh: list[Floats], stale: list[Floats]
+    forward: Forward,
+    compared: list[tuple[int, tuple[int, int], int]],
+    fresh: list[Floats],
+    stale: list[Floats],
 ) -> _Pairs:
     study = forward.study
 
     def sums(start: int, stop: int, probabilities: Floats) -> Floats:
         rows = np.arange(start, stop)
         piece = np.arange(len(rows)) * _PIECES // len(rows)
-        figures = (score(study, rows, probabilities) * study.weights(rows) for score in (row_losses, row_scores))
+        figures = (
+            score(study, rows, probabilities) * study.weights(rows) for score in (row_losses, row_scores)
+        )
         return np.column_stack([np.bincount(piece, figure, _PIECES) for figure in figures])
 
     spans = [span for _, span, _ in compared]
     return _Pairs(
         float(np.mean([study.timeline.between(old, start).length for _, (start, _), old in compared])),
         np.concatenate([block * _PIECES + np.arange(_PIECES) for block, _, _ in compared]),
-        *(np.vstack([sums(*span, p) for span, p in zip(spans, side, strict=True)]) for side in (fresh, stale)),
+        *(
+            np.vstack([sums(*span, p) for span, p in zip(spans, side, strict=True)])
+            for side in (fresh, stale)
+        ),
     )
 
 
@@ -122,7 +130,9 @@ def _summary(forward: Forward, pairs: list[_Pairs], tolerance: float) -> ShelfLi
     unit = forward.study.timeline.unit
     n_pieces = max(int(pair.pieces.max()) for pair in pairs) + 1
     # A Bayesian bootstrap: no draw can lose all the pieces of an age. The first row is the data as they are.
-    draws = np.vstack([np.ones(n_pieces), forward.backtest.rng(_BOOTSTRAP).exponential(size=(_DRAWS, n_pieces))])
+    draws = np.vstack(
+        [np.ones(n_pieces), forward.backtest.rng(_BOOTSTRAP).exponential(size=(_DRAWS, n_pieces))]
+    )
     fresh = np.stack([draws[:, pair.pieces] @ pair.fresh for pair in pairs], axis=1)
     stale = np.stack([draws[:, pair.pieces] @ pair.stale for pair in pairs], axis=1)
     # One error more in each sum keeps a flawless fresh model from making any error an infinite rise.
@@ -133,7 +143,9 @@ def _summary(forward: Forward, pairs: list[_Pairs], tolerance: float) -> ShelfLi
     worsens = np.mean((stale[1:, :, 1] - fresh[1:, :, 1]).sum(axis=1) > 0) >= 0.99
 
     def span(length: float) -> Span | None:
-        return Span(float(length), unit) if worsens and np.isfinite(lives[0]) and np.isfinite(length) else None
+        return (
+            Span(float(length), unit) if worsens and np.isfinite(lives[0]) and np.isfinite(length) else None
+        )
 
     low, high = np.sort(lives)[[_DRAWS // 20, -_DRAWS // 20]]
     bands = np.quantile(excess, [0.05, 0.95], axis=0).T.tolist()
@@ -154,4 +166,8 @@ def _crossing(ages: Floats, excess: Floats, support: list[int], tolerance: float
     if rising[-1] < tolerance:
         return np.inf
     after = int(np.argmax(rising >= tolerance)) + 1
-    return float(np.interp(tolerance, np.append(0, rising)[after - 1 : after + 1], np.append(0, ages)[after - 1 : after + 1]))
+    return float(
+        np.interp(
+            tolerance, np.append(0, rising)[after - 1 : after + 1], np.append(0, ages)[after - 1 : after + 1]
+        )
+    )

@@ -23,19 +23,26 @@ def _asking(help_text: str, metavar: str | None, *names: str) -> Any:
 @dataclass(frozen=True)
 class Asking:
     question: Annotated[
-        list[str] | None, _asking("drift, forecast, shelf_life, learning_curve or window. Default: all.", "NAME")
+        list[str] | None,
+        _asking("drift, forecast, shelf_life, learning_curve or window. Default: all.", "NAME"),
     ] = None
-    folds: Annotated[list[int] | None, _asking("The k of k-fold, once for each --time. Default: 5.", "K")] = None
+    folds: Annotated[list[int] | None, _asking("The k of k-fold, once for each --time. Default: 5.", "K")] = (
+        None
+    )
     drift_test: Annotated[str, _asking("permutation (default) or paired.", "NAME")] = "permutation"
     label_price: Annotated[float | None, _asking("What one more label costs.", "N")] = None
     volume: Annotated[float | None, _asking("The decisions over which more labels must pay.", "N")] = None
-    blocks: Annotated[list[int] | None, _asking("Blocks for the window checks. Default: 2, 4 and 8.", "M")] = None
+    blocks: Annotated[
+        list[int] | None, _asking("Blocks for the window checks. Default: 2, 4 and 8.", "M")
+    ] = None
     overlap: Annotated[float, _asking("The share by which those blocks overlap.", "SHARE")] = 0.0
     periodic: Annotated[bool, _asking("The first block may follow the last.", None, "--periodic")] = False
 
 
 def demo(
-    data: Annotated[str | None, option("Also write the simulated table, to try other commands on.", "FILE")] = None,
+    data: Annotated[
+        str | None, option("Also write the simulated table, to try other commands on.", "FILE")
+    ] = None,
 ) -> None:
     """Audit a simulated inspection line whose gauge drifts, and write the report here."""
     check_outputs([DEMO_REPORT, data], [])
@@ -59,8 +66,12 @@ def audit(
     asking: Asking,
     reading: Reading,
     report: Annotated[str | None, option("Write the report here.", "FILE.html")] = None,
-    json_file: Annotated[str | None, option("Write the result as JSON; - for standard output.", "FILE", "--json")] = None,
-    fail_on_drift: Annotated[bool, option("Exit with 1 if drift is detected.", None, "--fail-on-drift")] = False,
+    json_file: Annotated[
+        str | None, option("Write the result as JSON; - for standard output.", "FILE", "--json")
+    ] = None,
+    fail_on_drift: Annotated[
+        bool, option("Exit with 1 if drift is detected.", None, "--fail-on-drift")
+    ] = False,
     max_loss: Annotated[float | None, option("Exit with 1 if the forecast is above this.", "N")] = None,
 ) -> None:
     """Say whether cross-validation flatters a classifier, what errors will cost next, and what to do."""
@@ -74,11 +85,15 @@ def audit(
     from shelflife.cluster import connected
 
     gated = ["drift"] * fail_on_drift + ["forecast"] * (max_loss is not None)
-    options = {name: value for name, value in vars(asking).items() if name != "question" and value is not None}
+    options = {
+        name: value for name, value in vars(asking).items() if name != "question" and value is not None
+    }
     with connected(modelling.cluster):
         table = read_training_table(files, reading, columns, modelling)
         questions = asking.question and asking.question + gated
-        result = auditing.audit(table.X, table.y, questions=questions, **table.roles, **table.settings, **options)
+        result = auditing.audit(
+            table.X, table.y, questions=questions, **table.roles, **table.settings, **options
+        )
     _publish(replace(result, data=table.with_reading(result.data)), report, json_file)
 
     failures = []

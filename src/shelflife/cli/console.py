@@ -31,10 +31,12 @@ def deliver(text: str, path: str | None) -> None:
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
     """Refuse, before any work, an output that cannot be written or that would replace an input."""
-    taken = {Path(name).resolve() for pattern in inputs for name in (pattern, *glob(pattern))}  # noqa: PTH207
+    taken = {Path(name).resolve() for pattern in inputs for name in (pattern, *glob(pattern))}
     for output in outputs:
         if output not in (None, "-"):
             check_writable(str(output))
             if (target := Path(str(output)).resolve()) in taken and not target.is_char_device():
-                raise InputError(f"Writing {output} would replace a file that this command uses. Choose another name.")
+                raise InputError(
+                    f"Writing {output} would replace a file that this command uses. Choose another name."
+                )
             taken.add(target)

@@ -4,7 +4,17 @@ from enum import StrEnum
 from typing import Annotated
 
 from shelflife.cli.console import check_outputs, deliver, show, tell
-from shelflife.cli.options import Columns, Files, Margin, ModelFile, Modelling, Reading, Trust, option, with_option_groups
+from shelflife.cli.options import (
+    Columns,
+    Files,
+    Margin,
+    ModelFile,
+    Modelling,
+    Reading,
+    Trust,
+    option,
+    with_option_groups,
+)
 from shelflife.errors import InputError
 
 
@@ -45,8 +55,12 @@ def predict(
     model: ModelFile,
     files: Files,
     reading: Reading,
-    output: Annotated[str | None, option("CSV, TSV or Parquet, by its ending. Default: standard output.", "FILE")] = None,
-    keep: Annotated[list[str] | None, option("Copy this column, such as an id, to the output. Repeatable.", "COL")] = None,
+    output: Annotated[
+        str | None, option("CSV, TSV or Parquet, by its ending. Default: standard output.", "FILE")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, option("Copy this column, such as an id, to the output. Repeatable.", "COL")
+    ] = None,
     margin: Margin = 0.0,
     trust: Trust = None,
 ) -> None:
@@ -61,15 +75,23 @@ def predict(
     prediction = BatchPrediction(decider, keep or [], margin)
     write_table(map(prediction, stream_table(files, reading.options, decider.schema, keep or [])), output)
     for name, count in prediction.unseen.items():
-        tell(f"Note: {count:,} of {prediction.rows:,} rows have a value of {name!r} that training never saw; it counts as missing.")
+        tell(
+            f"Note: {count:,} of {prediction.rows:,} rows have a value of {name!r} that training never saw; it counts as missing."
+        )
 
 
 def rules(
     model: ModelFile,
-    rule_format: Annotated[RuleFormat, option("text (default, editable), sql, or c for a header.", "NAME", "--format")] = RuleFormat.text,
+    rule_format: Annotated[
+        RuleFormat, option("text (default, editable), sql, or c for a header.", "NAME", "--format")
+    ] = RuleFormat.text,
     table: Annotated[str, option("The table that the SQL reads. Default: rows.", "NAME")] = "rows",
-    edited: Annotated[str | None, option("Make a model that follows this edited rule file exactly.", "FILE")] = None,
-    output: Annotated[str | None, option("Where to write the rules, or with --edited the model.", "FILE")] = None,
+    edited: Annotated[
+        str | None, option("Make a model that follows this edited rule file exactly.", "FILE")
+    ] = None,
+    output: Annotated[
+        str | None, option("Where to write the rules, or with --edited the model.", "FILE")
+    ] = None,
 ) -> None:
     """Show the rules of a fuzzy model, export them, or apply your edits."""
     check_outputs([output], [edited or model])
@@ -84,4 +106,6 @@ def rules(
     from shelflife.cli.training_table import read_rule_file
 
     save(rule_models.with_rules(load(model), read_rule_file(edited), edited), output)
-    tell(f"Model: {output}. It has no forecast: to get one, pin your rules and run `shelflife train --rules {edited}`.")
+    tell(
+        f"Model: {output}. It has no forecast: to get one, pin your rules and run `shelflife train --rules {edited}`."
+    )

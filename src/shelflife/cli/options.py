@@ -29,10 +29,14 @@ def _reading(help_text: str, metavar: str | None, *names: str) -> Any:
 
 Files = Annotated[
     list[str],
-    typer.Argument(help="CSV, TSV, Parquet, xlsx or JSON Lines; several files or a glob; - for standard input."),
+    typer.Argument(
+        help="CSV, TSV, Parquet, xlsx or JSON Lines; several files or a glob; - for standard input."
+    ),
 ]
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL.shelf", help="A file from `shelflife train`.")]
-Trust = Annotated[list[str] | None, option("A type in your own estimator that may be loaded. Repeatable.", "TYPE")]
+Trust = Annotated[
+    list[str] | None, option("A type in your own estimator that may be loaded. Repeatable.", "TYPE")
+]
 Margin = Annotated[float, option("Safety margin from 0 to 1: close calls go to the watched class.", "SHARE")]
 
 
@@ -55,31 +59,50 @@ class Reading:
 @dataclass(frozen=True)
 class Columns:
     label: Annotated[str, _column("The class to predict.")]
-    time: Annotated[list[str] | None, _column("Dates or numbers; repeat for nested orders. Default: row order.")] = None
+    time: Annotated[
+        list[str] | None, _column("Dates or numbers; repeat for nested orders. Default: row order.")
+    ] = None
     amount: Annotated[str | None, _column("Multiplies the cost of a miss.")] = None
-    group: Annotated[str | None, _column("Rows that no split may part, such as a board or a customer.")] = None
+    group: Annotated[str | None, _column("Rows that no split may part, such as a board or a customer.")] = (
+        None
+    )
     ignore: Annotated[list[str] | None, _column("Leave out. Repeatable, as are the next three.")] = None
     features: Annotated[list[str] | None, _column("Use only these as features.")] = None
     categorical: Annotated[list[str] | None, _column("Numbers that are really codes.")] = None
-    privileged: Annotated[list[str] | None, _column("Known only afterwards: never a feature; SVM+ learns from it.")] = None
+    privileged: Annotated[
+        list[str] | None, _column("Known only afterwards: never a feature; SVM+ learns from it.")
+    ] = None
     correcting_group: Annotated[str | None, _column("The groups of SVM+. Default: --group.")] = None
-    correcting_periods: Annotated[int | None, _column("Use this many time periods as the groups of SVM+.", "N")] = None
+    correcting_periods: Annotated[
+        int | None, _column("Use this many time periods as the groups of SVM+.", "N")
+    ] = None
 
 
 @dataclass(frozen=True)
 class Modelling:
-    model: Annotated[str | None, _model("boost (default), fuzzy, svm, logistic, or package.module:name.", "NAME")] = None
-    rules: Annotated[str | None, _model("An edited rule file whose pins and bans a fuzzy model keeps.", "FILE")] = None
-    cost: Annotated[
-        list[str] | None, _model("The cost of missing a class, or TRUE:PREDICTED=N. Others cost 1.", "CLASS=N")
+    model: Annotated[
+        str | None, _model("boost (default), fuzzy, svm, logistic, or package.module:name.", "NAME")
     ] = None
-    horizon: Annotated[str | None, _model("How far to forecast: 500 (rows) or 30d. Default: a tenth.", "SPAN")] = None
+    rules: Annotated[
+        str | None, _model("An edited rule file whose pins and bans a fuzzy model keeps.", "FILE")
+    ] = None
+    cost: Annotated[
+        list[str] | None,
+        _model("The cost of missing a class, or TRUE:PREDICTED=N. Others cost 1.", "CLASS=N"),
+    ] = None
+    horizon: Annotated[
+        str | None, _model("How far to forecast: 500 (rows) or 30d. Default: a tenth.", "SPAN")
+    ] = None
     gap: Annotated[str, _model("How late labels arrive: 500 (rows) or 30d.", "SPAN")] = "0"
-    tolerance: Annotated[float, _model("The rise in loss that ends the shelf life. Default: 0.1.", "SHARE")] = 0.1
+    tolerance: Annotated[
+        float, _model("The rise in loss that ends the shelf life. Default: 0.1.", "SHARE")
+    ] = 0.1
     max_rows: Annotated[int | None, _model("Thin larger tables to this. Default: 200,000.", "N")] = None
     random_state: Annotated[int, _model("The seed. Default: 0.", "N")] = 0
     n_jobs: Annotated[int, _model("Cores to use. Default: all.", "N")] = -1
-    cluster: Annotated[str | None, _model("Run the fits on the Dask scheduler at this address.", "ADDRESS")] = None
+    cluster: Annotated[
+        str | None, _model("Run the fits on the Dask scheduler at this address.", "ADDRESS")
+    ] = None
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -93,7 +116,9 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def flat(**arguments: Any) -> None:
         for name, fields in groups.items():
-            arguments[name] = command.__annotations__[name](**{field: arguments.pop(field) for field in fields})
+            arguments[name] = command.__annotations__[name](
+                **{field: arguments.pop(field) for field in fields}
+            )
         command(**arguments)
 
     keyword_only = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]

@@ -1,6 +1,7 @@
 """From the options that `audit` and `train` share to the arguments of the library."""
 
 import pkgutil
+import re
 import sys
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ import polars as pl
 from shelflife.cli.options import Columns, Modelling, Reading
 from shelflife.errors import InputError
 from shelflife.study import DataSummary
-from shelflife.tables.frames import text_of
+from shelflife.tables.frames import text_of, without
 from shelflife.tables.reader import Table, load_table
 
 
@@ -26,10 +27,14 @@ class TrainingTable:
 
     def with_reading(self, data: DataSummary) -> DataSummary:
         """Add what the reader left out and noted."""
-        return replace(data, left_out=self.table.left_out | data.left_out, notes=self.table.notes + data.notes)
+        return replace(
+            data, left_out=self.table.left_out | data.left_out, notes=self.table.notes + data.notes
+        )
 
 
-def read_training_table(files: list[str], reading: Reading, columns: Columns, modelling: Modelling) -> TrainingTable:
+def read_training_table(
+    files: list[str], reading: Reading, columns: Columns, modelling: Modelling
+) -> TrainingTable:
     estimator = _estimator(modelling)
     if columns.correcting_group and columns.correcting_periods:
         raise InputError("Give --correcting-group or --correcting-periods, not both.")
@@ -63,11 +68,16 @@ def read_training_table(files: list[str], reading: Reading, columns: Columns, mo
     }
     settings = {
         "estimator": estimator,
-        "costs": _costs(modelling.cost, {text_of(label) for label in y.unique()}) if modelling.cost else None,
+        "costs": _costs(modelling.cost, {text_of(label) for label in y.alias("").unique()})
+        if modelling.cost
+        else None,
         "categorical": [name for name in several(columns.categorical) if name != y.name],
-        **{name: getattr(modelling, name) for name in ("horizon", "gap", "tolerance", "max_rows", "random_state", "n_jobs")},
+        **{
+            name: getattr(modelling, name)
+            for name in ("horizon", "gap", "tolerance", "max_rows", "random_state", "n_jobs")
+        },
     }
-    return TrainingTable(table, table.frame.drop(y.name), y, roles, settings)
+    return TrainingTable(table, without(table.frame, [y.name]), y, roles, settings)
 
 
 def read_rule_file(path: str) -> str:
@@ -84,7 +94,9 @@ def _costs(given: list[str], classes: Collection[str]) -> dict[Any, float]:
         try:
             cost = float(number if name else "")
         except ValueError:
-            raise InputError(f"--cost takes CLASS=N or TRUE:PREDICTED=N, such as fraud=10. Got {text!r}.") from None
+            raise InputError(
+                f"--cost takes CLASS=N or TRUE:PREDICTED=N, such as fraud=10. Got {text!r}."
+            ) from None
         pairs = [(name[:at], name[at + 1 :]) for at, character in enumerate(name) if character == ":"]
         # A class may have a colon in its own name.
         known = next((pair for pair in pairs if set(pair) <= set(classes)), None)
@@ -98,7 +110,13 @@ def _estimator(modelling: Modelling) -> Any:
             raise InputError("--rules is for --model fuzzy. Leave one of them out.")
         from shelflife.learners.fuzzy import FuzzyRuleClassifier
 
-        return FuzzyRuleClassifier(rules=read_rule_file(modelling.rules))
+        text = read_rule_file(modelling.rules)
+        if not re.search(r"^\s*(pin|ban)\b", text, re.IGNORECASE | re.MULTILINE):
+            raise InputError(
+                f"{modelling.rules} has no line that starts with PIN or BAN, so training would keep none of your "
+                "edits. Pin the rules to keep, or apply the file as it is with `shelflife rules --edited`."
+            )
+        return FuzzyRuleClassifier(rules=text)
     if ":" not in (name := modelling.model or "boost"):
         return name
     sys.path.append(str(Path.cwd()))  # last, so that a stray file there cannot stand in for a library

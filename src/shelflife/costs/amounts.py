@@ -11,7 +11,7 @@ def checked_amounts(column: pl.Series, typical: float | None = None) -> Floats:
     """Amounts as floats. A missing one counts as `typical`, by default the mean of the others."""
     if not (column.dtype.is_numeric() or column.null_count() == len(column)):
         raise InputError(f"The amounts in {column.name!r} must be numbers, not {column.dtype}.")
-    amounts = column.cast(pl.Float64).to_numpy()
+    amounts = column.alias("").cast(pl.Float64).to_numpy()
     if (wrong := (amounts < 0) | np.isinf(amounts)).any():
         raise InputError(
             f"Column {column.name!r} holds {amounts[wrong.argmax()]:g} in data row {wrong.argmax() + 1:,}, but "

@@ -98,7 +98,11 @@ class Costs:
 
     def incurred(self, labels: Ints, decisions: Ints, amounts: Floats | None = None) -> Floats:
         costs: Floats = self.matrix[labels, decisions]
-        return costs if amounts is None else np.where(self._misses[labels, decisions] > 0, costs * amounts, costs)
+        return (
+            costs
+            if amounts is None
+            else np.where(self._misses[labels, decisions] > 0, costs * amounts, costs)
+        )
 
     def stakes(self, n_rows: int, amounts: Floats | None = None) -> Floats:
         """For each row and class, how much more the average error costs than the right decision."""

@@ -46,7 +46,9 @@ def least_cost_point(scores: Floats, if_flagged: Floats, if_passed: Floats) -> O
 
 def roc_curve(scores: Floats, positive: Mask, threshold: float) -> Roc:
     order, ends = _runs(scores)
-    caught, alarms = (np.append(0, np.cumsum(rows[order])[ends]) / rows.sum() for rows in (positive, ~positive))
+    caught, alarms = (
+        np.append(0, np.cumsum(rows[order])[ends]) / rows.sum() for rows in (positive, ~positive)
+    )
     auc = np.sum(np.diff(alarms) * (caught[1:] + caught[:-1]) / 2)
     drawn = np.unique(np.searchsorted(caught + alarms, np.linspace(0, 2, _DRAWN_POINTS)))
     flagged = scores >= threshold

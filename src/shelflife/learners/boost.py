@@ -66,7 +66,11 @@ class Boost(Learner):
         parameters: dict[str, Any] = {
             **_BINNING,
             **_GROWTH,
-            **({"objective": "binary"} if n_classes == 2 else {"objective": "multiclass", "num_class": n_classes}),
+            **(
+                {"objective": "binary"}
+                if n_classes == 2
+                else {"objective": "multiclass", "num_class": n_classes}
+            ),
             "min_data_in_leaf": int(np.clip(len(rows) // 10, 1, 20)),
             "feature_fraction": min(0.8, 4 / n_columns**0.5) if n_columns > 8 else 1.0,
             "seed": seed,

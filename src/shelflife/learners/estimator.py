@@ -78,7 +78,9 @@ class EstimatorLearner(Learner):
         imputes = any(type(step).__name__.endswith("Imputer") for step in steps)
         return not (imputes or all(_allows_nan(step) for step in steps))
 
-    def fit(self, examples: Examples, shared: bool, rows: Ints, weights: Floats | None, seed: int) -> EstimatorModel:
+    def fit(
+        self, examples: Examples, shared: bool, rows: Ints, weights: Floats | None, seed: int
+    ) -> EstimatorModel:
         inputs, encoder = examples.inputs[rows], None
         X = inputs.table
         if X is None:
@@ -123,7 +125,9 @@ class EstimatorLearner(Learner):
     def _is_all_cores(self, n_jobs: int | None) -> bool:
         return n_jobs is None and not type(self.final).__module__.startswith("sklearn.")
 
-    def _calibrate(self, X: Any, y: Array, columns: Ints, extras: dict[str, Array], seed: int) -> Calibration | None:
+    def _calibrate(
+        self, X: Any, y: Array, columns: Ints, extras: dict[str, Array], seed: int
+    ) -> Calibration | None:
         """Map scores to probabilities on held-out rows. None if no row can be spared."""
         counts = np.bincount(columns)
         order = np.lexsort((np.random.default_rng(seed).random(len(y)), columns))

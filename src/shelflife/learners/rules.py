@@ -37,14 +37,18 @@ class Rules(Learner):
     def __init__(self, classifier: FuzzyRuleClassifier) -> None:
         self.classifier = classifier
 
-    def fit(self, examples: Examples, shared: Any, rows: Ints, weights: Floats | None, seed: int) -> RulesModel:
+    def fit(
+        self, examples: Examples, shared: Any, rows: Ints, weights: Floats | None, seed: int
+    ) -> RulesModel:
         labels = examples.labels[rows]
         classifier, seen, tilt = clone(self.classifier), np.unique(labels), np.ones(len(examples.classes))
         if classifier.class_weight is None:
-            # With few rules to spend, they must go where the costly errors are.
+            # The scores that a reader sees should already lean toward the costly class.
             tilt = np.maximum(examples.stakes, examples.stakes.max() / 1000)
             tilt /= tilt.min()
-            classifier.set_params(class_weight=dict(zip(examples.classes[seen].tolist(), tilt[seen].tolist(), strict=True)))
+            classifier.set_params(
+                class_weight=dict(zip(examples.classes[seen].tolist(), tilt[seen].tolist(), strict=True))
+            )
         if classifier.random_state is None:
             classifier.set_params(random_state=seed)
         classifier.fit(examples.inputs.features[rows], examples.classes[labels], sample_weight=weights)

@@ -22,7 +22,9 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         )
     check_is_fitted(model)
     is_adaptive = isinstance(model, AdaptiveClassifier)
-    write_archive(path, {"adaptive": adaptive_to_data(model)} if is_adaptive else {"bare": fitted_to_data(model)})
+    write_archive(
+        path, {"adaptive": adaptive_to_data(model)} if is_adaptive else {"bare": fitted_to_data(model)}
+    )
 
 
 def load(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> Any:

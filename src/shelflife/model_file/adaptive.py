@@ -56,7 +56,9 @@ def adaptive_from_data(data: PlainData, trusted: Collection[str]) -> AdaptiveCla
     models = tuple(_model_from_data(member, trusted) for member in data["models"])
     model = AdaptiveClassifier(**_settings_from_data(data["settings"], trusted))
     for name, kind in _ACCOUNTS.items():
-        setattr(model, f"{name}_", msgspec.convert(data[name], Unanswered if "reason" in data[name] else kind))
+        setattr(
+            model, f"{name}_", msgspec.convert(data[name], Unanswered if "reason" in data[name] else kind)
+        )
     model.decider_ = Decider(
         Schema.from_data(data["schema"]),
         data["classes"],

@@ -37,7 +37,12 @@ def write_archive(path: str | os.PathLike[str], content: PlainData) -> None:
         members[name] = value
         return {"$part": name}
 
-    document = {"format": _MARK, "version": FORMAT_VERSION, "written_by": version("shelflife"), "content": content}
+    document = {
+        "format": _MARK,
+        "version": FORMAT_VERSION,
+        "written_by": version("shelflife"),
+        "content": content,
+    }
     text = json.dumps(document, default=set_aside)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, data in {_DOCUMENT: text.encode(), **members}.items():

@@ -11,7 +11,7 @@ from shelflife.analysis.learning_curve import LearningCurve
 from shelflife.analysis.policy import Policy
 from shelflife.analysis.shelf_life import ShelfLife
 from shelflife.analysis.window import Window
-from shelflife.report.words import LossWords, joined, label, number, percent
+from shelflife.report.words import LossWords, joined, label, number, p_value, percent
 from shelflife.timeline.spans import Span
 
 Tone = Literal["good", "warning", "bad", "plain"]
@@ -37,10 +37,16 @@ class Answer:
 def answers_of(findings: Findings) -> dict[str, Answer]:
     """An answer for each question that was asked."""
     loss = LossWords.of(findings.data)
-    return {name: answer_to(found, loss) for name in QUESTION_TEXTS if (found := getattr(findings, name)) is not None}
+    return {
+        name: answer_to(found, loss)
+        for name in QUESTION_TEXTS
+        if (found := getattr(findings, name)) is not None
+    }
 
 
-def answer_to(found: Drift | Forecast | ShelfLife | LearningCurve | Window | Unanswered, loss: LossWords) -> Answer:
+def answer_to(
+    found: Drift | Forecast | ShelfLife | LearningCurve | Window | Unanswered, loss: LossWords
+) -> Answer:
     match found:
         case Drift():
             return _drift(found, loss)
@@ -79,14 +85,18 @@ def verdict_of(findings: Findings) -> Answer:
             "warning",
         )
     return Answer(
-        "No harmful drift was found", "On this history, random cross-validation gives a fair estimate.", "good"
+        "No harmful drift was found",
+        "On this history, random cross-validation gives a fair estimate.",
+        "good",
     )
 
 
 def policy_words(policy: Policy) -> str:
     if policy.kind != "blend":
         return memory_words(policy.kind, policy.members[0].span)
-    return "a blend of " + joined([f"{memory_words(m.kind, m.span)} ({m.weight:.0%})" for m in policy.members])
+    return "a blend of " + joined(
+        [f"{memory_words(m.kind, m.span)} ({m.weight:.0%})" for m in policy.members]
+    )
 
 
 def memory_words(kind: str, span: Span | None) -> str:
@@ -94,7 +104,6 @@ def memory_words(kind: str, span: Span | None) -> str:
         "all": "all history",
         "decay": f"history that fades by half every {span}",
         "window": f"the last {span}",
-        "blend": "a blend of these",
     }[kind]
 
 
@@ -103,14 +112,29 @@ def _drift(drift: Drift, loss: LossWords) -> Answer:
         f"The {loss.noun} is {loss(drift.random_loss)} with shuffled rows and {loss(drift.ordered_loss)} when "
         "whole periods are held out."
     )
-    evidence = f"p {'<' if drift.p_value <= 0.001 else '='} {number(max(drift.p_value, 0.001), 1)}"
+    evidence = f"p-value {p_value(drift.p_value)}"
     if drift.matters:
         gap = drift.relative_gap
-        size = "higher" if gap is None else f"{number(1 + gap, 2)} times as high" if gap >= 1 else f"{percent(gap)} higher"
+        size = (
+            "higher"
+            if gap is None
+            else f"{number(1 + gap, 2)} times as high"
+            if gap >= 1
+            else f"{percent(gap)} higher"
+        )
         advice = "Judge models on time-ordered splits, not on shuffled ones."
-        return Answer(f"Yes: in time order the {loss.noun} is {size}", f"{figures} Chance does not explain it ({evidence}).", "bad", advice)
+        return Answer(
+            f"Yes: in time order the {loss.noun} is {size}",
+            f"{figures} Chance does not explain it ({evidence}).",
+            "bad",
+            advice,
+        )
     if drift.detected:
-        return Answer("Only slightly", f"{figures} The drift is real ({evidence}) but hardly changes the decisions.", "warning")
+        return Answer(
+            "Only slightly",
+            f"{figures} The drift is real ({evidence}) but hardly changes the decisions.",
+            "warning",
+        )
     return Answer("No sign of it", f"{figures} Chance can explain the difference ({evidence}).", "good")
 
 
@@ -121,8 +145,12 @@ def _forecast(forecast: Forecast, loss: LossWords) -> Answer:
         f"Likely {loss(forecast.low)} to {loss(forecast.high)} (90% interval). With no model, calling every row "
         f"{label(forecast.constant_label)} gives {loss(forecast.constant_loss)}."
     )
+    if forecast.plain_loss and forecast.plain_loss > 1.1 * max(forecast.loss, forecast.forward_loss or 0):
+        detail += f" This is for a model trained as advised; a plain one has lately had {loss(forecast.plain_loss)}."
     if forecast.forward_loss is None:
-        detail += " The history allowed no forward test, so this rests on shuffled rows and may be too hopeful."
+        detail += (
+            " The history allowed no forward test, so this rests on shuffled rows and may be too hopeful."
+        )
     if forecast.loss < _BARELY_BETTER * forecast.constant_loss:
         return Answer(headline, detail)
     advice = f"Do not rely on this model yet: it does no better than calling every row {label(forecast.constant_label)}."
@@ -149,13 +177,17 @@ def _learning_curve(curve: LearningCurve, loss: LossWords) -> Answer:
         f"(likely {curve.doubling_gain_low:.0%} to {curve.doubling_gain_high:.0%})."
     )
     headline = {"yes": "Yes", "no": "Hardly", "cannot tell": "Cannot tell"}[curve.more_labels_help]
-    advice = "Label more rows, if labels are cheap next to errors." if curve.more_labels_help == "yes" else None
+    advice = (
+        "Label more rows, if labels are cheap next to errors." if curve.more_labels_help == "yes" else None
+    )
     if curve.fresher_labels_help:
-        headline += ", and fresh ones most" if advice else ", but fresher ones do"
+        headline = "Yes, fresh ones most of all" if advice else "Fresher labels would"
         detail += " The newest labels are worth more than the same number from all history."
         advice = "Spend labelling effort on new rows, not on old ones."
     if payoff := curve.payoff:
-        word = {"yes": "They pay", "no": "They do not pay", "cannot tell": "They may or may not pay"}[payoff.pays]
+        word = {"yes": "They pay", "no": "They do not pay", "cannot tell": "They may or may not pay"}[
+            payoff.pays
+        ]
         detail += (
             f" {payoff.extra_labels:,} more would cost {number(payoff.price)} and save about {number(payoff.saving)} "
             f"({number(payoff.low)} to {number(payoff.high)}) over {payoff.volume:,.0f} decisions. {word}."
@@ -167,11 +199,21 @@ def _learning_curve(curve: LearningCurve, loss: LossWords) -> Answer:
 
 def _window(window: Window, loss: LossWords) -> Answer:
     if window.advice == "all":
-        return Answer("Use all history", "Forgetting old rows did not help in the forward tests.", "good", "Train on all history.")
+        return Answer(
+            "Use all history",
+            "Forgetting old rows did not help in the forward tests.",
+            "good",
+            "Train on all history.",
+        )
     if window.advice == "cannot tell":
         detail = "The forward tests neither show nor rule out a gain from forgetting old rows."
-        return Answer("Cannot tell", detail, "plain", "Train on all history until there is evidence against it.")
-    words = policy_words(window.policy)
-    headline = "Favour recent rows" if window.advice != "window" else f"Use {words}"
+        return Answer(
+            "Cannot tell", detail, "plain", "Train on all history until there is evidence against it."
+        )
+    main = max(window.policy.members, key=lambda member: (member.kind != "all", member.weight))
+    words = memory_words(main.kind, main.span)
+    headline = f"Use {words}" if window.advice == "window" else "Favour recent rows"
+    if window.advice == "blend":
+        words = f"a blend of {len(window.policy.members)} models, {main.weight:.0%} of it on {words},"
     detail = f"In the forward tests, {words} predicted better than all history alone."
-    return Answer(headline, detail, "warning", "Train with `shelflife train`, which favours recent rows as described.")
+    return Answer(headline, detail, "warning", "Favour recent rows in training, as shelflife train does.")

@@ -15,7 +15,10 @@ _MOST_NAMES = 8
 
 def audit_text(findings: Findings) -> str:
     answers = answers_of(findings)
-    lines = [verdict_of(findings).headline + ".", *_wrapped(f"{_table(findings.data)} Model: {findings.model}.")]
+    lines = [
+        verdict_of(findings).headline + ".",
+        *_wrapped(f"{_table(findings.data)} Model: {findings.model}."),
+    ]
     for name, answer in answers.items():
         lines += _answer(QUESTION_TEXTS[name], answer)
     if (changes := findings.changes) and (changes.relation_changed or changes.only_moved):
@@ -61,4 +64,6 @@ def _list(title: str, items: list[str]) -> list[str]:
 
 
 def _wrapped(text: str, lead: str = "") -> list[str]:
-    return textwrap.wrap(text, _WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False)
+    return textwrap.wrap(
+        text, _WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False
+    )

@@ -20,6 +20,10 @@ def percent(share: float, digits: int = 2) -> str:
     return f"{number(100 * share, digits)}%"
 
 
+def p_value(value: float) -> str:
+    return "0.001 or less" if value <= 0.001 else number(value, 2)
+
+
 def shortened(text: str, most: int = 40) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
@@ -29,7 +33,9 @@ def label(value: Any) -> str:
 
 
 def moment(value: float | datetime) -> str:
-    return f"{value:%Y-%m-%d}" if isinstance(value, datetime) else f"{value:.12g}"
+    if not isinstance(value, datetime):
+        return f"{value:.12g}"
+    return f"{value:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
 
 
 def joined(items: list[str], word: str = "and") -> str:
@@ -48,7 +54,11 @@ class LossWords:
 
     @classmethod
     def of(cls, data: DataSummary) -> "LossWords":
-        ones = all(cost == (true != decided) for true, row in enumerate(data.costs) for decided, cost in enumerate(row))
+        ones = all(
+            cost == (true != decided)
+            for true, row in enumerate(data.costs)
+            for decided, cost in enumerate(row)
+        )
         return cls(ones and data.typical_amount is None)
 
     @property
@@ -64,13 +74,23 @@ def costs_sentence(data: DataSummary) -> str:
         return "Every error costs 1."
     parts = []
     for true, row in enumerate(data.costs):
-        name, errors = label(data.classes[true]), {cost for decided, cost in enumerate(row) if decided != true}
-        scaled = " times the amount" if data.typical_amount is not None and data.classes[true] in data.watched else ""
+        name, errors = (
+            label(data.classes[true]),
+            {cost for decided, cost in enumerate(row) if decided != true},
+        )
+        scaled = (
+            " times the amount"
+            if data.typical_amount is not None and data.classes[true] in data.watched
+            else ""
+        )
         if len(errors) == 1 and (errors != {1} or scaled):
             parts.append(f"missing {name} costs {errors.pop():,.12g}{scaled}")
         elif len(errors) > 1:
             unusual = [(decided, cost) for decided, cost in enumerate(row) if decided != true and cost != 1]
-            parts += [f"calling {name} {label(data.classes[decided])} costs {cost:,.12g}{scaled}" for decided, cost in unusual]
+            parts += [
+                f"calling {name} {label(data.classes[decided])} costs {cost:,.12g}{scaled}"
+                for decided, cost in unusual
+            ]
         if row[true]:
             parts.append(f"a rightly decided {name} costs {row[true]:,.12g}")
     text = "; ".join(parts[:6] + ["…"] * (len(parts) > 6))
@@ -85,4 +105,7 @@ def table_sentence(data: DataSummary) -> str:
 def data_notes(data: DataSummary) -> list[str]:
     """What a reader must know of rows that were not used, then the study's own notes."""
     dropped = ((data.rows_without_label, "label"), (data.rows_without_time, "time"))
-    return [*(f"Left out {counted(count, 'row')} with no {what}." for count, what in dropped if count), *data.notes]
+    return [
+        *(f"Left out {counted(count, 'row')} with no {what}." for count, what in dropped if count),
+        *data.notes,
+    ]

@@ -1,5 +1,6 @@
 """Bring a user's array, pandas frame or Polars frame into one form: Polars."""
 
+from collections.abc import Container, Iterable
 from datetime import date
 from decimal import Decimal
 from numbers import Real
@@ -60,13 +61,23 @@ def as_series(values: Any, name: str = "") -> pl.Series:
         series = _from_foreign(nw.from_native(values, series_only=True))
     else:
         series = values if isinstance(values, pl.Series) else _from_array(values, name)
-    return (series.fill_nan(None) if series.dtype.is_float() else series).alias(name)
+    return (series.alias("").fill_nan(None) if series.dtype.is_float() else series).alias(name)
+
+
+# Polars takes a name such as "*" or "^a$" for a pattern. So columns are picked with these two functions, and
+# lose their name before anything is computed from them.
+def only(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    return pl.DataFrame([frame.get_column(name) for name in names])
+
+
+def without(frame: pl.DataFrame, names: Container[str]) -> pl.DataFrame:
+    return only(frame, (name for name in frame.columns if name not in names))
 
 
 def column_of(frame: pl.DataFrame, name: str) -> pl.Series:
     if name not in frame.columns:
         raise InputError(f"There is no column {name!r}. {suggestion(name, frame.columns)}")
-    return frame[name]
+    return frame.get_column(name)
 
 
 def text_of(value: object) -> str:

@@ -15,7 +15,9 @@ def names_in(table: Any, role: Any) -> list[str]:
     if isinstance(role, str):
         return [role]
     if isinstance(role, list | tuple) and role and all(isinstance(item, str) for item in role):
-        return list(role) if has_names(table) and (len(role) != len(table) or role[0] in table.columns) else []
+        return (
+            list(role) if has_names(table) and (len(role) != len(table) or role[0] in table.columns) else []
+        )
     return []
 
 
@@ -34,4 +36,6 @@ def without_columns(table: Any, names: Collection[str]) -> Any:
     """The user's table, in its own library's type, less some columns."""
     if not is_frame(table):
         return as_matrix(table)
-    return nw.from_native(table, eager_only=True).drop(list(names), strict=False).to_native() if names else table
+    return (
+        nw.from_native(table, eager_only=True).drop(list(names), strict=False).to_native() if names else table
+    )

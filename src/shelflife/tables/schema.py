@@ -12,7 +12,7 @@ import polars as pl
 
 from shelflife.arrays import Floats, Mask, PlainData
 from shelflife.errors import InputError, listing, suggestion
-from shelflife.tables.frames import as_frame, as_matrix, has_names, is_frame, positional_names, text_of
+from shelflife.tables.frames import as_frame, as_matrix, has_names, is_frame, only, positional_names, text_of
 
 MAX_CATEGORIES = 1000  # a column's most common values; rarer ones count as unseen
 _MICROSECONDS_A_DAY = 86_400e6
@@ -32,18 +32,18 @@ class Column:
 
     @classmethod
     def infer(cls, series: pl.Series, *, categorical: bool = False) -> Self:
-        dtype = series.dtype
+        name, dtype, series = series.name, series.dtype, series.alias("")
         if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
-            raise InputError(f"Column {series.name!r} holds {dtype} values. Flatten it or leave it out.")
+            raise InputError(f"Column {name!r} holds {dtype} values. Flatten it or leave it out.")
         present = (series.fill_nan(None) if dtype.is_float() else series).drop_nulls()
         missing_share = 1 - len(present) / max(len(series), 1)
         if not categorical and dtype in (pl.Date, pl.Datetime):
-            return cls(series.name, "date", missing_share=missing_share)
+            return cls(name, "date", missing_share=missing_share)
         if not categorical and (dtype.is_numeric() or dtype in (pl.Duration, pl.Time, pl.Null)):
-            return cls(series.name, "number", missing_share=missing_share)
+            return cls(name, "number", missing_share=missing_share)
         counts = present.alias("value").value_counts().sort(["count", "value"], descending=[True, False])
         common = {text_of(value) for value in counts["value"].head(MAX_CATEGORIES)}
-        return cls(series.name, "category", tuple(sorted(common)), missing_share)
+        return cls(name, "category", tuple(sorted(common)), missing_share)
 
     @cached_property
     def codes(self) -> dict[str, float]:
@@ -66,7 +66,7 @@ class Column:
         raise self._wrong_type(value)
 
     def encode(self, series: pl.Series) -> Floats:
-        dtype = series.dtype
+        dtype, series = series.dtype, series.alias("")
         if self.kind == "date" and dtype in (pl.Date, pl.Datetime):
             return (series.dt.epoch("us") / _MICROSECONDS_A_DAY).to_numpy()
         if self.kind == "number" and dtype in (pl.Duration, pl.Time):
@@ -137,7 +137,7 @@ class Schema:
         frame = as_frame(table)
         absent = [name for name in self.names if name not in frame.columns]
         if has_names(table) and not absent:
-            return frame[self.names]
+            return only(frame, self.names)
         if has_names(table) and self.named:
             unused = [name for name in frame.columns if name not in self.by_name]
             hint = f" {suggestion(absent[0], unused)}" if unused else ""

@@ -15,20 +15,20 @@ _SAMPLE = 20_000
 def useless_columns(frame: pl.DataFrame, times: Sequence[Array], keep: Sequence[str] = ()) -> dict[str, str]:
     """Columns to leave out, each with its reason. The rows are in time order."""
     reasons = {}
-    for column in frame:
+    for name, column in ((series.name, series.alias("")) for series in frame):
         present = (column.fill_nan(None) if column.dtype.is_float() else column).drop_nulls()
         if present.is_empty():
-            reasons[column.name] = "it is empty"
+            reasons[name] = "it is empty"
         elif column.dtype.is_nested() or column.dtype == pl.Object:
             continue
         elif len(present) == len(column) and (present == present[0]).all():
-            reasons[column.name] = "it never changes"
-        elif column.name in keep or len(present) < _ENOUGH_ROWS:
+            reasons[name] = "it never changes"
+        elif name in keep or len(present) < _ENOUGH_ROWS:
             continue
         elif _identifies(present):
-            reasons[column.name] = "it identifies the row"
+            reasons[name] = "it identifies the row"
         elif any(_follows(column, time) for time in times):
-            reasons[column.name] = "it repeats the time"
+            reasons[name] = "it repeats the time"
     return reasons
 
 
@@ -53,7 +53,7 @@ def _follows(column: pl.Series, time: Array) -> bool:
         return bool(pair.select(pl.corr("value", "time", method="spearman").fill_nan(0)).item() > 0.95)
     values = pair.sort("time", "value", maintain_order=True)["value"]
     # A flag that switched once is a real feature, so a clock must also have many readings.
-    return values.is_sorted() and values.n_unique() >= max(10, pair["time"].n_unique() / 2)
+    return values.is_sorted() and values.n_unique() >= min(50, max(10, pair["time"].n_unique() / 2))
 
 
 def giveaway_columns(features: Features, labels: Ints) -> list[str]:

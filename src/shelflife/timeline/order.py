@@ -11,8 +11,8 @@ import polars as pl
 
 from shelflife.arrays import Array, Ints
 from shelflife.errors import InputError
-from shelflife.tables.text_times import parse_times
 from shelflife.tables.frames import as_frame, as_series, is_frame
+from shelflife.tables.text_times import parse_times
 from shelflife.timeline.spans import Span, Unit
 
 _TICKS_A_SECOND = 1_000_000

@@ -18,7 +18,7 @@ from shelflife.timeline.spans import Span, SpanLike
 
 class _TimeSplitter(BaseCrossValidator):  # type: ignore[misc]
     # With metadata routing on, scikit-learn passes these along without the user asking.
-    __metadata_request__split = {"groups": True, "time": True}  # noqa: RUF012
+    __metadata_request__split = {"groups": True, "time": True}
 
     n_splits: Any
     time: Any

@@ -1,0 +1,41 @@
+"""Simulated streams whose truth is known, and small estimators for watching the backtest."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+REAL_TABLES = Path(__file__).parents[2] / "shared" / "data"
+needs_real_tables = pytest.mark.skipif(not REAL_TABLES.is_dir(), reason="the real tables are not here")
+
+
+def stream(rows=2000, *, turn=0.0, break_at=None, offset=0.0, features=4, seed=0):
+    """A linear boundary that turns by `turn` radians over the stream, or by a half turn at `break_at`."""
+    rng = np.random.default_rng(seed)
+    X, elapsed = rng.normal(size=(rows, features)), np.linspace(0, 1, rows)
+    angle = turn * elapsed + (0 if break_at is None else np.pi * (elapsed > break_at))
+    logit = 3 * (np.cos(angle) * X[:, 0] + np.sin(angle) * X[:, 1]) + offset
+    return X, (rng.random(rows) < expit(logit)).astype(int)
+
+
+class Spy(ClassifierMixin, BaseEstimator):
+    """Logs the first column of what it is trained and tested on. Use it with n_jobs=1."""
+
+    log = []
+
+    def fit(self, X, y, groups=None, privileged=None):
+        self.classes_ = np.unique(y)
+        self.seen_ = {"train": X[:, 0], "width": X.shape[1], "groups": groups, "privileged": privileged}
+        return self
+
+    def predict_proba(self, X):
+        Spy.log.append(self.seen_ | {"test": X[:, 0]})
+        return np.full((len(X), len(self.classes_)), 1 / len(self.classes_))
+
+
+def spied_on(call):
+    Spy.log.clear()
+    call(Spy())
+    return list(Spy.log)

@@ -1,0 +1,178 @@
+import json
+import sqlite3
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+
+from shelflife import load
+from shelflife.cli import main
+from shelflife.simulation import inspection_line
+from tests.streams import REAL_TABLES, needs_real_tables
+
+LINE = inspection_line(1500, drift=2)
+TABLE = "line.csv --label verdict --time inspected_at"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capfd):
+    """Run a command in a folder that holds line.csv. Returns the exit status, the output and the notes."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    LINE.write_csv("line.csv")
+
+    def call(command):
+        monkeypatch.setattr(sys, "argv", ["shelflife", *command.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capfd.readouterr()
+
+    return call
+
+
+def test_help_imports_nothing_heavy():
+    script = (
+        "import sys, shelflife.cli; print({'numpy', 'polars', 'sklearn', 'starlette'} & set(sys.modules))"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_the_demo_prints_its_verdict_and_writes_the_report(run, tmp_path):
+    status, output, notes = run("demo --data simulated.csv")
+    assert status == 0 and "Your data drift" in output and "simulated" in output
+    assert "shelflife-demo.html" in notes
+    assert (tmp_path / "shelflife-demo.html").stat().st_size < 1_000_000
+    assert pl.read_csv("simulated.csv").height == 8000
+
+
+def test_json_on_standard_output_stands_alone(run):
+    status, output, notes = run(
+        f"audit {TABLE} --model logistic --cost defect=10 --cost good:defect=2 --ignore PACKAGE --json -"
+    )
+    result = json.loads(output)
+    assert status == 0 and "What to do" in notes
+    assert result["data"]["costs"] == [[0, 10], [2, 0]]
+    assert set(result["data"]["left_out"]) == {"package", "inspected_at"}
+    assert all(result[name] for name in ("drift", "forecast", "shelf_life", "learning_curve", "window"))
+
+
+@pytest.mark.parametrize(
+    ("gate", "expected"), [("--fail-on-drift", 1), ("--max-loss 0.001", 1), ("--max-loss 0.9", 0)]
+)
+def test_gates_set_the_exit_status_after_writing(run, tmp_path, gate, expected):
+    status, _, notes = run(f"audit {TABLE} --model logistic --question shelf_life --json out.json {gate}")
+    assert (status, "Gate failed" in notes) == (expected, bool(expected))
+    assert (tmp_path / "out.json").exists()
+
+
+@pytest.mark.parametrize("name", ["sklearn.naive_bayes:GaussianNB", "my_models:made", "my_models:make"])
+def test_a_model_can_come_from_a_module(run, tmp_path, name):
+    (tmp_path / "my_models.py").write_text(
+        "from sklearn.naive_bayes import GaussianNB\nmade = GaussianNB()\ndef make(): return made"
+    )
+    assert "Model: GaussianNB" in " ".join(
+        run(f"audit {TABLE} --model {name} --question forecast")[1].split()
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("audit line.csv --label verdikt", "Did you mean 'verdict'"),
+        ("audit absent.csv --label verdict", "absent.csv"),
+        ("audit line.csv --label height_um", "class"),
+        (f"audit {TABLE} --cost defect=-1", "zero or more"),
+        (f"audit {TABLE} --cost scrap=2", "no class 'scrap'"),
+        (f"audit {TABLE} --cost defect", "CLASS=N"),
+        (f"audit {TABLE} --model no.such:thing", "Cannot make a model"),
+        (f"audit {TABLE} --horizon soon", "row count"),
+        (f"audit {TABLE} --amount verdict", "no other role"),
+        (f"audit {TABLE} --report line.csv", "would replace"),
+        (f"audit {TABLE} --report nowhere/r.html", "no folder"),
+        (f"train {TABLE} --output m.shelf --rules absent.txt", "rule file"),
+        ("predict line.csv line.csv", "not a shelflife model file"),
+    ],
+)
+def test_bad_input_gets_one_message_and_status_two(run, command, words):
+    status, output, notes = run(command)
+    assert (status, output, notes.count("\n")) == (2, "", 1)
+    assert words in notes
+
+
+@pytest.mark.parametrize(
+    "model", ["boost", "logistic", "fuzzy", "svm --privileged peak_temp_c --correcting-periods 3"]
+)
+def test_train_then_predict_agrees_with_python(run, model):
+    assert run(f"train {TABLE} --model {model} --cost defect=5 --output m.shelf")[0] == 0
+    new = LINE[:200, ::-1].with_columns(
+        package=pl.when(pl.int_range(200) < 7).then(pl.lit("SOT")).otherwise("package")
+    )
+    new.drop(["peak_temp_c"] * ("privileged" in model)).write_csv(
+        "new.csv", separator=";", decimal_comma=True
+    )
+    status, _, notes = run("predict m.shelf new.csv --keep verdict --margin 0.2 --output out.parquet")
+    predicted, model = pl.read_parquet("out.parquet"), load("m.shelf")
+    assert status == 0 and "7 of 200 rows" in notes
+    assert predicted.columns == ["verdict", "label", "probability_defect", "probability_good"]
+    assert predicted["label"].to_list() == model.predict(new, margin=0.2).tolist()
+    assert np.allclose(predicted[:, 2:].to_numpy(), model.predict_proba(new))
+
+
+@pytest.mark.parametrize("costs", ["--cost defect=8", "--amount void_pct"])
+def test_exported_sql_decides_as_the_trained_model_does(run, costs):
+    run(f"train {TABLE} --model fuzzy {costs} --max-rows 1000 --output m.shelf")
+    features, database = LINE.drop("inspected_at", "verdict"), sqlite3.connect(":memory:")
+    database.execute(f"CREATE TABLE joints ({', '.join(features.columns)})")
+    database.executemany("INSERT INTO joints VALUES (?, ?, ?, ?, ?)", features.rows())
+    decided = [row[-1] for row in database.execute(run("rules m.shelf --format sql --table joints")[1])]
+    database.close()
+    assert decided == load("m.shelf").predict(LINE).tolist()
+    assert "shelflife_decide" in run("rules m.shelf --format c")[1]
+
+
+def test_an_edited_rule_is_followed_and_a_pinned_one_survives_training(run, tmp_path):
+    run(f"train {TABLE} --model fuzzy --output m.shelf")
+    run("rules m.shelf --output rules.txt")
+    rule_file = tmp_path / "rules.txt"
+    rule_file.write_text(rule_file.read_text() + "PIN IF package is QFN THEN defect WEIGHT 50\n")
+    assert run("rules m.shelf --edited rules.txt --output edited.shelf")[0] == 0
+    assert run(f"train {TABLE} --rules rules.txt --output again.shelf")[0] == 0
+    assert set(load("edited.shelf").predict(LINE.filter(package="QFN"))) == {"defect"}
+    assert not load("edited.shelf").forecast_ and load("again.shelf").forecast_
+    assert "PIN IF package is QFN" in run("rules again.shelf")[1]
+
+    rule_file.write_text("\nPIN IF pakage is QFN THEN defect\n")
+    for command in ("rules m.shelf --edited rules.txt", f"train {TABLE} --rules rules.txt"):
+        status, _, notes = run(f"{command} --output bad.shelf")
+        assert status == 2 and "line 2" in notes
+
+
+@pytest.mark.parametrize("name", ["^.*$", "*", "\x1b[2J<b>$x^$", "=cmd()", "label"])
+def test_awkward_names_stay_text(run, name):
+    awkward = LINE.with_columns(pl.col("verdict").replace("defect", "=1+\x1b[31m"), blank=None)
+    awkward.rename({"height_um": name, "package": f"^{name}$", "blank": "^b.*$"}).write_csv("line.csv")
+    audited = run(f"audit {TABLE} --model logistic --report r.html")
+    trained = run(f"train {TABLE} --output m.shelf")
+    predicted = run(f"predict m.shelf line.csv --keep {name}")
+    assert (audited[0], trained[0], predicted[0]) == (0, 0, 0)
+    assert "\x1b" not in audited[1] + trained[1]
+    assert len(load("m.shelf").data_.features) == 5
+    assert not any(
+        cell.strip('"').startswith("=") for line in predicted[1].splitlines() for cell in line.split(",")
+    )
+
+
+@needs_real_tables
+@pytest.mark.parametrize(
+    ("table", "options"),
+    [
+        ("sba_loans.csv.gz", "--label label --time time --time DisbursementDate"),
+        ("as-published/bank-additional-full.csv", "--label y"),
+        ("as-published/occupancy_datatraining.txt", "--label Occupancy --time date"),
+    ],
+)
+def test_real_tables_audit(run, table, options):
+    status, output, _ = run(f"audit {REAL_TABLES / table} {options} --json -")
+    assert status == 0 and json.loads(output)["forecast"]["loss"] < 0.5

@@ -1,0 +1,162 @@
+import json
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import sklearn
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+
+from shelflife import AdaptiveClassifier, FuzzyRuleClassifier, InputError, SVMPlusClassifier, load, save
+from shelflife.model_file.archive import FORMAT_VERSION
+from shelflife.simulation import inspection_line
+from tests.streams import stream
+
+LINE = inspection_line(500)
+STORED = Path(__file__).parent / "stored_models"
+
+
+class Homemade(GaussianNB):
+    pass
+
+
+def trained(estimator, frame=LINE):
+    model = AdaptiveClassifier(estimator, {"defect": 4, ("good", "defect"): 2}, "10d", "1d", n_jobs=1)
+    return model.fit(frame, frame["verdict"], time="inspected_at", amounts="void_pct")
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.shelf"
+
+
+def rewrite(path, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    members["model.json"] = change(members["model.json"].decode())
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        "boost",
+        "logistic",
+        "svm",
+        "fuzzy",
+        FuzzyRuleClassifier(4, class_weight={"defect": 3}),
+        SVMPlusClassifier(2),
+    ],
+)
+def test_built_in_models_come_back_whole_as_plain_data(estimator, path, monkeypatch):
+    model = trained(estimator)
+    save(model, path)
+    monkeypatch.setattr(sklearn, "__version__", "9.9.0")
+    loaded = load(path)
+    assert np.array_equal(loaded.predict_proba(LINE), model.predict_proba(LINE))
+    assert np.array_equal(loaded.predict(LINE), model.predict(LINE))
+    for name in ("forecast_", "shelf_life_", "policy_", "data_", "columns_", "costs"):
+        assert getattr(loaded, name) == getattr(model, name)
+    assert repr(loaded.estimator) == repr(estimator)
+    assert {Path(name).suffix for name in zipfile.ZipFile(path).namelist()} == {".json", ".npy"}
+
+
+def test_a_loaded_model_trains_again_to_the_same_result(path):
+    model = trained("logistic")
+    save(model, path)
+    again = sklearn.clone(load(path)).fit(LINE, LINE["verdict"], time="inspected_at", amounts="void_pct")
+    assert again.forecast_ == model.forecast_
+
+
+@pytest.mark.parametrize("estimator", [FuzzyRuleClassifier(), SVMPlusClassifier()])
+def test_bare_classifiers_are_saved_too(estimator, path):
+    X, y = stream(200)
+    save(estimator.fit(X, y), path)
+    assert np.array_equal(load(path).predict(X), estimator.predict(X))
+
+
+def test_a_pandas_pipeline_answers_the_same_for_frames_and_json_rows(path):
+    frame = pd.DataFrame(LINE.to_dict(as_series=False))
+    columns = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["package"]), (StandardScaler(), ["height_um"])
+    )
+    model = trained(make_pipeline(columns, LogisticRegression()), frame)
+    save(model, path)
+    decider, rows = load(path).decider_, LINE.drop("inspected_at", "verdict").to_dicts()
+    from_rows = decider.inputs_of_rows(rows, [decider.schema.encode_row(row) for row in rows])
+    for inputs in (decider.inputs(LINE), from_rows):
+        assert np.allclose(decider.probabilities(inputs), model.predict_proba(frame))
+
+
+def test_foreign_code_needs_explicit_trust(path):
+    model = trained(Homemade())
+    save(model, path)
+    with pytest.raises(InputError, match=r"--trust \S*Homemade"):
+        load(path)
+    assert np.array_equal(load(path, trusted=[f"{__name__}.Homemade"]).predict(LINE), model.predict(LINE))
+
+
+def test_a_foreign_model_from_another_scikit_learn_names_both_versions(path):
+    save(trained(GaussianNB()), path)
+    rewrite(path, lambda text: text.replace(sklearn.__version__, "1.2.2"))
+    with pytest.raises(InputError, match=rf"1\.2\.2.*{sklearn.__version__}"):
+        load(path)
+
+
+def test_a_model_that_could_not_be_loaded_is_not_saved(path):
+    X, y = stream(100)
+    model = AdaptiveClassifier(make_pipeline(FunctionTransformer(lambda X: X), GaussianNB()), n_jobs=1).fit(
+        X, y
+    )
+    with pytest.raises(InputError, match="no lambdas"):
+        save(model, path)
+    assert not path.exists()
+
+
+def test_truncated_foreign_newer_and_absent_files_are_named(path):
+    with pytest.raises(InputError, match="No such file"):
+        load(path)
+    save(trained("logistic"), path)
+    whole = path.read_bytes()
+    for damaged in (b"", b"label,a\n", whole[:-30], whole[:200] + b"\0" * 9 + whole[209:]):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match="not a shelflife model file, or it is damaged"):
+            load(path)
+    path.write_bytes(whole)
+    rewrite(path, lambda text: json.dumps(json.loads(text) | {"version": FORMAT_VERSION + 1}))
+    with pytest.raises(InputError, match="Upgrade shelflife"):
+        load(path)
+
+
+def test_a_failed_write_leaves_the_good_file(path, monkeypatch):
+    save(trained("logistic"), path)
+    good = path.read_bytes()
+
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(InputError, match="No space left"):
+        save(trained("boost"), path)
+    assert path.read_bytes() == good
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("name", ["boost", "fuzzy", "logistic", "svm"])
+def test_files_of_every_format_version_decide_as_they_did(version, name):
+    model = load(STORED / f"{version}-{name}.shelf")
+    rows = pl.read_csv(STORED / "rows.csv")
+    then = pl.read_csv(STORED / f"{version}-{name}.csv")
+    assert model.predict(rows).tolist() == then["label"].to_list()
+    assert model.predict_proba(rows)[:, 0] == pytest.approx(then["probability_defect"].to_numpy(), abs=1e-4)
+    assert model.forecast_.low < model.forecast_.loss < model.forecast_.high
