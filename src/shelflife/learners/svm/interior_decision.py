@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 
 from shelflife.arrays import Floats
-from shelflife.learners.svm.interior_groups import Solve, solver
+from shelflife.learners.svm.interior_groups import Solve, product, solver
 from shelflife.learners.svm.kernels import Columns
 from shelflife.learners.svm.problem import Problem
 
@@ -18,13 +18,13 @@ class Dense:
 
     def __init__(self, problem: Problem) -> None:
         columns = Columns(problem.kernel, problem.points, np.float64)
-        self._matrix = columns.values(columns.points)
+        self._matrix = np.ascontiguousarray(columns.values(columns.points))
         self._matrix *= problem.signs
         self._matrix *= problem.signs[:, None]
-        self.weights = np.zeros(0)
+        self.weights: Floats = np.zeros(0)
 
     def margins(self, alpha: Floats) -> Floats:
-        return self._matrix @ alpha
+        return product(self._matrix, alpha)
 
     def drift(self, alpha: Floats) -> tuple[Floats, float]:
         return self.weights, 0.0
@@ -49,7 +49,7 @@ class Linear:
     def __init__(self, problem: Problem) -> None:
         self._signed = problem.points * problem.signs[:, None]
         self._sizes = np.maximum(np.abs(self._signed).max(axis=0), 1e-300)
-        self.weights = np.zeros(problem.points.shape[1])
+        self.weights: Floats = np.zeros(problem.points.shape[1])
 
     def margins(self, alpha: Floats) -> Floats:
         return self._signed @ self.weights

@@ -10,7 +10,7 @@ from functools import partial
 from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_solve, lapack
+from scipy.linalg import LinAlgError, blas, cho_solve, lapack
 
 from shelflife.arrays import Floats, Mask
 
@@ -18,8 +18,20 @@ Solve: TypeAlias = Callable[[Floats], Floats]
 Triple: TypeAlias = tuple[Floats, Floats, Floats]
 
 
+def product(matrix: Floats, other: Floats) -> Floats:
+    """`matrix @ other` in SciPy's BLAS. NumPy ships another, whose idle threads would slow this one."""
+    flipped = not matrix.flags.f_contiguous
+    stored = matrix.T if flipped else matrix
+    result: Floats
+    if other.ndim == 1:
+        result = blas.dgemv(1.0, stored, other, trans=flipped)
+    else:
+        result = blas.dgemm(1.0, stored, other, trans_a=flipped)
+    return result
+
+
 def cholesky(build: Callable[[], Floats]) -> Floats:
-    """Factor a matrix in place. Near the optimum rounding can spoil it, and a little jitter mends that."""
+    """Factor a matrix by its upper triangle. Jitter mends what rounding spoils near the optimum."""
     for jitter in (1e-15, 1e-13, 1e-11, 1e-9):
         matrix = build()
         matrix.flat[:: len(matrix) + 1] *= 1 + jitter
@@ -72,7 +84,7 @@ class Bounded(Group):
     """`matrix` α + extra = limits. No matrix stands for the identity: the plain form."""
 
     def __init__(self, matrix: Floats | None, limits: Floats) -> None:
-        self._matrix, self._limits = matrix, limits
+        self._matrix, self._limits = None if matrix is None else np.asfortranarray(matrix), limits
         self.extra, self.equalities = limits / 2, len(limits)
 
     def residuals(self, alpha: Floats, extra: Floats, multipliers: Floats) -> Triple:
@@ -85,8 +97,8 @@ class Bounded(Group):
         self._barrier = barrier
         if self._matrix is None:
             return barrier
-        weighted: Floats = self._matrix * np.sqrt(barrier)[:, None]
-        return weighted.T @ weighted
+        lower: Floats = blas.dsyrk(1.0, self._matrix * np.sqrt(barrier)[:, None], trans=True, lower=True)
+        return lower.T  # `cholesky` reads only this triangle
 
     def respond(self, step: Floats, wanted: Floats, lacking: Floats) -> Triple:
         extra = lacking - self._gather(step)
@@ -94,10 +106,10 @@ class Bounded(Group):
         return extra, multipliers, self._spread(multipliers)
 
     def _gather(self, alpha: Floats) -> Floats:
-        return alpha if self._matrix is None else self._matrix @ alpha
+        return alpha if self._matrix is None else product(self._matrix, alpha)
 
     def _spread(self, multipliers: Floats) -> Floats:
-        return multipliers if self._matrix is None else multipliers @ self._matrix
+        return multipliers if self._matrix is None else product(self._matrix.T, multipliers)
 
 
 class Smooth(Group):
@@ -105,12 +117,12 @@ class Smooth(Group):
 
     def __init__(self, kernel: Floats, pull: Floats, costs: Floats) -> None:
         """`pull` is the kernel times the costs of all the group's rows, here or left out."""
-        self._kernel, self._pull, self._budget = kernel, pull, costs.sum()
+        self._kernel, self._pull, self._budget = np.ascontiguousarray(kernel), pull, costs.sum()
         self.extra, self.equalities = costs / 2, 1
         self._root = _thin_root(kernel)
 
     def residuals(self, alpha: Floats, extra: Floats, multipliers: Floats) -> Triple:
-        slack = self._kernel @ (alpha + extra) - self._pull + multipliers
+        slack = product(self._kernel, alpha + extra) - self._pull + multipliers
         return slack, slack, (alpha + extra).sum(keepdims=True) - self._budget
 
     def binding(self, sizes: Floats, prices: Floats) -> Mask:
@@ -125,14 +137,18 @@ class Smooth(Group):
         self._barrier, self._solve = barrier, solver(build)
         self._response = self._solve(np.ones(len(barrier)))
         # With B the barrier this is B − B(K + B)⁻¹B, in a form that does not cancel when B is huge.
-        block = self._solve(self._kernel) if self._root is None else self._solve(self._root) @ self._root.T
+        block = (
+            self._solve(self._kernel)
+            if self._root is None
+            else product(self._solve(self._root), self._root.T)
+        )
         block *= barrier[:, None]
         pushed = barrier * self._response
         block += np.outer(pushed, pushed / self._response.sum())
         return block
 
     def respond(self, step: Floats, wanted: Floats, lacking: Floats) -> Triple:
-        free = self._solve(wanted - self._kernel @ step)
+        free = self._solve(wanted - product(self._kernel, step))
         level = (free.sum() + step.sum() - lacking) / self._response.sum()
         extra = free - level * self._response
-        return extra, level, self._kernel @ (step + extra) + level
+        return extra, level, product(self._kernel, step + extra) + level
