@@ -23,7 +23,7 @@ def stream(rows=2000, *, turn=0.0, break_at=None, offset=0.0, features=4, seed=0
 class Spy(ClassifierMixin, BaseEstimator):
     """Logs the first column of what it is trained and tested on. Use it with n_jobs=1."""
 
-    log = []
+    log = []  # noqa: RUF012
 
     def fit(self, X, y, groups=None, privileged=None):
         self.classes_ = np.unique(y)

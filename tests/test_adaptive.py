@@ -90,3 +90,13 @@ def test_labels_keep_their_type(labels):
         model = AdaptiveClassifier("logistic").fit(X, y_given)
         assert model.classes_.dtype.kind == np.array(labels).dtype.kind
         assert np.mean(model.predict(X) == np.array(labels)[y]) > 0.75
+
+
+def test_irrelevant_privileged_features_do_not_harm_the_built_in_svm():
+    X, y = stream(4400, features=10)
+    noise = np.random.default_rng(1).normal(size=400)
+    plain, helped = (
+        AdaptiveClassifier("svm").fit(X[:400], y[:400], privileged=privileged).score(X[400:], y[400:])
+        for privileged in (None, noise)
+    )
+    assert helped > plain - 0.02

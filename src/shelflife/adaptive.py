@@ -16,8 +16,9 @@ from shelflife.analysis.shelf_life import DEFAULT_TOLERANCE, ShelfLife
 from shelflife.arrays import Array, Floats
 from shelflife.decider import Decider, table_kind
 from shelflife.learners.base import Inputs
+from shelflife.preparation import Roles
 from shelflife.progress import progress_bar
-from shelflife.study import DataSummary, Roles
+from shelflife.study import DataSummary
 from shelflife.tables.frames import as_frame, has_names
 from shelflife.tables.roles import names_in
 from shelflife.timeline.spans import SpanLike

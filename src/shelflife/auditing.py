@@ -1,7 +1,7 @@
 """The audit: five questions about one labelled table."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,9 +16,9 @@ from shelflife.arrays import PlainData
 from shelflife.atomic import write_text
 from shelflife.errors import InputError, suggestion
 from shelflife.plain import plain
+from shelflife.preparation import Roles
 from shelflife.progress import progress_bar
 from shelflife.report.text import audit_text
-from shelflife.study import Roles
 from shelflife.timeline.spans import SpanLike
 
 
@@ -132,7 +132,7 @@ def audit(
         )
         kfolds = inquiry.kfolds
         kfolds.check_enough()
-        ways = {
+        ways: dict[str, Callable[[], object]] = {
             "drift": lambda: assess_drift(kfolds, drift_test),
             "forecast": inquiry.forecast,
             "shelf_life": inquiry.shelf_life,

@@ -140,7 +140,7 @@ class Backtest:
             for folds in schemes
         ]
         results = iter(self.predict([split for scheme in splits for split in scheme], question, keep=keep))
-        gathered = [np.empty((len(self.study), len(self.study.classes))) for _ in schemes]
+        gathered: list[Floats] = [np.empty((len(self.study), len(self.study.classes))) for _ in schemes]
         for probabilities, scheme in zip(gathered, splits, strict=True):
             for split in scheme:
                 probabilities[split.test] = next(results)
@@ -174,7 +174,7 @@ class Backtest:
             self._cluster = self._cluster or ClusterJobs(client, _Fitter.fit, self._fitter)
             yield from self._cluster.map(splits)
             return
-        self._fitter.shared
+        _ = self._fitter.shared  # made now, before threads race to make it
         for done, split in enumerate(splits):
             ahead = self._seconds_a_fit * (len(splits) - done)
             pays = self.learner.thread_safe or self._seconds_spent + ahead > _WORTH_PROCESSES

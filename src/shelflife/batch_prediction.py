@@ -28,7 +28,7 @@ class BatchPrediction:
             name = decider.schema.names[position]
             self.unseen += {
                 name: int(np.isnan(inputs.features.values[:, position]).sum()) - batch[name].null_count()
-            }  # type: ignore[arg-type]
+            }
 
         names = [f"probability_{text_of(label)}" for label in decider.classes.tolist()]
         results = [

@@ -7,7 +7,7 @@ from shelflife.analysis.forward import Forward
 from shelflife.analysis.policy import Chooser
 from shelflife.backtest import Backtest, Split
 from shelflife.learners.choice import learner_for
-from shelflife.study import Roles, prepare_study
+from shelflife.preparation import Roles, prepare_study
 from shelflife.timeline.spans import Span
 from tests.streams import spied_on, stream
 

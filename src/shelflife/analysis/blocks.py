@@ -41,7 +41,8 @@ def check_blocks(
     """The within-block checks and the next-block checks, for each count of blocks that the table allows."""
     study = kfolds.backtest.study
     baseline = row_losses(study, np.arange(len(study)), kfolds.ordered_probabilities("window"))
-    within, following = [], []
+    within: list[BlockCheck] = []
+    following: list[BlockCheck] = []
     for count in block_counts:
         if count >= len(study.timeline.edges) or len(study) < count * _FEWEST_ROWS:
             continue

@@ -5,6 +5,7 @@ in the table of period by interval by class. A change in the base rate alone is 
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -108,7 +109,7 @@ def _intervals(column: Column, values: Floats, labels: Ints, n_classes: int) -> 
         if not len(cuts) and not missing.all():  # a relation that reversed leaves no trace in the pooled rows
             cuts = np.unique(np.quantile(values[~missing], [1 / 3, 2 / 3]))
         marks = _spelled(column, cuts)
-        names = [f"{low} to {high}" for low, high in zip(marks, marks[1:], strict=False)]
+        names = [f"{low} to {high}" for low, high in pairwise(marks)]
         names = [f"up to {marks[0]}", *names, f"above {marks[-1]}"] if marks else ["any"]
         cells = np.searchsorted(cuts, values)
     return np.where(missing, len(names), cells), [*names, "(missing)"]

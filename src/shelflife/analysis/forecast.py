@@ -118,7 +118,7 @@ def _row_variance(study: Study, rows: Ints, losses: Floats) -> float:
 
 
 def _normalised(weights: Floats) -> Floats:
-    return weights / weights.sum()  # type: ignore[no-any-return]
+    return np.asarray(weights / weights.sum())
 
 
 def _robust_mean(values: Floats, weights: Floats, least_scale: float) -> float:

@@ -49,23 +49,25 @@ class Forward:
     def __init__(self, backtest: Backtest, horizon: Span | None, gap: Span) -> None:
         self.backtest, self.study, self.gap = backtest, backtest.study, gap
         timeline, n_rows = self.study.timeline, len(self.study)
-        self.horizon_rows = (
-            n_rows / _BLOCKS if horizon is None else max(n_rows - timeline.back(n_rows, horizon), 1)
-        )
-        self.horizon = horizon or Span(timeline.between(0, n_rows).length / _BLOCKS, timeline.unit)
-        self._given_horizon = horizon
-        if self.horizon_rows > n_rows / 2 and n_rows > 1:
-            raise InputError(
-                f"The horizon of {horizon} is more than half of the history, so it cannot be tested. Shorten it."
+        self._given_horizon, self._cuts = horizon, even_cuts(timeline.edges, _BLOCKS)
+        if horizon is None:  # one block of rows, stated as the time that the latest block took
+            self.horizon, self.horizon_rows = (
+                timeline.between(self._cuts[-2], n_rows),
+                n_rows // (len(self._cuts) - 1),
             )
+        else:
+            self.horizon, self.horizon_rows = horizon, max(n_rows - timeline.back(n_rows, horizon), 1)
+            if self.horizon_rows > n_rows / 2:
+                raise InputError(
+                    f"The horizon of {horizon} is more than half of the history, so it cannot be tested. Shorten it."
+                )
         if gap.length and timeline.back(n_rows, gap) < n_rows / 3:
             raise InputError(f"A gap of {gap} leaves too little of the history to train on. Shorten it.")
 
     @cached_property
     def origins(self) -> list[int]:
-        cuts = even_cuts(self.study.timeline.edges, _BLOCKS)[1:-1]
         least = len(self.study) / _BLOCKS / 2
-        return [cut for cut in cuts if len(self.history(cut)) >= max(least, 2)]
+        return [cut for cut in self._cuts[1:-1] if len(self.history(cut)) >= max(least, 2)]
 
     def known_at(self, origin: int) -> int:
         """Labels have arrived for the positions before this one."""
@@ -122,7 +124,7 @@ class Forward:
     def recency(self, trials: list[Trial], half_life: float) -> Floats:
         """A weight for each trial's rows that halves with every `half_life` share of the history."""
         origins = np.array([trial.origin for trial in trials])
-        return 0.5 ** ((origins.max() - origins) / (half_life * len(self.study)))  # type: ignore[no-any-return]
+        return np.asarray(0.5 ** ((origins.max() - origins) / (half_life * len(self.study))))
 
     def _block_end(self, origin: int) -> int:
         return next((later for later in self.origins if later > origin), len(self.study))

@@ -16,8 +16,9 @@ from shelflife.analysis.shelf_life import ShelfLife, assess_shelf_life
 from shelflife.backtest import Backtest
 from shelflife.errors import InputError
 from shelflife.learners.choice import learner_for
+from shelflife.preparation import Roles, prepare_study
 from shelflife.progress import Progress
-from shelflife.study import Roles, Study, prepare_study
+from shelflife.study import Study
 from shelflife.timeline.spans import Span, SpanLike
 
 

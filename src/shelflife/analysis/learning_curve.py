@@ -23,7 +23,7 @@ from shelflife.study import Study
 Verdict = Literal["yes", "no", "cannot tell"]
 
 FARTHEST = 8  # times the largest measured size, and a half of the smallest
-WORTHWHILE_GAIN = 0.02
+_SURE_GAIN, _SMALL_GAIN = 0.02, 0.05  # from twice the labels, as shares of the loss
 _SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
 _FEWEST_ROWS = 20
 _EXPONENTS = np.linspace(0.2, 1.2, 21)
@@ -105,7 +105,8 @@ class LearningCurve:
         }
         extra = max(savings, key=lambda extra: savings[extra][0] - price * extra)
         saving, low, high = _with_range(savings[extra])
-        return Payoff(_above(low, high, price * extra), extra, volume, price * extra, saving, low, high)
+        pays: Verdict = "yes" if low > price * extra else "no" if high <= price * extra else "cannot tell"
+        return Payoff(pays, extra, volume, price * extra, saving, low, high)
 
     def _losses(self, size: float) -> Floats:
         least, most = self.sizes
@@ -177,7 +178,7 @@ def assess_learning_curve(
     points = sorted(
         map(CurvePoint, sizes, means[0].tolist(), counts, map(bool, fitted)), key=lambda point: point.size
     )
-    helps = _above(low, high, WORTHWHILE_GAIN)
+    helps: Verdict = "yes" if low > _SURE_GAIN else "no" if high < _SMALL_GAIN else "cannot tell"
     curve = LearningCurve(helps, fresher_helps, size, gain, low, high, tuple(points), freshness, None, curves)
     return (
         curve if price is None or volume is None else replace(curve, payoff=curve.labels_pay(price, volume))
@@ -228,13 +229,9 @@ def _fit_curves(sizes: Floats, losses: Floats, rng: np.random.Generator) -> Floa
 
 
 def _evaluate(curves: Floats, size: float) -> Floats:
-    return curves[:, 0] + curves[:, 1] * float(size) ** -curves[:, 2]  # type: ignore[no-any-return]
+    return np.asarray(curves[:, 0] + curves[:, 1] * float(size) ** -curves[:, 2])
 
 
 def _with_range(values: Floats) -> tuple[float, float, float]:
     low, high = np.quantile(values[1:], [0.05, 0.95]).tolist()
     return float(values[0]), min(low, float(values[0])), max(high, float(values[0]))
-
-
-def _above(low: float, high: float, bar: float) -> Verdict:
-    return "yes" if low > bar else "no" if high <= bar else "cannot tell"

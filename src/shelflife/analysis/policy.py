@@ -88,7 +88,7 @@ class Chooser:
     def blend(self, trials: list[Trial]) -> Floats:
         """The mix of least Brier score, recent trials counting more, drawn toward an even mix of long memories."""
         if not trials:
-            return _PRIOR_MIX
+            return np.asarray(_PRIOR_MIX)
         products = self._pieces(trials).sum(axis=0)
         products /= _PRIOR_MIX @ products @ _PRIOR_MIX + 1e-300
         root = np.linalg.cholesky(products + _SHRINKAGE * np.eye(len(MEMORIES)))
@@ -98,7 +98,7 @@ class Chooser:
             np.append(np.linalg.solve(root, _SHRINKAGE * _PRIOR_MIX), heavy),
         )[0]
         mix[mix < _NEGLIGIBLE] = 0
-        return mix / mix.sum()  # type: ignore[no-any-return]
+        return np.asarray(mix / mix.sum())
 
     def _choose(self, trials: list[Trial]) -> Choice:
         if not trials:

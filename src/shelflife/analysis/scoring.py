@@ -30,13 +30,13 @@ def weighted_residuals(study: Study, rows: Ints, probabilities: Floats) -> Float
     )
     residuals = reweighted(probabilities, stakes)
     residuals[own] -= 1
-    return residuals * np.sqrt(stakes[own])[:, None]  # type: ignore[no-any-return]
+    return np.asarray(residuals * np.sqrt(stakes[own])[:, None])
 
 
 def row_scores(study: Study, rows: Ints, probabilities: Floats) -> Floats:
     """Each row's cost-weighted Brier score."""
     residuals = weighted_residuals(study, rows, probabilities)
-    return np.einsum("ij,ij->i", residuals, residuals)  # type: ignore[no-any-return]
+    return np.asarray(np.einsum("ij,ij->i", residuals, residuals))
 
 
 def flag_scores(study: Study, rows: Ints, probabilities: Floats) -> Floats:
@@ -44,7 +44,7 @@ def flag_scores(study: Study, rows: Ints, probabilities: Floats) -> Floats:
     risks = np.log(np.maximum(probabilities, _SURE / study.class_weights.max()))
     risks += np.log(np.maximum(study.costs.stakes(len(rows), study.amounts_of(rows)), 1e-100))
     positive = study.costs.positive
-    return risks[:, positive] - risks[:, 1 - positive]  # type: ignore[no-any-return]
+    return np.asarray(risks[:, positive] - risks[:, 1 - positive])
 
 
 @dataclass(frozen=True, eq=False)

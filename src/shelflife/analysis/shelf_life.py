@@ -4,6 +4,7 @@ Old and fresh models are scored on the same rows and trained on equally many, so
 nor a smaller training set passes for decay.
 """
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -88,7 +89,9 @@ def assess_shelf_life(forward: Forward, tolerance: float) -> ShelfLife | Unanswe
     stale = _newest(forward, size, [(old, start, end) for _, (start, end), old in compared])
     fresh = [models[block][: end - start] for block, (start, end), _ in compared]
     closer = _summary(forward, [_paired(forward, compared, fresh, stale), *pairs], tolerance)
-    return closer if closer.keeps else result
+    # So few rows may show a steep rise by chance.
+    is_believable = closer.ages[0].excess < tolerance or closer.ages[0].low > tolerance
+    return closer if closer.keeps and is_believable else result
 
 
 def _newest(forward: Forward, size: int, plans: list[tuple[int, int, int]]) -> list[Floats]:
@@ -143,9 +146,9 @@ def _summary(forward: Forward, pairs: list[_Pairs], tolerance: float) -> ShelfLi
     worsens = np.mean((stale[1:, :, 1] - fresh[1:, :, 1]).sum(axis=1) > 0) >= 0.99
 
     def span(length: float) -> Span | None:
-        return (
-            Span(float(length), unit) if worsens and np.isfinite(lives[0]) and np.isfinite(length) else None
-        )
+        if not (worsens and np.isfinite(lives[0]) and np.isfinite(length)):
+            return None
+        return Span(math.ceil(float(f"{length:.2g}")) if unit == "rows" else float(length), unit)
 
     low, high = np.sort(lives)[[_DRAWS // 20, -_DRAWS // 20]]
     bands = np.quantile(excess, [0.05, 0.95], axis=0).T.tolist()

@@ -65,4 +65,4 @@ def assess_window(
     open_question = min(policy.low for policy in policies) < -_WORTH_FINDING * policies[0].loss
     advice = "cannot tell" if chooser.policy.kind == "all" and open_question else chooser.policy.kind
     checks = check_blocks(kfolds, block_counts, overlap, periodic)
-    return Window(advice, chooser.policy, tuple(policies), *checks)  # type: ignore[arg-type]
+    return Window(advice, chooser.policy, tuple(policies), *checks)

@@ -31,7 +31,7 @@ def deliver(text: str, path: str | None) -> None:
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
     """Refuse, before any work, an output that cannot be written or that would replace an input."""
-    taken = {Path(name).resolve() for pattern in inputs for name in (pattern, *glob(pattern))}
+    taken = {Path(name).resolve() for pattern in inputs for name in (pattern, *glob(pattern))}  # noqa: PTH207
     for output in outputs:
         if output not in (None, "-"):
             check_writable(str(output))

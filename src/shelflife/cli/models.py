@@ -76,7 +76,8 @@ def predict(
     write_table(map(prediction, stream_table(files, reading.options, decider.schema, keep or [])), output)
     for name, count in prediction.unseen.items():
         tell(
-            f"Note: {count:,} of {prediction.rows:,} rows have a value of {name!r} that training never saw; it counts as missing."
+            f"Note: {count:,} of {prediction.rows:,} rows have a value of {name!r} that training never "
+            "saw; it counts as missing."
         )
 
 

@@ -107,7 +107,8 @@ class Modelling:
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer each dataclass parameter of a command as the options that are its fields."""
-    parameters, groups = [], {}
+    parameters: list[inspect.Parameter] = []
+    groups = {}
     for name, parameter in inspect.signature(command).parameters.items():
         if is_dataclass(parameter.annotation):
             groups[name] = inspect.signature(parameter.annotation).parameters  # type: ignore[arg-type]

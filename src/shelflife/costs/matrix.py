@@ -90,7 +90,7 @@ class Costs:
         expected = self.expected(probabilities, amounts)
         if margin:
             expected = expected * np.where(self.watched, 1 - margin, 1 + margin)
-        return expected.argmin(axis=1)  # type: ignore[no-any-return]
+        return np.asarray(expected.argmin(axis=1))
 
     def of_each_decision(self, labels: Ints, amounts: Floats | None = None) -> Floats:
         """For each row, what each decision would have cost."""
@@ -109,7 +109,7 @@ class Costs:
         others = len(self.matrix) - 1
         wrong = (self.matrix.sum(axis=1) - self.matrix.diagonal()) / others
         scale = np.ones((n_rows, 1)) if amounts is None else np.where(self.watched, amounts[:, None], 1)
-        return np.maximum(wrong * scale - self.matrix.diagonal(), 0)  # type: ignore[no-any-return]
+        return np.asarray(np.maximum(wrong * scale - self.matrix.diagonal(), 0))
 
     def to_data(self) -> PlainData:
         return {"matrix": self.matrix.tolist(), "watched": self.watched.tolist()}

@@ -26,4 +26,4 @@ class Recalibration:
         if self == Recalibration():
             return probabilities
         corrected = self.slope * log_odds(probabilities) + self.offset
-        return expit(corrected[:, None] * (-1.0, 1.0))  # type: ignore[no-any-return]
+        return np.asarray(expit(corrected[:, None] * (-1.0, 1.0)))

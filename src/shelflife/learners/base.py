@@ -56,7 +56,10 @@ class Learner:
     takes_weights = True
     blendable = True  # False where a mean of several models would defeat the point of the learner
     thread_safe = True  # True also promises that fits release the GIL
-    most_rows = 200_000  # larger tables are thinned to this
+
+    def most_rows(self, has_side_information: bool) -> int:
+        """Larger tables are thinned to this, unless the user says otherwise."""
+        return 200_000
 
     def wants_table(self) -> bool:
         """Whether to hand over the user's columns as they are, rather than encoded."""
@@ -101,4 +104,4 @@ def in_all_classes(probabilities: Floats, seen: Ints, n_classes: int) -> Floats:
 def reweighted(probabilities: Floats, factors: Floats) -> Floats:
     """Probabilities after each class's odds are multiplied by its factor."""
     scaled = probabilities * factors
-    return scaled / np.maximum(scaled.sum(axis=1, keepdims=True), 1e-300)  # type: ignore[no-any-return]
+    return np.asarray(scaled / np.maximum(scaled.sum(axis=1, keepdims=True), 1e-300))

@@ -17,16 +17,15 @@ except OSError as error:
         "`apt install libgomp1` on Debian, or choose another model such as logistic."
     ) from error
 
-_ROUNDS = 50
+_ROUNDS = 40
 _BINNING = {"max_bin": 63, "feature_pre_filter": False, "num_threads": 1, "verbose": -1}
 _GROWTH = {
-    "learning_rate": 0.15,
-    "num_leaves": 24,
+    "learning_rate": 0.2,
     "lambda_l2": 1.0,
     "max_delta_step": 2.0,  # a leaf of a rare class would otherwise take a huge step
     "min_sum_hessian_in_leaf": 0.1,
     "deterministic": True,
-    "force_col_wise": True,
+    "force_row_wise": True,
     "metric": "none",
 }
 
@@ -71,6 +70,7 @@ class Boost(Learner):
                 if n_classes == 2
                 else {"objective": "multiclass", "num_class": n_classes}
             ),
+            "num_leaves": int(np.clip(len(rows) ** 0.5 / 4, 8, 31)),
             "min_data_in_leaf": int(np.clip(len(rows) // 10, 1, 20)),
             "feature_fraction": min(0.8, 4 / n_columns**0.5) if n_columns > 8 else 1.0,
             "seed": seed,

@@ -38,11 +38,9 @@ def _built_in(name: str) -> Learner:
 
         return learner_for(FuzzyRuleClassifier())
     if name == "svm":
-        from shelflife.learners.svm import SVMPlusClassifier
+        from shelflife.learners.support_vectors import SupportVectors
 
-        learner = EstimatorLearner(SVMPlusClassifier(n_jobs=1), name=name, scale=True)
-        learner.thread_safe, learner.most_rows = True, 20_000  # its time grows with the square of the rows
-        return learner
+        return SupportVectors()
     if name == "logistic":
         from shelflife.learners.logistic import Logistic
 

@@ -33,7 +33,7 @@ class EstimatorModel:
     def probabilities(self, inputs: Inputs) -> Floats:
         X = inputs.table if self.encoder is None else self.encoder.transform(inputs.features)
         if self.calibration is None:
-            probabilities = np.asarray(self.estimator.predict_proba(X), dtype=np.float64)
+            probabilities: Floats = np.asarray(self.estimator.predict_proba(X), dtype=np.float64)
         else:
             probabilities = self.calibration.probabilities(_scores(self.estimator, X))
         if not np.isfinite(probabilities).all():
@@ -49,6 +49,27 @@ class EstimatorModel:
         encoder = data["encoder"] and DenseEncoder.from_data(data["encoder"])
         calibration = data["calibration"] and Calibration.from_data(data["calibration"])
         return cls(data["estimator"], encoder, calibration, data["seen"], data["n_classes"])
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """What one `fit` is given. `codes` number the classes that are in `y`."""
+
+    X: Any
+    y: Array
+    codes: Ints
+    extras: dict[str, Array]  # further arguments that have a value for each row
+    seed: int
+
+    def __getitem__(self, rows: Ints) -> "Lesson":
+        extras = {name: values[rows] for name, values in self.extras.items()}
+        return Lesson(_safe_indexing(self.X, rows), self.y[rows], self.codes[rows], extras, self.seed)
+
+    def weights(self, rows: Ints) -> Floats:
+        return self.extras["sample_weight"][rows] if "sample_weight" in self.extras else np.ones(len(rows))
+
+    def calibration(self, rows: Ints, scores: Floats) -> Calibration:
+        return Calibration.fit(scores, self.codes[rows], int(self.codes.max()) + 1, self.weights(rows))
 
 
 class EstimatorLearner(Learner):
@@ -89,13 +110,8 @@ class EstimatorLearner(Learner):
         # The user's own labels, so that a parameter such as class_weight={"fraud": 9} keeps its meaning.
         y = examples.classes[examples.labels[rows]]
         extras = self._extras(examples, rows, weights)
-        fitted = self._fit(X, y, extras, seed)
         labels, columns = np.unique(y, return_inverse=True)
-        calibration = None
-        if not hasattr(fitted, "predict_proba"):
-            calibration = self._calibrate(X, y, columns, extras, seed) or Calibration.fit(
-                _scores(fitted, X), columns, len(labels), weights
-            )
+        fitted, calibration = self._calibrated(Lesson(X, y, columns, extras, seed))
         codes = {label: code for code, label in enumerate(examples.classes.tolist())}
         seen = np.array([codes[label] for label in np.asarray(getattr(fitted, "classes_", labels)).tolist()])
         return EstimatorModel(fitted, encoder, calibration, seen, len(codes))
@@ -112,41 +128,42 @@ class EstimatorLearner(Learner):
             extras["privileged"] = DenseEncoder.fit(privileged, scale=False).transform(privileged)
         return extras
 
-    def _fit(self, X: Any, y: Array, extras: dict[str, Array], seed: int) -> Any:
+    def _calibrated(self, lesson: Lesson) -> tuple[Any, Calibration | None]:
+        fitted = self._fit(lesson)
+        if hasattr(fitted, "predict_proba"):
+            return fitted, None
+        return fitted, lesson.calibration(*self._held_out_scores(lesson))
+
+    def _fit(self, lesson: Lesson) -> Any:
         estimator = clone(self.estimator)
         for name, value in estimator.get_params().items():
             if name.endswith("random_state") and value is None:
-                estimator.set_params(**{name: seed})
+                estimator.set_params(**{name: lesson.seed})
             elif name.endswith("n_jobs") and (value == -1 or self._is_all_cores(value)):
                 estimator.set_params(**{name: 1})  # the backtest already runs one fit on each core
         with config_context(enable_metadata_routing=False):
-            return estimator.fit(X, y, **{self.prefix + name: value for name, value in extras.items()})
+            return estimator.fit(
+                lesson.X, lesson.y, **{self.prefix + name: value for name, value in lesson.extras.items()}
+            )
 
     def _is_all_cores(self, n_jobs: int | None) -> bool:
         return n_jobs is None and not type(self.final).__module__.startswith("sklearn.")
 
-    def _calibrate(
-        self, X: Any, y: Array, columns: Ints, extras: dict[str, Array], seed: int
-    ) -> Calibration | None:
-        """Map scores to probabilities on held-out rows. None if no row can be spared."""
-        counts = np.bincount(columns)
-        order = np.lexsort((np.random.default_rng(seed).random(len(y)), columns))
-        thirds = np.empty(len(y), dtype=np.int64)
-        thirds[order] = np.arange(len(y)) % 3
-        thirds[counts[columns] < 2] = -1  # every class must be among the training rows
-        held, scores = [], []
-        for third in range(1 if counts.min() >= 300 else 3):
-            train, test = np.flatnonzero(thirds != third), np.flatnonzero(thirds == third)
-            if len(test):
-                subset = {name: value[train] for name, value in extras.items()}
-                fitted = self._fit(_safe_indexing(X, train), y[train], subset, seed)
-                held.append(test)
-                scores.append(_scores(fitted, _safe_indexing(X, test)))
-        if not held:
-            return None
-        rows = np.concatenate(held)
-        weights = extras["sample_weight"][rows] if "sample_weight" in extras else None
-        return Calibration.fit(np.concatenate(scores), columns[rows], len(counts), weights)
+    def _held_out_scores(self, lesson: Lesson) -> tuple[Ints, Floats]:
+        """Some rows, and their scores from models that did not see them."""
+        counts, everything = np.bincount(lesson.codes), np.arange(len(lesson.y))
+        order = np.lexsort((np.random.default_rng(lesson.seed).random(len(everything)), lesson.codes))
+        thirds = np.empty_like(everything)
+        thirds[order] = everything % 3
+        thirds[counts[lesson.codes] < 2] = -1  # every class must be among the training rows
+        plans = [(thirds != third, thirds == third) for third in range(1 if counts.min() >= 300 else 3)]
+        plans = [plan for plan in plans if plan[1].any()] or [
+            (thirds < 0, thirds < 0)
+        ]  # no row can be spared
+        scores = [
+            _scores(self._fit(lesson[everything[train]]), lesson[everything[test]].X) for train, test in plans
+        ]
+        return np.concatenate([everything[test] for _, test in plans]), np.concatenate(scores)
 
 
 def _scores(estimator: Any, X: Any) -> Floats:

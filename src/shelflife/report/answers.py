@@ -1,6 +1,6 @@
 """The five answers and the advice, in plain sentences. The terminal and the report both show these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from shelflife.analysis.answers import Unanswered
@@ -37,11 +37,20 @@ class Answer:
 def answers_of(findings: Findings) -> dict[str, Answer]:
     """An answer for each question that was asked."""
     loss = LossWords.of(findings.data)
-    return {
-        name: answer_to(found, loss)
-        for name in QUESTION_TEXTS
-        if (found := getattr(findings, name)) is not None
-    }
+    found = {name: getattr(findings, name) for name in QUESTION_TEXTS}
+    answers = {name: answer_to(answer, loss) for name, answer in found.items() if answer is not None}
+    if (
+        findings.drift
+        and findings.drift.matters
+        and findings.shelf_life
+        and findings.shelf_life.keeps is None
+    ):
+        detail = (
+            f"{answers['shelf_life'].detail} The periods differ, but a fresh model suffers "
+            "from that about as much as an old one."
+        )
+        answers["shelf_life"] = replace(answers["shelf_life"], detail=detail, tone="plain")
+    return answers
 
 
 def answer_to(
@@ -153,9 +162,10 @@ def _forecast(forecast: Forecast, loss: LossWords) -> Answer:
         )
     if forecast.loss < _BARELY_BETTER * forecast.constant_loss:
         return Answer(headline, detail)
-    advice = f"Do not rely on this model yet: it does no better than calling every row {label(forecast.constant_label)}."
+    constant = label(forecast.constant_label)
+    advice = f"Do not rely on this model yet: it does little or no better than calling every row {constant}."
     if loss.is_rate:
-        advice += " If one kind of error is worse than the other, say what it costs (--cost) and audit again."
+        advice += " If some errors are worse than others, give their costs and audit again."
     return Answer(headline, detail, "bad", advice)
 
 
@@ -167,7 +177,7 @@ def _shelf_life(life: ShelfLife, loss: LossWords) -> Answer:
     upper = life.high or f"more than {life.observed}"
     detail = f"By then its {loss.noun} is {rise} above a fresh model's. Likely from {life.low} to {upper}."
     if life.keeps.length < life.ages[0].age.length:
-        detail += f" The youngest age measured was {life.ages[0].age}, and it was already past that."
+        detail += f" It was already past that at {life.ages[0].age}, the youngest age measured."
     return Answer(f"About {life.keeps}", detail, "warning", f"Retrain every {life.keeps}.")
 
 
@@ -176,6 +186,8 @@ def _learning_curve(curve: LearningCurve, loss: LossWords) -> Answer:
         f"Twice the {curve.size:,} labels would lower the {loss.noun} by about {curve.doubling_gain:.0%} "
         f"(likely {curve.doubling_gain_low:.0%} to {curve.doubling_gain_high:.0%})."
     )
+    if curve.doubling_gain_high < 0.01:
+        detail = f"Twice the {curve.size:,} labels would lower the {loss.noun} by less than 1%."
     headline = {"yes": "Yes", "no": "Hardly", "cannot tell": "Cannot tell"}[curve.more_labels_help]
     advice = (
         "Label more rows, if labels are cheap next to errors." if curve.more_labels_help == "yes" else None

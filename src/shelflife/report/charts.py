@@ -5,9 +5,8 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
 
-import matplotlib
 import numpy as np
-from matplotlib import dates, ticker
+from matplotlib import dates, style, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -22,7 +21,7 @@ from shelflife.timeline.spans import natural_unit
 
 # Told apart in grey print and by colour-blind readers too.
 _REAL, _SHUFFLED, _AHEAD, _INK, _FAINT = "#c2410c", "#8593a6", "#1d4ed8", "#334155", "#e2e8f0"
-_STYLE = {
+_STYLE: Any = {
     "svg.fonttype": "none",
     "font.size": 10,
     "text.color": _INK,
@@ -44,7 +43,7 @@ _THOUSANDS = "{x:,.12g}"
 
 
 def svg(draw: Callable[..., None], *arguments: Any) -> str:
-    with matplotlib.rc_context({**matplotlib.rcParamsDefault, **_STYLE, "svg.hashsalt": draw.__name__}):  # type: ignore[arg-type]
+    with style.context(["default", _STYLE, {"svg.hashsalt": draw.__name__}]):
         figure = Figure(figsize=(4.6, 3.1))
         # Fixed margins, because a layout engine would draw everything twice.
         axes = figure.add_axes((0.15, 0.16, 0.81, 0.69))

@@ -99,7 +99,8 @@ def costs_sentence(data: DataSummary) -> str:
 
 def table_sentence(data: DataSummary) -> str:
     order = "in row order" if data.span.unit == "rows" else f"from {moment(data.start)} to {moment(data.end)}"
-    return f"{counted(data.rows, 'row')} {order}, {counted(len(data.features), 'feature')}, {len(data.classes)} classes."
+    shape = f"{counted(len(data.features), 'feature')}, {len(data.classes)} classes"
+    return f"{counted(data.rows, 'row')} {order}, {shape}."
 
 
 def data_notes(data: DataSummary) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from shelflife.timeline.spans import Span, SpanLike
 
 class _TimeSplitter(BaseCrossValidator):  # type: ignore[misc]
     # With metadata routing on, scikit-learn passes these along without the user asking.
-    __metadata_request__split = {"groups": True, "time": True}
+    __metadata_request__split = {"groups": True, "time": True}  # noqa: RUF012
 
     n_splits: Any
     time: Any
@@ -28,7 +27,7 @@ class _TimeSplitter(BaseCrossValidator):  # type: ignore[misc]
 
     def _ways(self) -> list[int]:
         ways = list(self.n_splits) if isinstance(self.n_splits, Sequence) else [self.n_splits]
-        if not ways or not all(isinstance(count, Integral) and count >= 1 for count in ways):
+        if not ways or not all(isinstance(count, int | np.integer) and count >= 1 for count in ways):
             raise InputError(f"n_splits must be a positive whole number, got {self.n_splits!r}.")
         return ways
 

@@ -29,9 +29,9 @@ def expand(source: Source) -> list[str]:
         raise InputError(f"Give a file name, a glob, '-' or a list of them; got {source!r:.60}.")
     paths: dict[str, str] = {}
     for item in items:
-        pattern = os.path.expanduser(item)
+        pattern = os.path.expanduser(item)  # noqa: PTH111 - Path would turn "./-" into "-"
         literal = pattern == "-" or os.path.lexists(pattern)
-        found = [pattern] if literal else glob.glob(pattern, recursive=True)
+        found = [pattern] if literal else glob.glob(pattern, recursive=True)  # noqa: PTH207 - may be absolute
         if not found:
             raise InputError(f"There is no file {pattern}. Check the name and the current folder.")
         for path in sorted(found, key=_natural):

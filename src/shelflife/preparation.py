@@ -1,0 +1,271 @@
+"""From what the user hands over to checked, encoded rows in time order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.utils import _safe_indexing
+
+from shelflife.arrays import Array, Floats, Ints
+from shelflife.costs.amounts import checked_amounts
+from shelflife.costs.matrix import Costs
+from shelflife.errors import InputError, listing
+from shelflife.learners.base import Examples, Inputs, Learner
+from shelflife.study import Study
+from shelflife.tables.frames import as_frame, as_series, has_names, without
+from shelflife.tables.roles import columns_named, names_in, without_columns
+from shelflife.tables.schema import Features, Schema
+from shelflife.tables.selection import giveaway_columns, useless_columns
+from shelflife.timeline.folds import group_codes, ordered_folds
+from shelflife.timeline.order import Timeline, time_columns
+
+MAX_CLASSES = 200
+_AMPLE_ROWS, _AMPLE_RATIO = 50_000, 50  # past both, more rows of the commonest class teach next to nothing
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What is known of each row besides its features. Each is the values, or the name(s) of columns of X."""
+
+    time: Any = None
+    amounts: Any = None
+    groups: Any = None
+    privileged: Any = None
+    correcting_groups: Any = None
+
+
+def prepare_study(
+    X: Any,
+    y: Any,
+    roles: Roles,
+    categorical: Sequence[str],
+    costs: Any,
+    learner: Learner,
+    max_rows: int | None,
+    seed: int,
+) -> Study:
+    frame = as_frame(X)
+    if 0 in frame.shape:
+        Features.of(X)  # raises, in the words that scikit-learn users know
+    labels = _checked_labels(y, len(frame))
+    times = time_columns(columns_named(X, roles.time))
+    timeline, without_time = _timeline_of_labelled(times, labels)
+    classes, codes = _coded(labels, y, timeline.rows)
+    counts = np.bincount(codes)
+    has_side_information = any(
+        role is not None for role in (roles.groups, roles.privileged, roles.correcting_groups)
+    )
+    kept, class_weights = _thin(codes, counts, max_rows or learner.most_rows(has_side_information), seed)
+    timeline = timeline if len(kept) == len(codes) else timeline.take(kept)
+
+    left_out = _columns_with_roles(X, roles)
+    if has_names(X) and (name := getattr(y, "name", None)) in frame.columns and frame[name].equals(labels):
+        left_out[name] = "it is the label"
+    inputs = _inputs(X, frame, timeline, categorical, learner, left_out, keep=names_in(X, roles.amounts))
+    groups, correcting, privileged = _side_information(X, len(frame), roles, timeline)
+    amounts = None
+    if roles.amounts is not None:
+        amounts = checked_amounts(_role_frame(X, roles.amounts, "amounts", len(frame)).to_series())[
+            timeline.rows
+        ]
+
+    parsed_costs = Costs.parse(costs, classes, counts)
+    typical = None if amounts is None else float(np.average(amounts, weights=class_weights[codes[kept]]))
+    stakes = parsed_costs.stakes(1, None if typical is None else np.array([typical]))[0] * class_weights
+    study = Study(
+        Examples(inputs, codes[kept], classes, stakes, correcting, privileged),
+        timeline,
+        parsed_costs,
+        amounts,
+        typical,
+        groups,
+        groups is not None and _recur(groups),
+        class_weights,
+        counts,
+        labels.null_count(),
+        without_time,
+        frame.columns,
+        left_out,
+    )
+    _add_notes(study)
+    return study
+
+
+def _checked_labels(y: Any, n_rows: int) -> pl.Series:
+    if y is None:
+        raise InputError("Training requires y to be passed, but the target y is None.")
+    labels = as_series(y, "y")
+    if len(labels) != n_rows:
+        raise InputError(f"There are {n_rows:,} rows but {len(labels):,} labels. Give one for each.")
+    if labels.dtype.is_float() and not (labels.is_finite() & (labels == labels.round())).all():
+        raise InputError(
+            "Unknown label type: continuous. The label must hold classes, not measurements: "
+            "choose another column, or cut this one into classes first."
+        )
+    return labels
+
+
+def _timeline_of_labelled(times: list[pl.Series], labels: pl.Series) -> tuple[Timeline, int]:
+    """The order of the rows that have a label and a time, and how many labelled rows have no time."""
+    usable = labels.is_not_null()
+    for column in times:
+        if len(column) != len(labels):
+            raise InputError(f"There are {len(labels):,} rows but {len(column):,} times. Give one for each.")
+        usable &= column.is_not_null()
+    if not usable.any():
+        raise InputError(f"No row has a label{' and a time' if times else ''}. Check the column names.")
+    if usable.all():
+        return Timeline.of(times or None, len(labels)), 0
+    rows = usable.arg_true().to_numpy().astype(np.int64)
+    timeline = Timeline.of([column.filter(usable) for column in times] or None, len(rows))
+    return replace(timeline, rows=rows[timeline.rows]), len(labels) - labels.null_count() - len(rows)
+
+
+def _coded(labels: pl.Series, y: Any, rows: Ints) -> tuple[Array, Ints]:
+    """The classes in the user's own type, sorted, and the class of each of `rows`."""
+    if labels.dtype in (pl.Categorical, pl.Enum):
+        labels = labels.cast(pl.String)
+    labels = labels.gather(rows)
+    firsts = labels.arg_unique().to_numpy()
+    if len(firsts) > MAX_CLASSES:
+        raise InputError(
+            f"The label has {len(firsts):,} different values, such as {listing(labels[firsts[:3]])}, and the "
+            f"limit is {MAX_CLASSES} classes. Choose the column that holds the class, or merge rare classes."
+        )
+    if len(firsts) < 2:
+        raise InputError(
+            f"The label has only one class, {labels[0]!r}, so there is nothing to tell apart. "
+            "Add rows of another class, or check that this is the right column."
+        )
+    originals = np.asarray(
+        _safe_indexing(
+            y if hasattr(y, "shape") or isinstance(y, list) else np.asarray(y), rows[firsts].tolist()
+        )
+    )
+    if originals.dtype == object:
+        originals = np.array(originals.tolist())
+    order = np.argsort(originals)
+    codes = labels.replace_strict(labels.gather(firsts[order]), range(len(firsts)), return_dtype=pl.Int16)
+    return originals[order], codes.to_numpy()
+
+
+def _thin(codes: Ints, counts: Ints, max_rows: int, seed: int) -> tuple[Ints, Floats]:
+    """Keep rare classes whole and sample the rest without regard to time. Returns positions and weights."""
+    if len(codes) <= max_rows:
+        return np.arange(len(codes)), np.ones(len(counts))
+    quotas, room = counts.copy(), max_rows
+    for place, code in enumerate(np.argsort(counts)):
+        quotas[code] = max(1, min(counts[code], room // (len(counts) - place)))
+        room -= quotas[code]
+    commonest = counts.argmax()
+    others = quotas.sum() - quotas[commonest]
+    quotas[commonest] = min(quotas[commonest], max(_AMPLE_ROWS, max_rows // 4, _AMPLE_RATIO * others))
+    rng = np.random.default_rng(seed)
+    kept = [
+        rng.choice(np.flatnonzero(codes == code), quota, replace=False) for code, quota in enumerate(quotas)
+    ]
+    return np.sort(np.concatenate(kept)), counts / quotas
+
+
+def _side_information(
+    X: Any, n_rows: int, roles: Roles, timeline: Timeline
+) -> tuple[Ints | None, Ints | None, Features | None]:
+    """The groups that splits respect, the groups that SVM+ corrects by, and the privileged features."""
+
+    def in_order(role: Any, name: str) -> pl.DataFrame:
+        return _role_frame(X, role, name, n_rows)[timeline.rows]
+
+    groups = correcting = None
+    if roles.groups is not None:
+        groups = correcting = group_codes(in_order(roles.groups, "groups").to_series(), len(timeline))
+    if isinstance(roles.correcting_groups, int):
+        if roles.correcting_groups < 1:
+            raise InputError(
+                f"The number of correcting periods must be at least 1, got {roles.correcting_groups}."
+            )
+        correcting = ordered_folds([timeline.times], [roles.correcting_groups])
+    elif roles.correcting_groups is not None:
+        column = in_order(roles.correcting_groups, "correcting groups").to_series().alias("")
+        correcting = column.rank("dense").fill_null(0).to_numpy().astype(np.int64) - (not column.has_nulls())
+    privileged = None if roles.privileged is None else Features.of(in_order(roles.privileged, "privileged"))
+    return groups, correcting, privileged
+
+
+def _role_frame(X: Any, role: Any, name: str, n_rows: int) -> pl.DataFrame:
+    values = columns_named(X, role)
+    is_table = len(getattr(values, "shape", ())) == 2 or (len(values) and np.ndim(next(iter(values))) == 1)
+    frame = (
+        as_frame(values) if is_table else as_series(values, getattr(values, "name", None) or name).to_frame()
+    )
+    if len(frame) != n_rows:
+        raise InputError(
+            f"There are {n_rows:,} rows but {len(frame):,} {name} values. Give one for each row."
+        )
+    return frame
+
+
+def _columns_with_roles(X: Any, roles: Roles) -> dict[str, str]:
+    reasons = (
+        (roles.correcting_groups, "it names the correcting group"),
+        (roles.groups, "it names the group"),
+        (roles.time, "it is the time"),
+        (roles.privileged, "it is privileged: known only after the decision"),
+    )
+    left_out = {name: reason for role, reason in reasons for name in names_in(X, role)}
+    if has_names(X) and roles.privileged is not None:  # a slice of X, such as X[["teardown"]]
+        given = getattr(roles.privileged, "columns", [getattr(roles.privileged, "name", None)])
+        left_out |= {name: reasons[-1][1] for name in given if name in X.columns}
+    return left_out
+
+
+def _inputs(
+    X: Any,
+    frame: pl.DataFrame,
+    timeline: Timeline,
+    categorical: Sequence[str],
+    learner: Learner,
+    left_out: dict[str, str],
+    keep: list[str],
+) -> Inputs:
+    """Encode the feature columns, adding those that are not used to `left_out`."""
+    table = None
+    frame = without(frame, left_out)[timeline.rows] if len(left_out) < frame.width else pl.DataFrame()
+    if learner.wants_table():
+        table = _safe_indexing(without_columns(X, left_out), timeline.rows)
+    elif has_names(X):
+        left_out |= useless_columns(frame, timeline.columns, keep=[*keep, *categorical])
+        frame = without(frame, left_out)
+    if not frame.width:
+        reasons = "; ".join(f"{name!r}: {reason}" for name, reason in list(left_out.items())[:5])
+        raise InputError(f"No column is left to learn from ({reasons}). Add columns known at decision time.")
+    schema = Schema.infer(frame, [name for name in categorical if name not in left_out])
+    return Inputs(replace(schema, named=has_names(X)).encode(frame), table)
+
+
+def _recur(groups: Ints) -> bool:
+    """Whether most rows are in groups that last for more than half of the history."""
+    positions, last = np.arange(len(groups)), np.zeros(groups.max() + 1, dtype=np.int64)
+    first = np.full_like(last, len(groups))
+    np.minimum.at(first, groups, positions)
+    np.maximum.at(last, groups, positions)
+    return bool(np.median((last - first)[groups]) > len(groups) / 2)
+
+
+def _add_notes(study: Study) -> None:
+    for name in giveaway_columns(study.examples.inputs.features, study.labels):
+        study.note(
+            f"Column {name!r} alone gives the label away. If it is not known when the decision is made, "
+            "leave it out: every figure here is too hopeful until then."
+        )
+    if len(study) < study.class_counts.sum():
+        study.note(
+            f"The table was thinned from {study.class_counts.sum():,} to {len(study):,} rows, rare classes "
+            "last. Losses are weighted back to the whole table."
+        )
+    if study.groups_recur:
+        study.note(
+            "The groups recur all through the history, as they will in service, so a group's rows are kept "
+            "together only within each period."
+        )
