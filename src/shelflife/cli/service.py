@@ -1,6 +1,5 @@
 """The commands `serve`, `labels`, `status`, `retrain`, `rollback` and `export`."""
 
-import logging
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
 
@@ -58,10 +57,6 @@ def serve(
     settings = server.Settings(
         model, store, margin, trust or (), _history(history, reading), triggers, n_jobs
     )
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-    server.logger.addHandler(handler)
-    server.logger.setLevel(logging.INFO)
     server.serve(settings, host, port, token_file)
 
 

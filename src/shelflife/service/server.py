@@ -79,6 +79,8 @@ def serve(settings: Settings, host: str, port: int, token_file: str | None) -> N
         app = build_app(settings, token)
         served, shown_host = app.routes.shelf.active(), f"[{host}]" if ":" in host else host
         origin = "a file" if served.version == served.family else f"retraining version {served.family}"
+        logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+        logger.setLevel(logging.INFO)
         logger.info("Store: %s", app.routes.database.name)
         logger.info("Version %d is active, from %s.", served.version, origin)
         logger.info("Status page: http://%s:%d/", shown_host, listener.getsockname()[1])

@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, bindparam, exists, func, select
+from sqlalchemy import Connection, Row, exists, func, select
 
 from shelflife.service.store.database import Database
 from shelflife.service.store.tables import decisions, labels
 from shelflife.service.store.versions import newest
 
 _PAGE = 5000
+_ROWS_A_STATEMENT = 50
 
 
 class Stored(NamedTuple):
@@ -27,19 +28,28 @@ class Stored(NamedTuple):
     features: str
 
 
-_BY_ID = select(*(decisions.c[name] for name in Stored._fields)).where(
-    decisions.c.id.in_(bindparam("ids", expanding=True))
-)
-_ADD = decisions.insert()
+# Every decision passes these two statements, and building them with SQLAlchemy took longer than running them.
+_COLUMNS = ", ".join(Stored._fields)
 
 
 def find(connection: Connection, ids: Collection[str]) -> dict[str, Stored]:
-    return {row[0]: Stored(*row) for row in connection.execute(_BY_ID, {"ids": list(ids)})}
+    if not ids:
+        return {}
+    query = f"SELECT {_COLUMNS} FROM {decisions.name} WHERE id IN {_places(connection, len(ids))}"
+    return {row[0]: Stored(*row) for row in connection.exec_driver_sql(query, tuple(ids)).all()}
 
 
 def add_decisions(connection: Connection, rows: Sequence[Stored], after: int) -> None:
-    if rows:
-        connection.execute(_ADD, [{"seq": seq, **row._asdict()} for seq, row in enumerate(rows, after + 1)])
+    for start in range(0, len(rows), _ROWS_A_STATEMENT):
+        some = rows[start : start + _ROWS_A_STATEMENT]
+        places = ", ".join([_places(connection, 1 + len(Stored._fields))] * len(some))
+        values = [value for seq, row in enumerate(some, after + start + 1) for value in (seq, *row)]
+        statement = f"INSERT INTO {decisions.name} (seq, {_COLUMNS}) VALUES {places}"
+        connection.exec_driver_sql(statement, tuple(values))
+
+
+def _places(connection: Connection, count: int) -> str:
+    return f"({', '.join(['?' if connection.dialect.paramstyle == 'qmark' else '%s'] * count)})"
 
 
 def add_labels(connection: Connection, rows: Sequence[dict[str, Any]], after: int) -> None:

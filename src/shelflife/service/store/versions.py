@@ -27,12 +27,13 @@ def newest(column: Column[int]) -> Any:
 
 
 _ACTIVE = select(activations.c.version).order_by(activations.c.seq.desc()).limit(1).scalar_subquery()
-_HEAD = select(_ACTIVE, newest(activations.c.seq), newest(decisions.c.seq), newest(labels.c.seq))
+_COUNTS = (newest(table.c.seq) for table in (activations, decisions, labels))
+_HEAD = str(select(_ACTIVE, *_COUNTS).compile(compile_kwargs={"literal_binds": True}))
 _WITHOUT_FILE = [column for column in models.c if column.name != "file"]
 
 
 def head(connection: Connection) -> Head:
-    return Head(*connection.execute(_HEAD).one())
+    return Head(*connection.exec_driver_sql(_HEAD).one())
 
 
 def model_row(connection: Connection, version: int) -> Row[Any]:

@@ -15,12 +15,17 @@ from shelflife.service.messages import MOST_ROWS, Case, Decision
 logger = logging.getLogger("shelflife")
 _MOST_WAITING = 20 * MOST_ROWS
 _UNWELL_SECONDS = 5
+_QUIET_TURNS = 4
+_GATHERING_SECONDS = 0.002
 
 _Waiting = tuple[list[Case], asyncio.Future[list[Decision]]]
 
 
 class Batcher:
-    """No request waits for company: a batch is whatever came while the last one was being stored."""
+    """A batch is what came while the last one was stored, and what keeps coming for a moment after.
+
+    No timer runs: a lone request waits only for a few empty turns of the event loop.
+    """
 
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
@@ -49,8 +54,15 @@ class Batcher:
         self._waiting_rows += len(cases)
         if not self._busy:
             self._busy = True
-            self._loop.call_soon(self._hand_over)
+            self._gather(time.monotonic() + _GATHERING_SECONDS)
         return future
+
+    def _gather(self, deadline: float, seen: int = 0, quiet_turns: int = 0) -> None:
+        quiet_turns = 0 if len(self._waiting) > seen else quiet_turns + 1
+        if quiet_turns < _QUIET_TURNS and time.monotonic() < deadline:
+            self._loop.call_soon(self._gather, deadline, len(self._waiting), quiet_turns)
+        else:
+            self._hand_over()
 
     def _hand_over(self) -> None:
         count = rows = 0
@@ -83,4 +95,4 @@ class Batcher:
                 future.set_exception(outcome)
             else:
                 future.set_result(outcome)
-        self._loop.call_soon(self._hand_over)
+        self._gather(time.monotonic() + _GATHERING_SECONDS)

@@ -1,0 +1,146 @@
+import json
+import re
+
+import msgspec
+import polars as pl
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from shelflife import AdaptiveClassifier, load, save
+from shelflife.analysis.answers import Unanswered
+from shelflife.service.retraining.attempt import retrain
+from shelflife.service.status import Status
+from tests.service.helpers import cases_of, labels_of, payments, serving
+
+MARKUP = '<img src=x onerror="document.title=1">\n\\'
+
+
+def alerts(client):
+    return {alert["kind"]: alert["message"] for alert in client.status()["alerts"]}
+
+
+def test_the_cost_is_that_of_the_labelled_decisions(client, store, shelflife):
+    table = payments(300, seed=5)
+    decided = [reply["label"] for reply in client.feed(table, "d")]
+    client.decide(cases_of(payments(50, seed=6), "unlabelled"))
+    costs = [
+        0 if decision == row["label"] else 2 * row["amount"] if row["label"] == "fraud" else 1
+        for decision, row in zip(decided, table.to_dicts(), strict=True)
+    ]
+    status = client.status()
+    assert status["cost"]["loss"] == pytest.approx(sum(costs) / 300)
+    assert (status["cost"]["verdict"], status["alerts"], status["age"]["age"]) == ("within", [], 350)
+    assert json.loads(shelflife("status", "--store", store, "--json")[1]) == status
+    assert shelflife("status", "--store", store)[1].startswith("The model is holding up.")
+    assert msgspec.convert(status, Status).decisions == 350
+
+
+def test_a_column_that_goes_missing_or_changes_its_categories_is_named(lite):
+    table = payments(200).with_columns(
+        pl.when(pl.int_range(200) % 5 == 0).then("score"), shop=pl.lit("kiosk")
+    )
+    lite.decide(cases_of(table, "d"))
+    found = alerts(lite)
+    assert '"score" is missing in 80%' in found["missing"] and '"shop"' in found["unseen"]
+
+
+def test_blocked_cases_that_get_no_label_show(client):
+    table = payments(400, seed=7)
+    pairs = zip(client.decide(cases_of(table, "d")), labels_of(table, "d"), strict=True)
+    client.label([label for reply, label in pairs if reply["label"] == "ok"])
+    fraud, ok = client.status()["classes"]
+    assert fraud["labelled"] == 0 < fraud["decided"] and ok["labelled"] == ok["decided"]
+    assert 'Only 0% of the "fraud" decisions' in alerts(client)["labels"]
+
+
+def test_a_new_base_rate_shows(lite):
+    lite.feed(payments(600, seed=8).filter(pl.col("score") > 0.6), "d")
+    assert '"fraud" makes up' in alerts(lite)["base_rate"]
+
+
+def test_a_model_without_a_forecast(model_file, tmp_path):
+    model = load(model_file)
+    model.forecast_ = model.shelf_life_ = Unanswered("The rules were edited.")
+    save(model, tmp_path / "m")
+    with serving(tmp_path / "m", tmp_path / "store.db") as client:
+        client.feed(payments(400, flipped=True), "d")
+        assert "no forecast" in client.get("/").text and client.get("/metrics").is_success
+        assert retrain(client.shelf, n_jobs=1).state == "switched"
+
+
+def test_an_absurd_amount_does_not_break_the_page(lite):
+    lite.feed(payments(60, flipped=True).with_columns(amount=9e307, score=-100), "d")
+    assert lite.get("/").is_success
+
+
+def test_the_description_covers_the_routes_and_the_models_columns(lite):
+    reply = lite.get("/openapi.json")
+    description = reply.json()
+    schemas = description["components"]["schemas"]
+    assert set(re.findall(r'"#/components/schemas/(\w+)"', reply.text)) == schemas.keys()
+    assert list(schemas["Case"]["properties"]["features"]["properties"]) == ["score", "amount", "shop"]
+    for path, methods in description["paths"].items():
+        for method, operation in methods.items():
+            if path != "/v1/retrainings":
+                answer = lite.request(method, path.replace("{id}", "1"), json={})
+                assert operation["summary"] and str(answer.status_code) in operation["responses"]
+
+
+@pytest.fixture
+def troubled(tmp_path):
+    """A service with a history, whose columns, classes and categories all hold markup."""
+
+    def marked(table):
+        return table.with_columns(pl.col("label").replace("fraud", MARKUP)).rename({"shop": MARKUP})
+
+    past = marked(payments(600))
+    save(AdaptiveClassifier("logistic", n_jobs=1).fit(past.drop("label"), past["label"]), tmp_path / "m")
+    with serving(tmp_path / "m", tmp_path / "store.db") as client:
+        client.feed(marked(payments(600, flipped=True)), "d")
+        retrain(client.shelf, n_jobs=1)
+        client.feed(marked(payments(300).with_columns(shop=pl.lit(MARKUP + "x" * 300))), "e")
+        yield client
+
+
+def test_metrics_keep_users_text_as_text(troubled):
+    troubled.get("/v1/decisions/secret-id")
+    text = troubled.get("/metrics").text
+    values = {
+        (sample.name.removeprefix("shelflife_"), *sample.labels.values()): sample.value
+        for family in text_string_to_metric_families(text)
+        for sample in family.samples
+    }
+    assert (values["decisions_total",], values["model_version",], values["alerts", "cost"]) == (900, 2, 1)
+    assert values["unseen_values_total", MARKUP] == 300 and 0 < values["base_rate", MARKUP] < 1
+    assert values["request_seconds_count", "/v1/decisions/{id}", "404"] == 1 and "secret-id" not in text
+
+
+def test_the_page_in_a_browser(troubled, browser):
+    page, requests, complaints = browser.new_page(), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.goto(str(troubled.base_url))
+    assert page.inner_text("[data-test=headline]") == "Errors cost more than forecast"
+    assert "Switched to version 2" in page.inner_text("[data-test=retraining]")
+    assert page.locator("[data-test=bar]").count() == 9 and page.locator("[data-test=band]").is_visible()
+    assert "<img src=x" in page.inner_text("[data-test=alert-unseen]") and page.locator("img").count() == 0
+    for width in (320, 1200):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert len(requests) == 1 and complaints == []
+    page.close()
+
+
+def test_a_page_of_another_origin_can_neither_post_nor_read(lite, browser):
+    page = browser.new_page()
+    page.goto(f"http://localhost:{lite.base_url.port}/healthz")  # the same server under another origin
+    attempts = """async (url) => {
+        const post = {method: "POST", body: '{"features": {}}', headers: {"Content-Type": "application/json"}};
+        const read = (reply) => reply.text();
+        const tries = [fetch(url + "/v1/decisions", post), fetch(url + "/v1/decisions", {...post, mode: "no-cors"}),
+                       fetch(url + "/v1/status")];
+        return Promise.all(tries.map((attempt) => attempt.then(read, () => "")));
+    }"""
+    assert page.evaluate(attempts, str(lite.base_url)) == ["", "", ""]
+    assert lite.status()["decisions"] == 0
+    page.close()

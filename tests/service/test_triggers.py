@@ -1,0 +1,93 @@
+import time
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+import polars as pl
+import pytest
+
+from shelflife import AdaptiveClassifier, load, save
+from shelflife.service.retraining.attempt import retrain
+from shelflife.service.retraining.triggers import Triggers
+from shelflife.service.store import versions
+from shelflife.simulation import inspection_line
+from shelflife.timeline.spans import Span
+from tests.service.helpers import cases_of, labels_of, payments, serving, wait_for
+
+
+def due(client, triggers=None):
+    served = client.shelf.active()
+    with client.shelf.database.reading() as connection:
+        return (triggers or Triggers()).due(connection, served, versions.head(connection))
+
+
+def test_cost_triggers_once_labels_show_it_and_not_after_a_rollback(client):
+    changed = payments(400, flipped=True, seed=1)
+    client.decide(cases_of(changed, "d"))
+    assert due(client) is None
+    client.label(labels_of(changed, "d"))
+    assert (due(client), due(client, Triggers(when_stale=False))) == ("cost", None)
+    retrain(client.shelf, n_jobs=1)
+    client.send_json("/v1/rollback", {})
+    client.feed(changed, "e")
+    assert due(client) is None and client.status()["retraining_paused"]
+    retrain(client.shelf, n_jobs=1)
+    assert not client.status()["retraining_paused"]
+
+
+def test_a_schedule_waits_for_its_time_and_for_new_labels(lite):
+    at_once = Triggers.parse(False, "0.001s")
+    assert due(lite, at_once) is None
+    lite.feed(payments(300, seed=2), "d")
+    causes = [due(lite, Triggers.parse(False, every)) for every in ("300", "301", "0.001s", "1h")]
+    assert causes == ["schedule", None, "schedule", None]
+    assert retrain(lite.shelf, n_jobs=1).state == "kept"
+    assert due(lite, at_once) is None
+
+
+@pytest.mark.parametrize("keeps", [Span(400, "rows"), Span(400 * 3600, "seconds")])
+def test_the_shelf_life_runs_out_in_the_streams_own_time(keeps, tmp_path):
+    table = payments(1100, seed=4).with_columns(
+        at=datetime(2020, 1, 1) + timedelta(hours=1) * pl.int_range(1100)
+    )
+    past = table[:600]
+    model = AdaptiveClassifier("logistic", n_jobs=1)
+    model.fit(past.drop("label"), past["label"], time=None if keeps.unit == "rows" else "at")
+    model.shelf_life_ = replace(model.shelf_life_, keeps=keeps)
+    save(model, tmp_path / "m")
+    with serving(tmp_path / "m", tmp_path / "store.db") as client:
+        client.feed(table[600:950], "d")
+        assert due(client) is None
+        client.feed(table[950:], "e")
+        assert due(client) == "shelf_life"
+        assert client.status()["age"]["age"] == pytest.approx(1.25 * keeps.length, rel=0.01)
+
+
+@pytest.mark.parametrize("drift", [1, 0])
+def test_a_replayed_stream_with_late_labels(drift, tmp_path):
+    """The server watches by itself, and decisions flow while it retrains."""
+    line, path, step = inspection_line(6000, drift=drift), tmp_path / "line.shelf", 250
+    past, stream = line[:2000], line[2000:]
+    model = AdaptiveClassifier("logistic", costs={"defect": 10}, n_jobs=1)
+    save(model.fit(past.drop("verdict"), past["verdict"], time="inspected_at"), path)
+    cases, labels, decided = cases_of(stream, "d", "verdict"), labels_of(stream, "d", "verdict"), []
+    with serving(path, tmp_path / "store.db", triggers=Triggers(), check_seconds=0.02) as client:
+        for start in range(0, len(stream), step):
+            decided += [reply["label"] for reply in client.decide(cases[start : start + step])]
+            if start % 1000 == 750:
+                client.label(labels[max(start - 1000, 0) : start])
+                wait_for(lambda: due(client) is None)
+                while any(run["state"] == "running" for run in client.status()["retrainings"]):
+                    client.decide({"features": cases[start]["features"]})
+                    time.sleep(0.1)
+        status = client.status()
+
+    def cost(decisions):
+        wrong = stream["verdict"].filter(stream["verdict"] != pl.Series(decisions))
+        return wrong.replace_strict({"defect": 10, "good": 1}).sum()
+
+    left_alone = cost(load(path).predict(stream))
+    assert all(run["state"] != "failed" for run in status["retrainings"])
+    if drift:
+        assert status["model"] > 1 and cost(decided) < 0.7 * left_alone
+    else:
+        assert status["model"] == 1 and cost(decided) == left_alone
