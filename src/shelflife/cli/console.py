@@ -22,9 +22,9 @@ def tell(text: str) -> None:
 
 
 def deliver(text: str, path: str | None) -> None:
-    """Write text that a program will read, exactly as it is, to a file or to standard output."""
+    """Write text that a program will read, to a file or to standard output. Only a terminal gets it escaped."""
     if path in (None, "-"):
-        sys.stdout.buffer.write(text.encode())
+        sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode())
     else:
         write_text(str(path), text)
 

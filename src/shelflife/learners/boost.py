@@ -4,18 +4,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import expit, softmax
 
 from shelflife.arrays import Floats, Ints, PlainData
 from shelflife.errors import InputError
 from shelflife.learners.base import Examples, Inputs, Learner
-
-try:
-    import lightgbm
-except OSError as error:
-    raise InputError(
-        f"LightGBM cannot start ({error}). It needs OpenMP: run `brew install libomp` on macOS or "
-        "`apt install libgomp1` on Debian, or choose another model such as logistic."
-    ) from error
+from shelflife.learners.forest import MOST_LEAVES, Forest
 
 _ROUNDS = 40
 _BINNING = {"max_bin": 63, "feature_pre_filter": False, "num_threads": 1, "verbose": -1}
@@ -33,33 +27,36 @@ _GROWTH = {
 @dataclass(frozen=True, eq=False)
 class BoostModel:
     kind: ClassVar[str] = "boost"
-    booster: lightgbm.Booster
+    trees: str  # in LightGBM's text format
+    forest: Forest
 
     def probabilities(self, inputs: Inputs) -> Floats:
-        scores = np.asarray(self.booster.predict(inputs.features.values, num_threads=1))
-        return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
+        scores = self.forest.scores(inputs.features.values)
+        return np.asarray(expit(scores * (-1.0, 1.0)) if scores.shape[1] == 1 else softmax(scores, axis=1))
 
     def to_data(self) -> PlainData:
-        return {"trees": self.booster.model_to_string()}
+        return {"trees": self.trees}
 
     @classmethod
     def from_data(cls, data: PlainData) -> Self:
-        return cls(lightgbm.Booster(model_str=data["trees"]))
+        return cls(data["trees"], Forest.parse(data["trees"]))
 
 
 class Boost(Learner):
     name = "boost"
 
-    def prepare(self, examples: Examples) -> lightgbm.Dataset:
+    def prepare(self, examples: Examples) -> Any:
         """Bin every column once. Bins ignore labels, so later rows leak nothing into earlier fits."""
         features = examples.inputs.features
         categorical = np.flatnonzero(features.schema.categorical).tolist()
-        return lightgbm.Dataset(
-            features.values, examples.labels, categorical_feature=categorical, params=_BINNING
-        ).construct()
+        return (
+            _lightgbm()
+            .Dataset(features.values, examples.labels, categorical_feature=categorical, params=_BINNING)
+            .construct()
+        )
 
     def fit(
-        self, examples: Examples, shared: lightgbm.Dataset, rows: Ints, weights: Floats | None, seed: int
+        self, examples: Examples, shared: Any, rows: Ints, weights: Floats | None, seed: int
     ) -> BoostModel:
         n_classes, n_columns = len(examples.classes), examples.inputs.features.values.shape[1]
         parameters: dict[str, Any] = {
@@ -70,7 +67,7 @@ class Boost(Learner):
                 if n_classes == 2
                 else {"objective": "multiclass", "num_class": n_classes}
             ),
-            "num_leaves": int(np.clip(len(rows) ** 0.5 / 4, 8, 31)),
+            "num_leaves": int(np.clip(len(rows) ** 0.5 / 4, 8, MOST_LEAVES - 1)),
             "min_data_in_leaf": int(np.clip(len(rows) // 10, 1, 20)),
             "feature_fraction": min(0.8, 4 / n_columns**0.5) if n_columns > 8 else 1.0,
             "seed": seed,
@@ -78,8 +75,20 @@ class Boost(Learner):
         subset = shared.subset(rows.tolist(), params=_BINNING).construct()
         if weights is not None:
             subset.set_weight(weights)
-        booster = lightgbm.Booster(parameters, subset)
+        booster = _lightgbm().Booster(parameters, subset)
         for _ in range(_ROUNDS):
             if booster.update():
                 break
-        return BoostModel(booster.free_dataset())
+        return BoostModel.from_data({"trees": booster.model_to_string()})
+
+
+def _lightgbm() -> Any:
+    """Imported late, because only training needs it."""
+    try:
+        import lightgbm
+    except OSError as error:
+        raise InputError(
+            f"LightGBM cannot start ({error}). It needs OpenMP: run `brew install libomp` on macOS or "
+            "`apt install libgomp1` on Debian, or choose another model such as logistic."
+        ) from error
+    return lightgbm
