@@ -126,3 +126,12 @@ def test_groups_that_span_the_history_still_leave_a_past_to_train_on():
 def test_bad_input_is_named(options, words):
     with pytest.raises(InputError, match=words):
         audit(**{"X": X, "y": Y} | options)
+
+
+def test_the_label_may_be_a_column_name_or_a_one_column_frame():
+    ask = {"time": "inspected_at", "estimator": "logistic", "questions": ["forecast"]}
+    assert (
+        audit(LINE, "verdict", **ask).forecast
+        == audit(X, Y.to_frame(), **ask).forecast
+        == audit(X, Y, **ask).forecast
+    )

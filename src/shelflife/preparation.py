@@ -49,6 +49,10 @@ def prepare_study(
     frame = as_frame(X)
     if 0 in frame.shape:
         Features.of(X)  # raises, in the words that scikit-learn users know
+    y = columns_named(X, y) if isinstance(y, str) else y
+    if getattr(y, "shape", None) == (len(frame), 1):
+        y = as_frame(y).to_series()
+    categorical = [categorical] if isinstance(categorical, str) else categorical
     labels = _checked_labels(y, len(frame))
     times = time_columns(columns_named(X, roles.time))
     timeline, without_time = _timeline_of_labelled(times, labels)

@@ -95,7 +95,7 @@ def _settings_to_data(model: AdaptiveClassifier) -> PlainData:
         "horizon": None if model.horizon is None else plain(Span.parse(model.horizon)),
         "gap": plain(Span.parse(model.gap, zero_allowed=True)),
         "random_state": int(model.random_state) if isinstance(model.random_state, Integral) else None,
-        "categorical": list(model.categorical),
+        "categorical": np.atleast_1d(model.categorical).tolist(),
         "tolerance": model.tolerance,
         "max_rows": model.max_rows,
     }

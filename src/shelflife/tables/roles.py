@@ -14,11 +14,13 @@ def names_in(table: Any, role: Any) -> list[str]:
     """The column names that `role` gives, if it is a name or a few names rather than the values themselves."""
     if isinstance(role, str):
         return [role]
-    if isinstance(role, list | tuple) and role and all(isinstance(item, str) for item in role):
-        return (
-            list(role) if has_names(table) and (len(role) != len(table) or role[0] in table.columns) else []
-        )
-    return []
+    if not (
+        isinstance(role, list | tuple) and has_names(table) and all(isinstance(item, str) for item in role)
+    ):
+        return []
+    # As many texts as there are rows are values, unless every one of them names another column.
+    are_values = len(role) == len(table) and len(set(role) & set(table.columns)) < len(role)
+    return [] if are_values else list(role)
 
 
 def columns_named(table: Any, role: Any) -> Any:
