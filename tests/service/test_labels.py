@@ -22,6 +22,7 @@ def test_a_batch_with_an_unknown_id_or_class_stores_nothing(client):
     for wrong, status, words in [
         ({"id": "never", "label": "ok"}, 404, "'never'"),
         ({"id": "d1", "label": "fruad"}, 422, "Did you mean 'fraud'"),
+        ({"id": "d1", "label": "ok", "privileged": {"score": 9}}, 422, "no privileged column 'score'"),
         ({"id": "d1", "label": None}, 422, "label"),
     ]:
         reply = client.post("/v1/labels", json=[{"id": "d0", "label": "ok"}, wrong])
@@ -33,7 +34,7 @@ def test_labels_from_a_file(client, store, tmp_path, shelflife):
     client.decide([{"id": name, "features": {}} for name in ("007", "7", "NA", "8")])
     path = tmp_path / "labels.csv"
     path.write_text("Ref;Truth;depth\n007;ok;1,5\n7;ok;2,5\nNA;ok;\n8;;\n7;fraud;3,5\ngone;ok;\n")
-    command = ("labels", path, "--store", store, "--id", "ref", "--label", "truth", "--privileged", "depth")
+    command = ("labels", path, "--store", store, "--id", "ref", "--label", "truth")
     status, _, notes = shelflife(*command)
     assert status == 2 and "'gone'" in notes and client.status()["labels"] == 0
     assert "3 added" in shelflife(*command, "--skip-unknown")[1]

@@ -10,8 +10,10 @@ import pytest
 
 from shelflife import AdaptiveClassifier, FuzzyRuleClassifier, load, save
 from shelflife.service.errors import Conflict
+from shelflife.service.messages import Comparison
 from shelflife.service.retraining import attempt
 from shelflife.service.retraining.attempt import carry_out, retrain
+from shelflife.service.retraining.comparison import candidate_wins
 from shelflife.service.retraining.evidence import History
 from shelflife.service.store import runs
 from shelflife.tables.options import ReadOptions
@@ -54,6 +56,25 @@ def test_a_candidate_that_is_no_better_is_dropped(lite):
         lite.feed(payments(400, seed=seed), f"{seed}-")
         assert retrain(lite.shelf, n_jobs=1).state == "kept"
     assert [item["model"] for item in lite.status()["versions"]] == [1]
+
+
+@pytest.mark.parametrize(
+    ("candidate_loss", "p_value", "brier_p_value", "beats_sound", "beats_stale"),
+    [
+        (0.8, 0.01, 0.5, True, True),
+        (0.8, 0.05, 0.5, False, True),
+        (0.99, 0.01, 0.5, False, True),
+        (1.0, 0.5, 0.01, False, True),
+        (1.01, 0.6, 0.01, False, False),
+        (0.8, 0.2, 0.2, False, False),
+    ],
+)
+def test_a_stale_model_gives_way_sooner(candidate_loss, p_value, brier_p_value, beats_sound, beats_stale):
+    comparison = Comparison(500, 1.0, candidate_loss, p_value, brier_p_value)
+    assert [candidate_wins(comparison, is_stale=stale) for stale in (False, True)] == [
+        beats_sound,
+        beats_stale,
+    ]
 
 
 def test_a_restart_keeps_the_active_version_unless_the_file_is_another(model_file, store, tmp_path):
@@ -213,7 +234,7 @@ def test_pinned_rules_survive(tmp_path):
         assert client.shelf.active().model.decider_.rules.rules_[0].pinned
 
 
-def test_groups_come_with_rows_and_privileged_columns_with_labels(tmp_path, monkeypatch):
+def test_groups_come_with_rows_and_privileged_columns_with_labels(tmp_path, monkeypatch, shelflife):
     def extended(table):
         return table.with_columns(card=pl.int_range(pl.len()) // 7, audit=pl.col("score").abs())
 
@@ -226,8 +247,10 @@ def test_groups_come_with_rows_and_privileged_columns_with_labels(tmp_path, monk
     )
     with serving(tmp_path / "m", tmp_path / "store.db") as client:
         client.decide(cases_of(new.drop("audit"), "d"))
-        audits = [{"privileged": {"audit": value}} for value in [None, *new["audit"][1:]]]
-        client.label([label | audit for label, audit in zip(labels_of(new, "d"), audits, strict=True)])
+        later = new.select("label", "audit", id=pl.format("d{}", pl.int_range(pl.len())))
+        later.with_columns(pl.when(pl.col("id") != "d0").then("audit")).write_csv(tmp_path / "labels.csv")
+        options = ("--store", tmp_path / "store.db", "--privileged", "audit")
+        assert "400 added" in shelflife("labels", tmp_path / "labels.csv", *options)[1]
         run = retrain(client.shelf, n_jobs=1)
     assert run.state == "switched", run.message
     assert run.comparison.rows == 197  # three rows share a card with the candidate's training rows

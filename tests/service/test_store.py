@@ -77,7 +77,7 @@ def test_a_locked_store_is_a_503_until_it_is_free(model_file, store, monkeypatch
     monkeypatch.setattr(database, "WAIT_SECONDS", 0.2)
     with serving(model_file, store) as client:
         client.decide({"id": "before", "features": {}})
-        with client.shelf.database.writing():
+        with closing(Database(store)) as other, other.writing():
             for path, body in [("/v1/decisions", CASE), ("/v1/labels", {"id": "before", "label": "ok"})]:
                 reply = client.post(path, json=body)
                 assert (reply.status_code, reply.headers["retry-after"]) == (

@@ -1,6 +1,6 @@
-import time
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 
 import polars as pl
 import pytest
@@ -27,6 +27,7 @@ def test_cost_triggers_once_labels_show_it_and_not_after_a_rollback(client):
     client.label(labels_of(changed, "d"))
     assert (due(client), due(client, Triggers(when_stale=False))) == ("cost", None)
     retrain(client.shelf, n_jobs=1)
+    assert client.status()["age"]["shelf_life"] <= client.shelf.active().model.forecast_.horizon.length
     client.send_json("/v1/rollback", {})
     client.feed(changed, "e")
     assert due(client) is None and client.status()["retraining_paused"]
@@ -62,6 +63,11 @@ def test_the_shelf_life_runs_out_in_the_streams_own_time(keeps, tmp_path):
         assert client.status()["age"]["age"] == pytest.approx(1.25 * keeps.length, rel=0.01)
 
 
+def has_settled(client, row):
+    client.decide({"features": row})
+    return not due(client) and all(run["state"] != "running" for run in client.status()["retrainings"])
+
+
 @pytest.mark.parametrize("drift", [1, 0])
 def test_a_replayed_stream_with_late_labels(drift, tmp_path):
     """The server watches by itself, and decisions flow while it retrains."""
@@ -70,15 +76,12 @@ def test_a_replayed_stream_with_late_labels(drift, tmp_path):
     model = AdaptiveClassifier("logistic", costs={"defect": 10}, n_jobs=1)
     save(model.fit(past.drop("verdict"), past["verdict"], time="inspected_at"), path)
     cases, labels, decided = cases_of(stream, "d", "verdict"), labels_of(stream, "d", "verdict"), []
-    with serving(path, tmp_path / "store.db", triggers=Triggers(), check_seconds=0.02) as client:
+    with serving(path, tmp_path / "store.db", triggers=Triggers(), check_seconds=0.05) as client:
         for start in range(0, len(stream), step):
             decided += [reply["label"] for reply in client.decide(cases[start : start + step])]
-            if start % 1000 == 750:
-                client.label(labels[max(start - 1000, 0) : start])
-                wait_for(lambda: due(client) is None)
-                while any(run["state"] == "running" for run in client.status()["retrainings"]):
-                    client.decide({"features": cases[start]["features"]})
-                    time.sleep(0.1)
+            if start % 1000 == 750 and start + step < len(stream):
+                client.label(labels[:start][-1000:])
+                wait_for(partial(has_settled, client, cases[start]["features"]))
         status = client.status()
 
     def cost(decisions):

@@ -73,13 +73,14 @@ def labels(
     skip_unknown: Annotated[
         bool, option("Pass over ids that have no decision.", None, "--skip-unknown")
     ] = False,
+    trust: Trust = None,
 ) -> None:
     """Load the true classes of stored decisions from a file."""
-    database = _database(store)
+    shelf = _shelf(store, trust)
     from shelflife.service.labelling import load_labels, read_labels
 
     rows = read_labels(files, reading.options, id_column, label, privileged or ())
-    receipt, unknown = load_labels(database, rows, skip_unknown=skip_unknown)
+    receipt, unknown = load_labels(shelf, rows, skip_unknown=skip_unknown)
     show(
         f"Labels: {receipt.added:,} added, {receipt.corrected:,} corrected, {receipt.unchanged:,} unchanged."
     )

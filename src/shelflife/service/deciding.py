@@ -84,11 +84,12 @@ class Desk:
             unseen = served.unseen(case.features, encoded[at]) or None
             reasons = None if explained is None else [Reason(**plain(reason)) for reason in explained[at]]
             name, label = str(case.id), names[code]
+            moment = now + at * 1e-6  # where the clock stands in for time, a batch must keep its order
             amount = None if amounts is None else float(amounts[at])
             texts = _text(probabilities), _optional(unseen), _optional(reasons), _text(case.features)
             reply = Decision(name, served.classes[label], probabilities, served.version, unseen, reasons)
             scored.append(
-                _Scored(reply, log.Stored(name, now, served.version, label, self.margin, amount, *texts))
+                _Scored(reply, log.Stored(name, moment, served.version, label, self.margin, amount, *texts))
             )
         return scored
 

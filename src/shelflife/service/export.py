@@ -35,7 +35,7 @@ def exported(shelf: Shelf, *, details: bool = False, known_at: str | None = None
         others = served.fields.keys() - {column.name for column in columns}
         columns += [Column(name, "category") for name in served.fields if name in others]
     for rows in log.pages(shelf.database, last, labels, labelled=False):
-        frame = typed_frame(rows, columns)
+        frame = typed_frame(rows, columns, served)
         added = {
             served.original.columns_.label or "label": pl.Series(
                 [row.actual for row in rows], dtype=pl.String

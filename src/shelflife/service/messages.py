@@ -84,7 +84,8 @@ class Comparison(Struct):
     rows: int
     active_loss: float
     candidate_loss: float
-    p_value: float
+    p_value: Annotated[float, Meta(description="Of a paired test that the candidate costs less.")]
+    brier_p_value: Annotated[float, Meta(description="The same for its cost-weighted Brier score.")]
 
 
 class Retraining(Struct):

@@ -29,8 +29,12 @@ def table_columns(served: Served) -> list[Column]:
     return list(columns.values())
 
 
-def typed_frame(rows: Sequence[Row[Any]], columns: Sequence[Column]) -> pl.DataFrame:
-    cells = [json.decode(row.features) | json.decode(row.privileged or "{}") for row in rows]
+def typed_frame(rows: Sequence[Row[Any]], columns: Sequence[Column], served: Served) -> pl.DataFrame:
+    cells = [json.decode(row.features) for row in rows]
+    for row, known in zip(rows, cells, strict=True):
+        if row.privileged:  # what came with a label must never pass for a feature
+            later = json.decode(row.privileged)
+            known |= {name: later[name] for name in served.original.columns_.privileged if name in later}
     return pl.DataFrame([_typed(column, [row.get(column.name) for row in cells]) for column in columns])
 
 

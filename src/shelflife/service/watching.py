@@ -110,8 +110,7 @@ def cost_of(outcomes: Outcomes, served: Served) -> Cost:
 
 def age_of(connection: Connection, served: Served, head: versions.Head) -> Age:
     """In the model's own time where decisions state it or the clock can stand in, else in decisions."""
-    model = served.model
-    keeps = model.shelf_life_.keeps if isinstance(model.shelf_life_, ShelfLife) else None
+    model, keeps = served.model, _keeps(served)
     gap, end, unit = Span.parse(model.gap, zero_allowed=True), model.data_.end, model.data_.span.unit
     now = None if unit == "rows" else _stream_time(connection, served)
     # A shelf life is counted from when a model could first be had: one gap after its newest row.
@@ -145,12 +144,33 @@ def column_health(connection: Connection, served: Served) -> tuple[int, list[Col
     return len(rows), found
 
 
+def staleness(
+    connection: Connection, served: Served, head: versions.Head
+) -> Literal["cost", "shelf_life"] | None:
+    outcomes = Outcomes.of(log.latest_outcomes(connection, window_rows(served)), served)
+    if cost_of(outcomes, served).verdict == "above":
+        return "cost"
+    return "shelf_life" if age_of(connection, served, head).expired else None
+
+
 def is_paused(connection: Connection, head: versions.Head) -> bool:
     """A rollback stops automatic retraining, which would undo it, until someone asks for a retraining."""
     if versions.activation_row(connection, head.activation).cause != "rollback":
         return False
     since = select(retrainings.c.seq).where(retrainings.c.activation == head.activation)
     return connection.execute(since.limit(1)).first() is None
+
+
+def _keeps(served: Served) -> Span | None:
+    """A retraining has shown that the data move, so its model is trusted no further than its forecast reaches."""
+    model = served.model
+    keeps = model.shelf_life_.keeps if isinstance(model.shelf_life_, ShelfLife) else None
+    if served.version == served.family or not isinstance(model.forecast_, Forecast):
+        return keeps
+    horizon, span = model.forecast_.horizon, model.data_.span
+    if horizon.unit != span.unit:
+        horizon = Span(horizon.length * span.length / model.data_.rows, span.unit)
+    return keeps if keeps and keeps.length < horizon.length else horizon
 
 
 def _stream_time(connection: Connection, served: Served) -> float | None:

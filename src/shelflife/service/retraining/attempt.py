@@ -29,7 +29,7 @@ from shelflife.service.retraining.evidence import (
 from shelflife.service.served import Served, Shelf, model_from_bytes
 from shelflife.service.store import log, runs, versions
 from shelflife.service.store.database import Database
-from shelflife.service.watching import window_rows
+from shelflife.service.watching import staleness, window_rows
 
 _LEAST_TEST_LIMIT = 2000
 
@@ -85,17 +85,20 @@ def _judge(shelf: Shelf, run: Row[Any], served: Served, history: History | None,
         return _Verdict("skipped", f"No row to train on has the class {listing(absent)}. {way_out}.")
     with shelf.database.reading() as connection:
         margin = log.latest_decisions(connection, 1)[0].margin
+        is_stale = staleness(connection, served, versions.head(connection)) is not None
     comparison = compare(served.model, fitted(earlier, served, n_jobs), evidence.where(test), margin)
     loss = LossWords.of(served.model.data_)
     figures = (
         f"On {counted(comparison.rows, 'recent row')} the candidate's {loss.noun} was "
         f"{loss(comparison.candidate_loss)} and version {served.version}'s {loss(comparison.active_loss)}"
     )
-    if not candidate_wins(comparison):
+    if not candidate_wins(comparison, is_stale=is_stale):
         return _Verdict("kept", f"{figures}: not clearly better.", comparison)
     # The test rows are the newest, and so the ones that a model for moving data can least do without.
     file = _as_bytes(fitted(evidence, served, n_jobs))
     model_from_bytes(file, shelf.trusted)  # what cannot be loaded must never become active
+    if comparison.brier_p_value < comparison.p_value:
+        figures += ", and its probabilities were better"
     return _Verdict("switched", f"{figures}.", comparison, file, int(evidence.facts["seq"].to_numpy().max()))
 
 

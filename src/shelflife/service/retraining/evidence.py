@@ -62,7 +62,8 @@ class Evidence:
 
     @property
     def times(self) -> pl.Series | None:
-        return self.facts["time"] if self.facts["time"].count() else None
+        """None where only the order of the rows can tell earlier from later."""
+        return self.facts["time"] if self.facts["time"].n_unique() > 1 else None
 
 
 def stored_evidence(database: Database, served: Served, decisions: int, labels: int) -> list[Evidence]:
@@ -70,7 +71,7 @@ def stored_evidence(database: Database, served: Served, decisions: int, labels: 
     parts, columns = [], table_columns(served)
     for page in log.pages(database, decisions, labels, labelled=True):
         if rows := [row for row in page if row.actual in served.codes]:  # another file may have had others
-            table = typed_frame(rows, columns)
+            table = typed_frame(rows, columns, served)
             facts = {"code": [served.codes[row.actual] for row in rows], "seq": [row.seq for row in rows]}
             parts.append(Evidence(table, pl.DataFrame({**facts, "time": times_of(rows, table, served)})))
     return parts

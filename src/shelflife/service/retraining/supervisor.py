@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 
 import msgspec
@@ -18,6 +19,7 @@ from shelflife.service.served import Shelf
 from shelflife.service.store import runs, versions
 
 logger = logging.getLogger("shelflife")
+_IDLE_CHECKS = 10  # without a new label, the triggers are looked at this much more rarely
 _SECRETS = ("SHELFLIFE_TOKEN", "SHELFLIFE_STORE")
 
 
@@ -29,6 +31,7 @@ class Supervisor:
         self.worker: subprocess.Popen[bytes] | None = None
         self.store_answers = True
         self._seconds, self._version = seconds, shelf.active().version
+        self._news: object = None
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="shelflife-watch", daemon=True)
         self._minder: threading.Thread | None = None
@@ -58,7 +61,11 @@ class Supervisor:
             logger.info("Version %d is active.", served.version)
         with database.reading() as connection:
             head, before = versions.head(connection), runs.latest(connection, 1)
-            cause = head.version == served.version and self.triggers.due(connection, served, head)
+            # Measuring the cost takes time from decisions, and only a label can change it.
+            news = head.activation, head.labels, before, time.monotonic() // (_IDLE_CHECKS * self._seconds)
+            if head.version != served.version or news == self._news:
+                return
+            cause, self._news = self.triggers.due(connection, served, head), news
         if cause:
             with suppress(Conflict):
                 with database.writing() as connection:

@@ -10,8 +10,8 @@ from shelflife.errors import InputError
 from shelflife.service.messages import Cause
 from shelflife.service.retraining.comparison import FEWEST_LABELS
 from shelflife.service.served import Served
-from shelflife.service.store import log, runs, versions
-from shelflife.service.watching import Outcomes, age_of, cost_of, is_paused, window_rows
+from shelflife.service.store import runs, versions
+from shelflife.service.watching import is_paused, staleness, window_rows
 from shelflife.timeline.spans import Span
 
 
@@ -47,7 +47,4 @@ class Triggers:
         has_defended = last is not None and last.activation == head.activation
         if not self.when_stale or (has_defended and new_labels < window_rows(served) / 2):
             return None
-        outcomes = Outcomes.of(log.latest_outcomes(connection, window_rows(served)), served)
-        if cost_of(outcomes, served).verdict == "above":
-            return "cost"
-        return "shelf_life" if age_of(connection, served, head).expired else None
+        return staleness(connection, served, head)

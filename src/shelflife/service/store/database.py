@@ -1,5 +1,6 @@
 """Connections, transactions and migrations. All that differs between SQLite and PostgreSQL is here."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -34,10 +35,11 @@ _POSTGRES_LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'shelflif')})"
 class Database:
     """One store. Writers take turns, across threads, processes and hosts; readers never wait for them."""
 
-    def __init__(self, store: str) -> None:
+    def __init__(self, store: str, *, is_server: bool = False) -> None:
         url = store_url(store)
         self.address, self.name = store, shown(url)
-        self.is_sqlite = url.drivername == "sqlite"
+        self.is_sqlite, self._is_server = url.drivername == "sqlite", is_server
+        self._turn = threading.Lock()  # waiting here is prompt, while SQLite sleeps and tries again
         if self.is_sqlite:
             options: dict[str, Any] = {"connect_args": {"timeout": WAIT_SECONDS, "isolation_level": None}}
         else:
@@ -49,8 +51,8 @@ class Database:
 
     @classmethod
     def open(cls, store: str, *, create: bool = False) -> Self:
-        """Connect, and bring the tables up to date. Only with `create` may the store be a new one."""
-        database = cls(store)
+        """Connect, and bring the tables up to date. Only a server may `create` a store."""
+        database = cls(store, is_server=create)
         try:
             if database.is_sqlite:
                 database._find_file(create)
@@ -75,15 +77,23 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """A transaction that holds the store's one write lock, and is on disk when the block has ended."""
-        with self.reading() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _POSTGRES_LOCK)
-            yield connection
-            connection.commit()
+        if not self._turn.acquire(timeout=WAIT_SECONDS):
+            raise Unavailable("The store cannot be used: it is locked by another request.")
+        try:
+            with self.reading() as connection:
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _POSTGRES_LOCK)
+                yield connection
+                connection.commit()
+        finally:
+            self._turn.release()
 
     def _configure(self, connection: Any, _record: Any) -> None:
         lock_timeout = f"SET lock_timeout = '{WAIT_SECONDS}s'"
         for setting in _SQLITE_SETTINGS if self.is_sqlite else (lock_timeout, *_POSTGRES_SETTINGS):
             connection.execute(setting)
+        if self.is_sqlite and not self._is_server:
+            # Before SQLite 3.51.3, checkpoints from two connections can race with a commit and lose it.
+            connection.execute("PRAGMA wal_autocheckpoint = 0")
         connection.commit()
 
     def _find_file(self, create: bool) -> None:

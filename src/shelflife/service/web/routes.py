@@ -79,7 +79,7 @@ class Routes:
         """Give or correct the true class of one decision, or of a batch."""
         body = await _read(request, _LABELS)
         labels = body if isinstance(body, list) else [body]
-        return json_reply(await run_in_threadpool(record_labels, self.database, labels))
+        return json_reply(await run_in_threadpool(record_labels, self.shelf, labels))
 
     def get_status(self, request: Request) -> Response:
         """What the status page shows."""

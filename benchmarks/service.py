@@ -1,0 +1,131 @@
+"""Throughput and latency of `shelflife serve`, beside FastAPI with LightGBM, and with a million decisions.
+
+    python benchmarks/service.py [peer] [million] [--store postgresql://...]
+
+The rows are simulated. One client process keeps 16 loopback connections busy for three seconds a run.
+"""
+
+import argparse
+import asyncio
+import json
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import numpy as np
+
+from shelflife import AdaptiveClassifier, save
+from shelflife.simulation import inspection_line
+
+CONNECTIONS, SECONDS = 16, 3
+LINE = inspection_line(20_000, drift=0)
+FEATURES = LINE.drop("inspected_at", "package", "verdict")
+ROWS = FEATURES.head(1000).to_dicts()
+
+
+def run_peer(port):
+    """What one would write first: it decides with one booster, and stores nothing."""
+    import uvicorn
+    from fastapi import FastAPI
+    from lightgbm import LGBMClassifier
+
+    booster = LGBMClassifier(n_jobs=1, verbose=-1).fit(FEATURES.to_numpy(), LINE["verdict"].to_numpy())
+    app = FastAPI()
+    app.get("/healthz")(dict)
+
+    @app.post("/v1/decisions")
+    def decide(case: dict):
+        shares = booster.predict_proba(np.array([[case["features"][name] for name in FEATURES.columns]]))
+        return {"id": case["id"], "label": booster.classes_[shares.argmax()]}
+
+    uvicorn.run(app, port=port, log_level="error")
+
+
+@contextmanager
+def running(*arguments):
+    """Start Python with these arguments and a free port. Yields a client of it."""
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    process = subprocess.Popen([sys.executable, "-W", "ignore", *arguments, "--port", str(port)])
+    try:
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client:
+            for _ in range(600):
+                with suppress(httpx.TransportError):
+                    if client.get("/healthz").is_success:
+                        break
+                time.sleep(0.1)
+            yield client
+    finally:
+        process.terminate()
+        process.wait()
+
+
+async def keep_asking(port, until, latencies):
+    """Raw HTTP: a full client is slower than the server. Random ids are the worst case for the index."""
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    head = b"POST /v1/decisions HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n"
+    while time.perf_counter() < until:
+        body = json.dumps({"id": uuid.uuid4().hex, "features": ROWS[len(latencies) % len(ROWS)]}).encode()
+        sent = time.perf_counter()
+        writer.write(b"%scontent-length: %d\r\n\r\n%s" % (head, len(body), body))
+        reply = await reader.readuntil(b"\r\n\r\n")
+        assert reply.startswith(b"HTTP/1.1 200"), reply
+        await reader.readexactly(int(reply.partition(b"content-length:")[2].partition(b"\r")[0]))
+        latencies.append(time.perf_counter() - sent)
+    writer.close()
+
+
+def measure(name, client):
+    async def all_connections():
+        until = time.perf_counter() + SECONDS
+        await asyncio.gather(*(keep_asking(client.base_url.port, until, times) for _ in range(CONNECTIONS)))
+
+    times = []
+    asyncio.run(all_connections())
+    median, slow = 1000 * np.percentile(times, [50, 99])
+    print(f"{name:42} {len(times) / SECONDS:7,.0f} a second, median {median:.1f} ms, p99 {slow:.1f} ms")
+
+
+def fill(client, decisions):
+    """Store decisions in batches, and label half of each batch."""
+    verdicts = LINE["verdict"].head(len(ROWS)).to_list()
+    for _ in range(decisions // len(ROWS)):
+        cases = [{"id": uuid.uuid4().hex, "features": row} for row in ROWS]
+        client.post("/v1/decisions", json=cases).raise_for_status()
+        labels = [{"id": case["id"], "label": label} for case, label in zip(cases, verdicts, strict=True)]
+        client.post("/v1/labels", json=labels[::2]).raise_for_status()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["peer", "million"])
+    parser.add_argument("--store", help="a store to fill; by default a temporary SQLite file")
+    parser.add_argument("--port", type=int, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.port:
+        run_peer(arguments.port)
+        return
+    if "peer" in arguments.parts:
+        with running(__file__) as client:
+            measure("FastAPI and LightGBM, storing nothing", client)
+    with tempfile.TemporaryDirectory() as folder:
+        model = Path(folder, "model.shelf")
+        save(AdaptiveClassifier(costs={"defect": 10}).fit(FEATURES, LINE["verdict"]), model)
+        store = ["--store", arguments.store] if arguments.store else []
+        with running("-m", "shelflife", "serve", model, *store) as client:
+            measure(f"shelflife, {client.get('/v1/status').json()['decisions']:,} stored before", client)
+            if "million" in arguments.parts:
+                fill(client, 1_000_000)
+                measure("shelflife, a million more stored", client)
+            print(f"The status page took {client.get('/').raise_for_status().elapsed.total_seconds():.2f} s.")
+
+
+if __name__ == "__main__":
+    main()
