@@ -6,7 +6,7 @@ import pytest
 from shelflife import InputError
 from shelflife.tables.formats import delimited, json_lines, parquet
 from shelflife.tables.options import ReadOptions
-from shelflife.tables.reader import stream_table
+from shelflife.tables.reader import load_table, stream_table
 from shelflife.tables.schema import Column, Schema
 
 NUMBER, DAY = Column("x", "number"), Column("x", "date")
@@ -112,3 +112,13 @@ def test_a_model_trained_on_an_array_takes_columns_by_position(save):
     assert next(stream_table(save("b,a\n1,2\n"), ReadOptions(), schema)).to_dicts() == [{"x0": 1, "x1": 2}]
     with pytest.raises(InputError, match="3 columns"):
         next(stream_table(save("a,b,c\n1,2,3\n"), ReadOptions(), schema))
+
+
+def test_percent_signs_must_agree_with_training(read, save):
+    spelling = load_table(save("x,other\n9.1%,a\n7%,b\n"), ReadOptions()).spellings["x"]
+    percent = Column("x", "number", spelling=spelling)
+    assert read(percent, ["9.1%", "150%"]) == read(percent, ["0.091", "1.5"]) == [0.091, 1.5]
+    with pytest.raises(InputError, match=r"row 2.*has no percent sign"):
+        read(percent, ["9.1", "7"])
+    with pytest.raises(InputError, match=r"row 2.*has a percent sign"):
+        read(NUMBER, ["9.1%"])

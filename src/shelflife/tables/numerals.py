@@ -78,6 +78,10 @@ def _seconds(text: pl.Series) -> pl.Series:
     return (3600 * hour + 60 * minutes.cast(pl.Float64) + rest).alias(text.name)
 
 
+def percent_signs(text: pl.Series) -> pl.Series:
+    return text.cast(pl.String).str.contains("%", literal=True).fill_null(False)
+
+
 def check_one_unit(cells: Cells, values: pl.Series) -> None:
     """Dollars among euros, or percentages among plain numbers, cannot share a column."""
     text = cells.values

@@ -9,13 +9,14 @@ import polars as pl
 
 from shelflife.errors import InputError, listing
 from shelflife.tables import columns
-from shelflife.tables.cells import Cells, Places, nothing, trimmed
+from shelflife.tables.cells import Cells, Places, nothing, sample, trimmed
 from shelflife.tables.dates import as_dates
 from shelflife.tables.formats.detect import open_part
 from shelflife.tables.formats.part import Batch, Part
 from shelflife.tables.formats.sources import Source, expand
 from shelflife.tables.labels import read_labels
 from shelflife.tables.names import Names
+from shelflife.tables.numerals import percent_signs
 from shelflife.tables.options import ReadOptions
 from shelflife.tables.streaming import stream_table
 
@@ -33,7 +34,9 @@ class Table:
     """
 
     frame: pl.DataFrame
-    spellings: dict[str, str] = field(default_factory=dict)  # column: its decimal mark or date format
+    spellings: dict[str, str] = field(
+        default_factory=dict
+    )  # column: its date format, or decimal mark and any %
     left_out: dict[str, str] = field(default_factory=dict)  # column: why
     notes: tuple[str, ...] = ()
 
@@ -226,8 +229,13 @@ class _Typist:
             if readings := column.readings:
                 spelling = readings.settle(proven, files[0].part.separator)
                 values = column.choices[spelling]
-                if readings.doubt or len(readings.fitting) == 1:  # plain integers show no spelling
-                    self.spellings.setdefault(name, spelling)
+                shown = (
+                    spelling if readings.doubt or len(readings.fitting) == 1 else ""
+                )  # plain integers show none
+                if readings.kind == "number" and percent_signs(sample(raw[name].alias(""))).any():
+                    shown += "%"
+                if shown:
+                    self.spellings.setdefault(name, shown)
             finished.append(values.alias(name))
         return finished
 

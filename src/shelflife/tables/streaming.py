@@ -24,6 +24,7 @@ from shelflife.tables.formats.grid import Grid
 from shelflife.tables.formats.part import Batch, Part
 from shelflife.tables.formats.sources import Source, expand
 from shelflife.tables.names import Names
+from shelflife.tables.numerals import percent_signs
 from shelflife.tables.options import ReadOptions
 from shelflife.tables.readings import Readings
 from shelflife.tables.schema import Column, Schema
@@ -86,9 +87,8 @@ class _ColumnReader:
 
     def __init__(self, column: Column, options: ReadOptions, *, stored: bool) -> None:
         self.column = column
-        self.readings = (
-            None if column.kind == "category" else Readings(column.kind, options, stored, column.spelling)
-        )
+        trained = (column.spelling or "").removesuffix("%") or None
+        self.readings = None if column.kind == "category" else Readings(column.kind, options, stored, trained)
         self.spelling: str | None = None
 
     def survey(self, cells: Cells) -> None:
@@ -103,6 +103,25 @@ class _ColumnReader:
             self.readings and values.count() and (values.dtype in (pl.Date, pl.Datetime)) != (kind == "date")
         ):
             raise cells.fault(first(values.is_not_null()), f"is not a {kind}, as it was in training.")
+        if kind == "number":
+            self._check_percent(cells)
+
+    def _check_percent(self, cells: Cells) -> None:
+        """9.1% reads as 0.091, which is a hundred times off if the other file meant the same by 9.1."""
+        some, had_signs = sample(cells.values), (self.column.spelling or "").endswith("%")
+        if some.dtype == pl.String and percent_signs(some).any():
+            if not had_signs:
+                problem = (
+                    "has a percent sign, and the training file had none. Write the number as it was there."
+                )
+                raise cells.fault(first(percent_signs(cells.values)), problem)
+        elif had_signs:
+            numbers = cells.values.cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False).abs()
+            if (numbers > 1).sum() > numbers.count() / 2:
+                problem = (
+                    "has no percent sign, and the training file had. Add it, or write shares such as 0.091."
+                )
+                raise cells.fault(first(numbers > 1), problem)
 
     def read(self, raw: pl.Series) -> pl.Series:
         if not self.readings:
