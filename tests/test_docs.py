@@ -17,8 +17,11 @@ SOURCES = [path for path in sorted((ROOT / "src").rglob("*.py")) if ">>> " in pa
 
 def examples(page):
     blocks = re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
-    # Lines that set up the checkout itself are what runs these tests.
-    return [(language, code) for language, code in blocks if language == "python" or "uv " not in code]
+    # Blocks that set up the checkout are what runs these tests; the service has its own, on ports that they choose.
+    elsewhere = re.compile(r"\buv |shelflife serve|curl ")
+    return [
+        (language, code) for language, code in blocks if language == "python" or not elsewhere.search(code)
+    ]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
