@@ -1,7 +1,20 @@
 """Find out how a classifier will hold up on data that moves, then train one that does."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # for editors and type checkers
+    from shelflife.adaptive import AdaptiveClassifier as AdaptiveClassifier
+    from shelflife.auditing import audit as audit
+    from shelflife.errors import InputError as InputError
+    from shelflife.learners.fuzzy import EntropyDiscretizer as EntropyDiscretizer
+    from shelflife.learners.fuzzy import FuzzyRuleClassifier as FuzzyRuleClassifier
+    from shelflife.learners.svm import SVMPlusClassifier as SVMPlusClassifier
+    from shelflife.model_file import load as load
+    from shelflife.model_file import save as save
+    from shelflife.tables.reader import read_table as read_table
+    from shelflife.timeline.splitters import ForwardSplit as ForwardSplit
+    from shelflife.timeline.splitters import TimeOrderedKFold as TimeOrderedKFold
 
 # Imported on first use: scikit-learn alone takes a second, which `shelflife --help` must not pay.
 _HOMES = {

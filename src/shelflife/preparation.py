@@ -12,7 +12,7 @@ from shelflife.arrays import Array, Floats, Ints
 from shelflife.costs.amounts import checked_amounts
 from shelflife.costs.matrix import Costs
 from shelflife.errors import InputError, listing
-from shelflife.learners.base import Examples, Inputs, Learner
+from shelflife.learners.base import MAX_CLASSES, Examples, Inputs, Learner
 from shelflife.study import Study
 from shelflife.tables.frames import as_frame, as_series, has_names, without
 from shelflife.tables.roles import columns_named, names_in, without_columns
@@ -21,7 +21,6 @@ from shelflife.tables.selection import giveaway_columns, useless_columns
 from shelflife.timeline.folds import group_codes, ordered_folds
 from shelflife.timeline.order import Timeline, time_columns
 
-MAX_CLASSES = 200
 _AMPLE_ROWS, _AMPLE_RATIO = 50_000, 50  # past both, more rows of the commonest class teach next to nothing
 
 

@@ -68,10 +68,6 @@ class Costs:
         return int(np.argmax(self.watched))
 
     @cached_property
-    def counts_errors(self) -> bool:
-        return bool(np.array_equal(self.matrix, 1 - np.eye(len(self.matrix))))
-
-    @cached_property
     def _misses(self) -> Floats:
         return self.matrix * self.watched[:, None] * (1 - np.eye(len(self.matrix)))
 

@@ -9,6 +9,8 @@ from sklearn.utils import _safe_indexing
 from shelflife.arrays import Array, Floats, Ints, PlainData
 from shelflife.tables.schema import Features
 
+MAX_CLASSES = 200
+
 
 @dataclass(frozen=True, eq=False)
 class Inputs:

@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 
 from shelflife.arrays import Array, Floats, PlainData
 from shelflife.errors import InputError, suggestion
+from shelflife.learners.base import MAX_CLASSES
 from shelflife.learners.fuzzy.additive import learn_additive
 from shelflife.learners.fuzzy.inference import SUM, T_CONORMS, T_NORMS
 from shelflife.learners.fuzzy.max_min import learn_max_min
@@ -30,7 +31,6 @@ from shelflife.learners.fuzzy.vocabulary import learn_sets
 from shelflife.tables.frames import text_of
 from shelflife.tables.schema import Schema
 
-MAX_CLASSES = 200
 # Each learner, with the number of rows that it searches.
 _LEARNERS = {"additive": (learn_additive, 50_000), "max-min": (learn_max_min, 10_000)}
 
