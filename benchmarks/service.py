@@ -1,8 +1,8 @@
 """Throughput and latency of `shelflife serve`, beside FastAPI with LightGBM, and with a million decisions.
 
-    python benchmarks/service.py [peer] [million] [--store postgresql://...]
+    python benchmarks/service.py [--store postgresql://...]
 
-The rows are simulated. One client process keeps 16 loopback connections busy for three seconds a run.
+The rows are simulated. One client process keeps 16 loopback connections busy for six seconds a server.
 """
 
 import argparse
@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -23,7 +23,7 @@ import numpy as np
 from shelflife import AdaptiveClassifier, save
 from shelflife.simulation import inspection_line
 
-CONNECTIONS, SECONDS = 16, 3
+CONNECTIONS, ROUNDS, SECONDS = 16, 4, 1.5
 LINE = inspection_line(20_000, drift=0)
 FEATURES = LINE.drop("inspected_at", "package", "verdict")
 ROWS = FEATURES.head(1000).to_dicts()
@@ -37,7 +37,7 @@ def run_peer(port):
 
     booster = LGBMClassifier(n_jobs=1, verbose=-1).fit(FEATURES.to_numpy(), LINE["verdict"].to_numpy())
     app = FastAPI()
-    app.get("/healthz")(dict)
+    app.get("/healthz")(lambda: "ok")
 
     @app.post("/v1/decisions")
     def decide(case: dict):
@@ -60,6 +60,7 @@ def running(*arguments):
                 with suppress(httpx.TransportError):
                     if client.get("/healthz").is_success:
                         break
+                assert process.poll() is None, "the server stopped"
                 time.sleep(0.1)
             yield client
     finally:
@@ -82,15 +83,21 @@ async def keep_asking(port, until, latencies):
     writer.close()
 
 
-def measure(name, client):
-    async def all_connections():
-        until = time.perf_counter() + SECONDS
-        await asyncio.gather(*(keep_asking(client.base_url.port, until, times) for _ in range(CONNECTIONS)))
+def measure(clients):
+    """The servers take turns, so that a slow spell of the machine falls on all of them."""
 
-    times = []
-    asyncio.run(all_connections())
-    median, slow = 1000 * np.percentile(times, [50, 99])
-    print(f"{name:42} {len(times) / SECONDS:7,.0f} a second, median {median:.1f} ms, p99 {slow:.1f} ms")
+    async def load(port, times):
+        until = time.perf_counter() + SECONDS
+        await asyncio.gather(*(keep_asking(port, until, times) for _ in range(CONNECTIONS)))
+
+    latencies = {name: [] for name in clients}
+    for _ in range(ROUNDS):
+        for name, client in clients.items():
+            asyncio.run(load(client.base_url.port, latencies[name]))
+    for name, times in latencies.items():
+        median, slow = 1000 * np.percentile(times, [50, 99])
+        rate = len(times) / (ROUNDS * SECONDS)
+        print(f"{name:42} {rate:7,.0f} a second, median {median:.1f} ms, p99 {slow:.1f} ms")
 
 
 def fill(client, decisions):
@@ -105,26 +112,31 @@ def fill(client, decisions):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["peer", "million"])
-    parser.add_argument("--store", help="a store to fill; by default a temporary SQLite file")
+    parser.add_argument("--store", help="the URL of an empty PostgreSQL database, to measure as well")
     parser.add_argument("--port", type=int, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.port:
         run_peer(arguments.port)
         return
-    if "peer" in arguments.parts:
-        with running(__file__) as client:
-            measure("FastAPI and LightGBM, storing nothing", client)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as servers:
         model = Path(folder, "model.shelf")
         save(AdaptiveClassifier(costs={"defect": 10}).fit(FEATURES, LINE["verdict"]), model)
-        store = ["--store", arguments.store] if arguments.store else []
-        with running("-m", "shelflife", "serve", model, *store) as client:
-            measure(f"shelflife, {client.get('/v1/status').json()['decisions']:,} stored before", client)
-            if "million" in arguments.parts:
-                fill(client, 1_000_000)
-                measure("shelflife, a million more stored", client)
-            print(f"The status page took {client.get('/').raise_for_status().elapsed.total_seconds():.2f} s.")
+
+        def serve(store):
+            return servers.enter_context(running("-m", "shelflife", "serve", model, "--store", store))
+
+        large = serve(Path(folder, "large.db"))
+        fill(large, 1_000_000)
+        clients = {
+            "FastAPI and LightGBM, storing nothing": servers.enter_context(running(__file__)),
+            "shelflife, SQLite, empty": serve(Path(folder, "empty.db")),
+            "shelflife, SQLite, a million stored": large,
+        }
+        if arguments.store:
+            clients["shelflife, PostgreSQL, empty"] = serve(arguments.store)
+        measure(clients)
+        seconds = large.get("/").raise_for_status().elapsed.total_seconds()
+        print(f"With a million stored, the status page took {seconds:.2f} s.")
 
 
 if __name__ == "__main__":

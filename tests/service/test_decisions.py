@@ -12,6 +12,7 @@ from sklearn.preprocessing import OneHotEncoder
 from shelflife import AdaptiveClassifier, InputError, load, save
 from shelflife.service.deciding import Desk
 from shelflife.service.messages import MOST_BYTES, MOST_ROWS, Case
+from shelflife.service.retraining.attempt import retrain
 from tests.service.helpers import cases_of, payments, serving
 
 ROW = {"score": 2.0, "amount": 5, "shop": "web"}
@@ -143,7 +144,7 @@ def test_python_the_command_and_http_agree(estimator, tmp_path, shelflife):
         assert any(fired) and [[reason["text"] for reason in reply["reasons"]] for reply in replies] == fired
 
 
-def test_a_users_pipeline_may_refuse_one_row(tmp_path):
+def test_a_users_pipeline_may_refuse_one_row_and_is_retrained(tmp_path):
     columns = make_column_transformer((OneHotEncoder(sparse_output=False), ["shop"]), remainder="passthrough")
     table, model = payments(200).to_dict(as_series=False), make_pipeline(columns, LogisticRegression())
     frame = pytest.importorskip("pandas").DataFrame(table)
@@ -152,3 +153,6 @@ def test_a_users_pipeline_may_refuse_one_row(tmp_path):
         assert client.decide({"features": ROW})["label"] == "fraud"
         reply = client.post("/v1/decisions", json={"features": ROW | {"shop": "kiosk"}})
         assert reply.status_code == 422 and "kiosk" in reply.text
+        client.feed(payments(400, flipped=True), "d")
+        assert retrain(client.shelf, n_jobs=1).state == "switched"
+        assert client.decide({"features": ROW})["label"] == "ok"

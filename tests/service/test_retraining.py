@@ -14,7 +14,7 @@ from shelflife.service.messages import Comparison
 from shelflife.service.retraining import attempt
 from shelflife.service.retraining.attempt import carry_out, retrain
 from shelflife.service.retraining.comparison import candidate_wins
-from shelflife.service.retraining.evidence import History
+from shelflife.service.retraining.evidence import History, read_history
 from shelflife.service.store import runs
 from shelflife.tables.options import ReadOptions
 from tests.service.helpers import PASSWORD, cases_of, labels_of, payments, serving, serving_command
@@ -209,6 +209,9 @@ def test_every_kind_of_time(kind, sends_time, horizon, gap, unit, has_history, t
     with serving(tmp_path / "m", tmp_path / "store.db") as client:
         client.feed(new if sends_time else new.drop("at", strict=False), "d")
         history = History((str(tmp_path / "past.csv"),), ReadOptions()) if has_history else None
+        if history:
+            scores = read_history(history, client.shelf.active()).table["score"]
+            assert set(scores[:3]) == set(past["score"][:3])
         run = retrain(client.shelf, history, 1)
         assert run.state == "switched", run.message
         data = client.shelf.active().model.data_

@@ -1,14 +1,13 @@
 """The status in plain sentences. The page and the terminal both show these."""
 
 from dataclasses import dataclass
-from typing import Literal
 
+from shelflife.report.answers import Tone
 from shelflife.report.words import LossWords, counted, label, percent
 from shelflife.service.status import Status
 from shelflife.service.watching import FEWEST_ROWS
 from shelflife.timeline.spans import Span
 
-Tone = Literal["good", "warning", "bad", "plain"]
 CAUSES = {
     "request": "On request",
     "schedule": "On schedule",

@@ -46,9 +46,11 @@ class Evidence:
         # History with times and decisions without, or the reverse, have only their order in common.
         if not (timed[0] and any(timed[1:] or timed)):
             return cls(table, facts.with_columns(time=None))
-        facts = facts.with_columns(pl.col("time").forward_fill().backward_fill())
-        order = facts.with_row_index().sort("time", maintain_order=True)["index"]
-        return cls(table[order], facts[order])
+        return cls(table, facts.with_columns(pl.col("time").forward_fill().backward_fill())).in_time_order()
+
+    def in_time_order(self) -> Self:
+        order = self.facts.with_row_index().sort("time", maintain_order=True)["index"]
+        return replace(self, table=self.table[order], facts=self.facts[order])
 
     def __len__(self) -> int:
         return len(self.facts)
@@ -103,7 +105,8 @@ def read_history(history: History, served: Served) -> Evidence:
             times.dt.epoch("us").cast(pl.Datetime("us")) if time.kind == "date" else times.cast(pl.Float64)
         )
         facts, usable = facts.with_columns(time=times), usable & times.is_not_null()
-    return Evidence(table, facts).where(usable.to_numpy())
+    evidence = Evidence(table, facts).where(usable.to_numpy())
+    return evidence.in_time_order() if time else evidence
 
 
 def fitted(evidence: Evidence, served: Served, n_jobs: int) -> AdaptiveClassifier:

@@ -25,7 +25,7 @@ class Job(msgspec.Struct):
 
 def main() -> None:
     if hasattr(os, "nice"):
-        os.nice(10)  # decisions come first
+        os.nice(5)  # decisions come first
     job = msgspec.json.decode(sys.stdin.buffer.readline(), type=Job)
     database = Database(job.store)
     threading.Thread(target=_end_with_server, args=(database, job.seq), daemon=True).start()

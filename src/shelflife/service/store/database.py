@@ -23,6 +23,7 @@ _SQLITE_SETTINGS = (
     "PRAGMA synchronous = FULL",  # in WAL mode, NORMAL can lose the last commits to a power cut
     "PRAGMA fullfsync = ON",  # on macOS a plain fsync stops at the drive's cache
     "PRAGMA foreign_keys = ON",
+    "PRAGMA wal_autocheckpoint = 200",  # decisions wait for a checkpoint, and in a large store it is slow
     "PRAGMA journal_size_limit = 67108864",
 )
 _POSTGRES_SETTINGS = (
