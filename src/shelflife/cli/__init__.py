@@ -1,5 +1,6 @@
 """The command line. Commands import their libraries when they run, so that help answers at once."""
 
+import signal
 import sys
 
 import typer
@@ -30,9 +31,11 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version."),
 ) -> None:
-    pass
+    if context.invoked_subcommand != "serve":  # which has its own orderly stop
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind, so that workers and drafts go
 
 
 def main() -> None:
