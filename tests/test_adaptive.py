@@ -100,3 +100,30 @@ def test_irrelevant_privileged_features_do_not_harm_the_built_in_svm():
         for privileged in (None, noise)
     )
     assert helped > plain - 0.02
+
+
+def test_boosting_finds_a_rare_defect_in_the_tail_of_a_feature():
+    X = np.random.default_rng(0).normal(size=(160_000, 2))
+    y = X[:, 0] > 3.1
+    model = AdaptiveClassifier(costs={True: 100}).fit(X[:60_000], y[:60_000])
+    flagged = model.predict(X[60_000:])
+    assert flagged[y[60_000:]].mean() > 0.95
+    assert flagged.mean() < 2 * y.mean()
+
+
+def test_an_amount_known_only_afterwards_does_not_flatter_the_forecast():
+    X, y = stream(6000, offset=-3)
+    frame = pd.DataFrame({"a": X[:, 0], "loss": 20.0 * y})
+    model = AdaptiveClassifier("logistic").fit(frame[:4000], y[:4000], amounts="loss", privileged="loss")
+    real = np.mean((model.predict(frame[["a"]][4000:]) != y[4000:]) * np.where(y[4000:], 20, 1))
+    assert model.forecast_.low < real < model.forecast_.high
+
+
+def test_roles_given_as_slices_of_the_table_are_recognised():
+    X, y = stream(300)
+    frame = pd.DataFrame({"a": X[:, 0], "p": X[:, 1], "amount": np.abs(X[:, 2]), "y": y})
+    roles = {"privileged": frame[["p"]].to_numpy(), "amounts": frame["amount"].to_numpy()}
+    model = AdaptiveClassifier("logistic").fit(frame, frame[["y"]], **roles)
+    assert (model.data_.features, model.columns_.amount) == (("a", "amount"), "amount")
+    with pytest.warns(UserWarning, match="amounts="):
+        AdaptiveClassifier("logistic").fit(X, y, amounts=frame["amount"]).predict(X)

@@ -17,6 +17,8 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from shelflife import AdaptiveClassifier, FuzzyRuleClassifier, InputError, SVMPlusClassifier, load, save
 from shelflife.model_file.archive import FORMAT_VERSION
 from shelflife.simulation import inspection_line
+from shelflife.tables.options import ReadOptions
+from shelflife.tables.reader import stream_table
 from tests.streams import stream
 
 LINE = inspection_line(500)
@@ -160,3 +162,33 @@ def test_files_of_every_format_version_decide_as_they_did(version, name):
     assert model.predict(rows).tolist() == then["label"].to_list()
     assert model.predict_proba(rows)[:, 0] == pytest.approx(then["probability_defect"].to_numpy(), abs=1e-4)
     assert model.forecast_.low < model.forecast_.loss < model.forecast_.high
+
+
+def spelled_out(frame):
+    """Depends on every column's type, as users' own steps do."""
+    columns = [
+        frame["when"].dt.hour,
+        frame["grade"].cat.codes,
+        frame["member"].fillna(-1).astype(int),
+        frame["code"].astype(str).str.len(),
+    ]
+    return np.column_stack(columns)
+
+
+def test_a_pandas_pipeline_gets_its_own_types_back_from_a_file(path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "when": pd.date_range("2024-01-01", periods=200, freq="h", tz="Asia/Tokyo"),
+            "grade": pd.Categorical(rng.choice([10, 2, 7], 200), categories=[10, 7, 2]),
+            "member": pd.Series(rng.choice([True, False, None], 200)),
+            "code": rng.choice([5, 50], 200),
+        }
+    )
+    pipeline = make_pipeline(FunctionTransformer(spelled_out), LogisticRegression())
+    model = AdaptiveClassifier(pipeline, categorical=["code"], n_jobs=1).fit(frame, rng.integers(2, size=200))
+    save(model, path)
+    frame.to_csv(path.with_suffix(".csv"), index=False)
+    decider = load(path, [f"{__name__}.spelled_out"]).decider_
+    (batch,) = stream_table(path.with_suffix(".csv"), ReadOptions(), decider.schema)
+    assert np.array_equal(spelled_out(decider.inputs(batch).table), spelled_out(frame))

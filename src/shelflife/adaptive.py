@@ -1,5 +1,6 @@
 """The classifier that follows the audit's advice."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -14,13 +15,14 @@ from shelflife.analysis.inquiry import Inquiry
 from shelflife.analysis.policy import Policy
 from shelflife.analysis.shelf_life import DEFAULT_TOLERANCE, ShelfLife
 from shelflife.arrays import Array, Floats
-from shelflife.decider import Decider, table_kind
+from shelflife.decider import Decider
 from shelflife.learners.base import Inputs
 from shelflife.preparation import Roles
 from shelflife.progress import progress_bar
 from shelflife.study import DataSummary
+from shelflife.tables.forms import TableForm
 from shelflife.tables.frames import as_frame, has_names
-from shelflife.tables.roles import names_in
+from shelflife.tables.roles import columns_named, names_in
 from shelflife.timeline.spans import SpanLike
 
 
@@ -113,13 +115,14 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         with progress_bar(bool(progress)) as report_progress:
             inquiry = Inquiry.open(
                 X,
-                column_or_1d(y, warn=True) if len(getattr(y, "shape", ())) == 2 else y,
+                column_or_1d(y, warn=True) if isinstance(y, np.ndarray) else y,
                 roles,
                 **self.get_params(deep=False),
                 progress=report_progress,
             )
             forecast, shelf_life, models = inquiry.forecast(), inquiry.shelf_life(), inquiry.chooser.train()
-        study, policy, columns = inquiry.study, inquiry.chooser.policy, _training_columns(X, y, roles)
+        study, policy = inquiry.study, inquiry.chooser.policy
+        columns = _training_columns(X, y, roles, study.amount_column)
         inputs = study.examples.inputs
         self.decider_ = Decider(
             inputs.features.schema,
@@ -129,7 +132,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             tuple(member.weight for member in policy.members),
             study.class_weights,
             policy.recalibration,
-            None if inputs.table is None else table_kind(inputs.table),
+            None if inputs.table is None else TableForm.of(inputs.table),
             columns.amount,
             study.typical_amount,
         )
@@ -154,7 +157,11 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any, amounts: Any = None, margin: float = 0.0) -> Array:
         """The labels of least expected cost. With a safety `margin`, close calls go to the watched class."""
         inputs = self._inputs(X)
-        return self.classes_[self.decider_.decide(inputs, amounts, margin).codes]
+        if amounts is None and self.decider_.typical_amount is not None and self.columns_.amount is None:
+            warnings.warn(
+                "The forecast assumes each row's amount. Without amounts=, the mean is used.", stacklevel=2
+            )
+        return self.classes_[self.decider_.decide(inputs, columns_named(X, amounts), margin).codes]
 
     def predict_proba(self, X: Any) -> Floats:
         inputs = self._inputs(X)
@@ -174,7 +181,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.decider_.inputs(X, type(self).__name__)
 
 
-def _training_columns(X: Any, y: Any, roles: Roles) -> TrainingColumns:
+def _training_columns(X: Any, y: Any, roles: Roles, amount: str | None) -> TrainingColumns:
     def names(role: Any) -> tuple[str, ...]:
         name = getattr(role, "name", None)
         return tuple(names_in(X, role) or ([name] if name and isinstance(name, str) else []))
@@ -182,10 +189,6 @@ def _training_columns(X: Any, y: Any, roles: Roles) -> TrainingColumns:
     def one(role: Any) -> str | None:
         return next(iter(names(role)), None)
 
-    amount = one(roles.amounts)
-    if amount and not names_in(X, roles.amounts):  # a namesake in X stands for it only if it is the same
-        is_column = has_names(X) and amount in X.columns and X[amount].equals(roles.amounts)
-        amount = amount if is_column else None
     periods = roles.correcting_groups if isinstance(roles.correcting_groups, int) else None
     return TrainingColumns(
         one(y),

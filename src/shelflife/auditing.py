@@ -132,12 +132,13 @@ def audit(
         )
         kfolds = inquiry.kfolds
         kfolds.check_enough()
+        periods = kfolds if len(kfolds.ways) == 1 else kfolds.in_first_time()
         ways: dict[str, Callable[[], object]] = {
             "drift": lambda: assess_drift(kfolds, drift_test),
             "forecast": inquiry.forecast,
             "shelf_life": inquiry.shelf_life,
-            "learning_curve": lambda: assess_learning_curve(kfolds, label_price, volume),
-            "window": lambda: assess_window(inquiry.chooser, kfolds, blocks, overlap, periodic),
+            "learning_curve": lambda: assess_learning_curve(periods, label_price, volume),
+            "window": lambda: assess_window(inquiry.chooser, periods, blocks, overlap, periodic),
         }
         answers: dict[str, Any] = {name: ways[name]() if name in asked else None for name in QUESTIONS}
     changes = None

@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 
@@ -15,13 +14,12 @@ from shelflife.costs.matrix import Costs
 from shelflife.costs.recalibration import Recalibration
 from shelflife.errors import InputError
 from shelflife.learners.base import Inputs, Model, reweighted
-from shelflife.tables.frames import as_matrix, as_series, has_names, is_frame, text_of
-from shelflife.tables.schema import Column, Schema
+from shelflife.tables.forms import TableForm, frame_of_rows
+from shelflife.tables.frames import as_series, check_length
+from shelflife.tables.schema import Schema
 
 if TYPE_CHECKING:
     from shelflife.learners.fuzzy import FuzzyRuleClassifier
-
-TableKind = Literal["numpy", "pandas", "polars"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +41,7 @@ class Decider:
     mix: tuple[float, ...]
     class_weights: Floats  # undo the thinning of the training rows
     recalibration: Recalibration
-    table_kind: TableKind | None = (
-        None  # for a pipeline that reads the table itself, the kind it was fitted on
-    )
+    table_form: TableForm | None = None  # for a pipeline that reads the table itself
     amount_column: str | None = None
     typical_amount: float | None = None  # stands in for a missing amount; None if costs have no amounts
 
@@ -64,15 +60,15 @@ class Decider:
     def inputs(self, table: Any, owner: str = "the model") -> Inputs:
         """Encode a frame or an array."""
         features = self.schema.encode(table, owner)
-        return Inputs(features, None if self.table_kind is None else self._as_trained(table))
+        return Inputs(features, self.table_form and self.table_form.restore(table, self.schema))
 
     def inputs_of_rows(self, rows: Sequence[Mapping[str, Any]], encoded: Sequence[Sequence[float]]) -> Inputs:
         """The same for JSON rows, each already checked and encoded by `schema.encode_row`."""
         features = self.schema.stack(encoded)
-        if self.table_kind is None:
+        if self.table_form is None:
             return Inputs(features)
-        columns = zip(self.schema.columns, features.values.T, strict=True)
-        return Inputs(features, self._as_trained(pl.DataFrame([_decoded(*pair, rows) for pair in columns])))
+        frame = frame_of_rows(rows, features.values, self.schema)
+        return Inputs(features, self.table_form.restore(frame, self.schema))
 
     def probabilities(self, inputs: Inputs) -> Floats:
         if not len(inputs):
@@ -93,10 +89,7 @@ class Decider:
     def amounts(self, inputs: Inputs, given: Any = None) -> Floats | None:
         """Each row's factor on the cost of a miss: as given, else from its column, else the typical one."""
         if given is not None:
-            if len(given) != len(inputs):
-                raise InputError(
-                    f"There are {len(inputs):,} rows but {len(given):,} amounts. Give one for each."
-                )
+            check_length(len(inputs), len(given), "amounts")
             return checked_amounts(as_series(given, "amounts"), self.typical_amount or 1.0)
         if self.amount_column in self.schema.by_name:
             values = inputs.features.values[:, self.schema.names.index(str(self.amount_column))]
@@ -107,41 +100,11 @@ class Decider:
     def _thinned(self) -> bool:
         return bool(np.ptp(self.class_weights))
 
-    def _as_trained(self, table: Any) -> Any:
-        if table_kind(table) == self.table_kind == "numpy":
-            return as_matrix(table)
-        if table_kind(table) == self.table_kind:
-            return table[self.schema.names] if self.schema.named and has_names(table) else table
-        frame = self.schema.select(table)
-        for position, column in enumerate(self.schema.columns):
-            if column.categories == ("false", "true"):
-                frame.replace_column(
-                    position, (frame.to_series(position).cast(pl.String) == "true").alias(column.name)
-                )
-        if self.table_kind == "pandas":
-            columns = {column.name: column.to_numpy() for column in frame}
-            return nw.from_dict(columns, backend="pandas").to_native()
-        return frame if self.table_kind == "polars" else frame.to_numpy()
-
-
-def table_kind(table: Any) -> TableKind:
-    return (
-        "pandas" if nw.dependencies.is_pandas_dataframe(table) else "polars" if is_frame(table) else "numpy"
-    )
+    @property
+    def table_kind(self) -> TableForm | None:
+        return self.table_form
 
 
 def check_margin(margin: float) -> None:
     if not 0 <= margin < 1:
         raise InputError(f"The safety margin must be at least 0 and less than 1, got {margin}.")
-
-
-def _decoded(column: Column, values: Floats, rows: Sequence[Mapping[str, Any]]) -> pl.Series:
-    if column.kind == "category":  # from the rows, where unseen categories are still there
-        cells = (row.get(column.name) for row in rows)
-        return pl.Series(column.name, [None if cell is None else text_of(cell) for cell in cells], pl.String)
-    numbers = pl.Series(column.name, values).fill_nan(None)
-    return (
-        (numbers * 86_400e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
-        if column.kind == "date"
-        else numbers
-    )

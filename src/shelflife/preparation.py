@@ -14,8 +14,8 @@ from shelflife.costs.matrix import Costs
 from shelflife.errors import InputError, listing
 from shelflife.learners.base import MAX_CLASSES, Examples, Inputs, Learner
 from shelflife.study import Study
-from shelflife.tables.frames import as_frame, as_series, has_names, without
-from shelflife.tables.roles import columns_named, names_in, without_columns
+from shelflife.tables.frames import as_frame, as_series, check_length, has_names, text_of, without
+from shelflife.tables.roles import columns_equal_to, columns_named, names_in, without_columns
 from shelflife.tables.schema import Features, Schema
 from shelflife.tables.selection import giveaway_columns, useless_columns
 from shelflife.timeline.folds import group_codes, ordered_folds
@@ -50,7 +50,7 @@ def prepare_study(
         Features.of(X)  # raises, in the words that scikit-learn users know
     y = columns_named(X, y) if isinstance(y, str) else y
     if getattr(y, "shape", None) == (len(frame), 1):
-        y = as_frame(y).to_series()
+        y = y.iloc[:, 0] if hasattr(y, "iloc") else as_frame(y).to_series()
     categorical = [categorical] if isinstance(categorical, str) else categorical
     labels = _checked_labels(y, len(frame))
     times = time_columns(columns_named(X, roles.time))
@@ -63,18 +63,22 @@ def prepare_study(
     kept, class_weights = _thin(codes, counts, max_rows or learner.most_rows(has_side_information), seed)
     timeline = timeline if len(kept) == len(codes) else timeline.take(kept)
 
-    left_out = _columns_with_roles(X, roles)
-    if has_names(X) and (name := getattr(y, "name", None)) in frame.columns and frame[name].equals(labels):
-        left_out[name] = "it is the label"
-    inputs = _inputs(X, frame, timeline, categorical, learner, left_out, keep=names_in(X, roles.amounts))
     groups, correcting, privileged = _side_information(X, len(frame), roles, timeline)
-    amounts = None
+    groups_recur = groups is not None and _recur(groups)
+    # A group that will turn up in service is worth learning, and a pipeline may count on its column.
+    left_out = _columns_with_roles(X, frame, roles, keep_groups=groups_recur or learner.wants_table())
+    if has_names(X):
+        copies = (name for name in columns_equal_to(frame, labels) if name == getattr(y, "name", None))
+        left_out |= dict.fromkeys(copies, "it is the label")
+    amounts = amount_column = None
     if roles.amounts is not None:
-        amounts = checked_amounts(_role_frame(X, roles.amounts, "amounts", len(frame)).to_series())[
-            timeline.rows
-        ]
+        column = _role_frame(X, roles.amounts, "amounts", len(frame)).to_series()
+        amounts = checked_amounts(column)[timeline.rows]
+        amount_column = next(iter(names_in(X, roles.amounts) or columns_equal_to(frame, column)), None)
+    amounts_known = amount_column not in left_out
+    inputs = _inputs(X, frame, timeline, categorical, learner, left_out, keep=[amount_column or ""])
 
-    parsed_costs = Costs.parse(costs, classes, counts)
+    parsed_costs = Costs.parse(costs, classes, counts, with_amounts=amounts is not None)
     typical = None if amounts is None else float(np.average(amounts, weights=class_weights[codes[kept]]))
     stakes = parsed_costs.stakes(1, None if typical is None else np.array([typical]))[0] * class_weights
     study = Study(
@@ -83,8 +87,10 @@ def prepare_study(
         parsed_costs,
         amounts,
         typical,
+        amount_column,
+        amounts_known,
         groups,
-        groups is not None and _recur(groups),
+        groups_recur,
         class_weights,
         counts,
         labels.null_count(),
@@ -100,8 +106,7 @@ def _checked_labels(y: Any, n_rows: int) -> pl.Series:
     if y is None:
         raise InputError("Training requires y to be passed, but the target y is None.")
     labels = as_series(y, "y")
-    if len(labels) != n_rows:
-        raise InputError(f"There are {n_rows:,} rows but {len(labels):,} labels. Give one for each.")
+    check_length(n_rows, len(labels), "labels")
     if labels.dtype.is_float() and not (labels.is_finite() & (labels == labels.round())).all():
         raise InputError(
             "Unknown label type: continuous. The label must hold classes, not measurements: "
@@ -114,8 +119,7 @@ def _timeline_of_labelled(times: list[pl.Series], labels: pl.Series) -> tuple[Ti
     """The order of the rows that have a label and a time, and how many labelled rows have no time."""
     usable = labels.is_not_null()
     for column in times:
-        if len(column) != len(labels):
-            raise InputError(f"There are {len(labels):,} rows but {len(column):,} times. Give one for each.")
+        check_length(len(labels), len(column), "times")
         usable &= column.is_not_null()
     if not usable.any():
         raise InputError(f"No row has a label{' and a time' if times else ''}. Check the column names.")
@@ -149,6 +153,8 @@ def _coded(labels: pl.Series, y: Any, rows: Ints) -> tuple[Array, Ints]:
     )
     if originals.dtype == object:
         originals = np.array(originals.tolist())
+    if originals.dtype.kind not in "biufU":  # dates, intervals and the like go by their text
+        originals = np.array([text_of(label) for label in labels.gather(firsts)])
     order = np.argsort(originals)
     codes = labels.replace_strict(labels.gather(firsts[order]), range(len(firsts)), return_dtype=pl.Int16)
     return originals[order], codes.to_numpy()
@@ -202,24 +208,18 @@ def _role_frame(X: Any, role: Any, name: str, n_rows: int) -> pl.DataFrame:
     frame = (
         as_frame(values) if is_table else as_series(values, getattr(values, "name", None) or name).to_frame()
     )
-    if len(frame) != n_rows:
-        raise InputError(
-            f"There are {n_rows:,} rows but {len(frame):,} {name} values. Give one for each row."
-        )
+    check_length(n_rows, len(frame), f"{name} values")
     return frame
 
 
-def _columns_with_roles(X: Any, roles: Roles) -> dict[str, str]:
-    reasons = (
-        (roles.correcting_groups, "it names the correcting group"),
-        (roles.groups, "it names the group"),
-        (roles.time, "it is the time"),
-        (roles.privileged, "it is privileged: known only after the decision"),
-    )
-    left_out = {name: reason for role, reason in reasons for name in names_in(X, role)}
-    if has_names(X) and roles.privileged is not None:  # a slice of X, such as X[["teardown"]]
-        given = getattr(roles.privileged, "columns", [getattr(roles.privileged, "name", None)])
-        left_out |= {name: reasons[-1][1] for name in given if name in X.columns}
+def _columns_with_roles(X: Any, frame: pl.DataFrame, roles: Roles, *, keep_groups: bool) -> dict[str, str]:
+    left_out = dict.fromkeys(names_in(X, roles.correcting_groups), "it names the correcting group")
+    left_out |= dict.fromkeys(() if keep_groups else names_in(X, roles.groups), "it names the group")
+    left_out |= dict.fromkeys(names_in(X, roles.time), "it is the time")
+    if has_names(X) and roles.privileged is not None:
+        for column in _role_frame(X, roles.privileged, "privileged", len(frame)):
+            names = [column.name] if names_in(X, roles.privileged) else columns_equal_to(frame, column)
+            left_out |= dict.fromkeys(names, "it is privileged: known only after the decision")
     return left_out
 
 
@@ -266,6 +266,10 @@ def _add_notes(study: Study) -> None:
         study.note(
             f"The table was thinned from {study.class_counts.sum():,} to {len(study):,} rows, rare classes "
             "last. Losses are weighted back to the whole table."
+        )
+    if not study.amounts_known:
+        study.note(
+            "The amounts are known only afterwards, so decisions assume the mean amount and pay the real one."
         )
     if study.groups_recur:
         study.note(

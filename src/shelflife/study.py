@@ -45,6 +45,8 @@ class Study:
     costs: Costs
     amounts: Floats | None
     typical_amount: float | None
+    amount_column: str | None
+    amounts_known: bool  # when the decision is made
     groups: Ints | None  # rows that no split may part
     groups_recur: bool  # the same groups turn up all through history, as they will in service
     class_weights: Floats  # how many of the user's rows one kept row of each class stands for
@@ -100,6 +102,9 @@ class Study:
 
     def amounts_of(self, rows: Ints) -> Floats | None:
         return None if self.amounts is None else self.amounts[rows]
+
+    def amounts_to_decide_by(self, rows: Ints) -> Floats | None:
+        return self.amounts_of(rows) if self.amounts_known else np.full(len(rows), self.typical_amount)
 
     def mean(self, rows: Ints, values: Floats) -> float:
         """The mean for the user's table of a figure known for the kept rows."""

@@ -141,3 +141,8 @@ def test_blocks_can_overlap_and_wrap_round():
 
 def test_a_small_noisy_stream_may_leave_the_window_open():
     assert "cannot tell" in {ask("window", *stream(200, seed=seed)).advice for seed in range(4)}
+
+
+def test_nobody_is_told_to_buy_labels_that_thinning_left_unused():
+    curve = ask("learning_curve", *stream(5000, features=60), max_rows=1000, label_price=0.1, volume=1e5)
+    assert curve.unused_labels > 3900 and curve.payoff is None

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,7 +13,7 @@ CLASSES = np.array(["fraud", "ok"])
 
 
 def parsed(costs, classes=CLASSES):
-    return Costs.parse(costs, classes, np.arange(1, len(classes) + 1))
+    return Costs.parse(costs, classes, 9 ** np.arange(len(classes)))
 
 
 def best(scores, labels, false_alarm, miss):
@@ -93,3 +94,28 @@ def test_a_class_is_found_however_it_is_typed(label, classes):
 def test_bad_costs_are_named(costs, words):
     with pytest.raises(InputError, match=words):
         parsed(costs)
+
+
+@pytest.mark.parametrize(
+    ("costs", "frauds", "watched"),
+    [
+        ({"fraud": 10}, 55, "fraud"),
+        ({"fraud": 10, "ok": 1}, 55, "fraud"),
+        ({("fraud", "ok"): 10}, 55, "fraud"),
+        ({"ok": 5}, 2, "fraud"),
+        ({"ok": 5, ("fraud", "ok"): 1}, 2, "ok"),
+        (None, 60, "ok"),
+    ],
+)
+def test_the_watched_class_is_the_one_meant(costs, frauds, watched):
+    assert CLASSES[Costs.parse(costs, CLASSES, np.array([frauds, 100 - frauds])).positive] == watched
+
+
+def test_amounts_that_could_belong_to_either_class_are_refused():
+    with pytest.raises(InputError, match="whose misses"):
+        Costs.parse({("fraud", "ok"): 10}, CLASSES, np.array([55, 45]), with_amounts=True)
+
+
+def test_a_labelled_matrix_is_read_by_its_labels():
+    frame = pd.DataFrame([[0, 1], [9, 0]], index=["ok", "fraud"], columns=["ok", "fraud"])
+    assert parsed(frame).matrix.tolist() == [[0, 9], [1, 0]]

@@ -83,3 +83,8 @@ def test_text_where_training_had_numbers_or_dates_is_refused():
     schema = Schema.infer(pl.DataFrame({"amount": [1.0], "opened": [date(2024, 1, 1)]}))
     with pytest.raises(InputError, match="'amount' must be a number"):
         schema.encode(pl.DataFrame({"amount": ["many"], "opened": ["2024-01-01"]}))
+
+
+def test_true_and_false_may_come_as_one_and_zero():
+    schema = Schema.infer(pl.DataFrame({"member": [True, False]}))
+    assert schema.encode(pl.DataFrame({"member": [1, 0]})).values.ravel().tolist() == [1, 0]

@@ -50,6 +50,10 @@ class KFolds:
         groups = self.backtest.study.groups
         return None if groups is None else groups * (self.folds.max() + 1) + self.folds
 
+    def in_first_time(self, k: int = DEFAULT_FOLDS) -> "KFolds":
+        """k folds that follow one another on the first time column."""
+        return KFolds(self.backtest, (k,) + (1,) * (len(self.ways) - 1))
+
     def check_enough(self) -> None:
         study, wanted = self.backtest.study, math.prod(self.ways)
         if len(study) < _ROWS_A_FOLD * wanted:

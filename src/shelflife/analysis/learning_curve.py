@@ -67,7 +67,8 @@ class LearningCurve:
 
     more_labels_help: Verdict
     fresher_labels_help: bool
-    size: int  # the labels at hand
+    size: int  # the labels at hand, or as many as thinning left the learner
+    unused_labels: int
     doubling_gain: float  # the share of the loss that twice the labels would remove
     doubling_gain_low: float
     doubling_gain_high: float
@@ -132,7 +133,7 @@ def assess_learning_curve(
     trains = [np.flatnonzero(kfolds.folds != fold) for fold in range(n_folds)]
     tests = [np.flatnonzero(kfolds.folds == fold) for fold in range(n_folds)]
     shares = [share for share in _SHARES if share * min(map(len, trains)) >= _FEWEST_ROWS]
-    if len(shares) < 2:
+    if n_folds < 2 or len(shares) < 2:
         return Unanswered(f"A learning curve needs at least {4 * _FEWEST_ROWS} rows to train on.")
 
     lots = [_lots(study, train, backtest.rng(_SUBSETS, fold)) for fold, train in enumerate(trains)]
@@ -154,7 +155,7 @@ def assess_learning_curve(
     half_scores = row_scores(study, rows, measured[-1])
     counts, fitted = [n_folds] * len(sizes), [True] * len(sizes)
     for scheme in (
-        *(KFolds(backtest, (k,) + (1,) * (len(kfolds.ways) - 1)) for k in (2, 3) if k < n_folds),
+        *(kfolds.in_first_time(k) for k in (2, 3) if k < n_folds),
         kfolds,
     ):
         count = int(scheme.folds.max()) + 1
@@ -179,9 +180,23 @@ def assess_learning_curve(
         map(CurvePoint, sizes, means[0].tolist(), counts, map(bool, fitted)), key=lambda point: point.size
     )
     helps: Verdict = "yes" if low > _SURE_GAIN else "no" if high < _SMALL_GAIN else "cannot tell"
-    curve = LearningCurve(helps, fresher_helps, size, gain, low, high, tuple(points), freshness, None, curves)
+    curve = LearningCurve(
+        helps,
+        fresher_helps,
+        size,
+        int(study.class_counts.sum()) - size,
+        gain,
+        low,
+        high,
+        tuple(points),
+        freshness,
+        None,
+        curves,
+    )
     return (
-        curve if price is None or volume is None else replace(curve, payoff=curve.labels_pay(price, volume))
+        curve
+        if price is None or volume is None or curve.unused_labels
+        else replace(curve, payoff=curve.labels_pay(price, volume))
     )
 
 

@@ -14,8 +14,8 @@ _SURE = 1e-7  # how near to 0 or 1 a probability is believed
 
 def row_losses(study: Study, rows: Ints, probabilities: Floats) -> Floats:
     """What each row costs when it gets the decision of least expected cost."""
-    amounts = study.amounts_of(rows)
-    return study.costs.incurred(study.labels[rows], study.costs.decide(probabilities, amounts), amounts)
+    decisions = study.costs.decide(probabilities, study.amounts_to_decide_by(rows))
+    return study.costs.incurred(study.labels[rows], decisions, study.amounts_of(rows))
 
 
 def weighted_residuals(study: Study, rows: Ints, probabilities: Floats) -> Floats:
@@ -24,10 +24,8 @@ def weighted_residuals(study: Study, rows: Ints, probabilities: Floats) -> Float
     Tilting the probabilities by the stakes puts the decision boundary at one half, where the score is most
     sensitive. The score is proper, and far less noisy than a count of errors.
     """
-    stakes, own = (
-        study.costs.stakes(len(rows), study.amounts_of(rows)),
-        (np.arange(len(rows)), study.labels[rows]),
-    )
+    own = np.arange(len(rows)), study.labels[rows]
+    stakes = study.costs.stakes(len(rows), study.amounts_to_decide_by(rows))
     residuals = reweighted(probabilities, stakes)
     residuals[own] -= 1
     return np.asarray(residuals * np.sqrt(stakes[own])[:, None])
@@ -42,7 +40,7 @@ def row_scores(study: Study, rows: Ints, probabilities: Floats) -> Floats:
 def flag_scores(study: Study, rows: Ints, probabilities: Floats) -> Floats:
     """For two classes: the log of what passing a row risks over what flagging it risks."""
     risks = np.log(np.maximum(probabilities, _SURE / study.class_weights.max()))
-    risks += np.log(np.maximum(study.costs.stakes(len(rows), study.amounts_of(rows)), 1e-100))
+    risks += np.log(np.maximum(study.costs.stakes(len(rows), study.amounts_to_decide_by(rows)), 1e-100))
     positive = study.costs.positive
     return np.asarray(risks[:, positive] - risks[:, 1 - positive])
 

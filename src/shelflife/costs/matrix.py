@@ -13,6 +13,8 @@ from shelflife.arrays import Array, Floats, Ints, Mask, PlainData
 from shelflife.errors import InputError, suggestion
 from shelflife.tables.frames import text_of
 
+_USUAL_SHARE = 0.8
+
 
 def class_index(label: object, classes: Array) -> int:
     """The code of a label, however it is typed: 1, 1.0 and "1" are one class, as are True and "true"."""
@@ -34,7 +36,7 @@ class Costs:
     watched: Mask
 
     @classmethod
-    def parse(cls, costs: Any, classes: Array, counts: Array) -> Self:
+    def parse(cls, costs: Any, classes: Array, counts: Array, *, with_amounts: bool = False) -> Self:
         """From `{class: cost of missing it}`, `{(true, decided): cost}`, a full matrix, or None."""
         n_classes = len(classes)
         matrix, named = 1 - np.eye(n_classes), np.zeros(n_classes, dtype=bool)
@@ -44,8 +46,12 @@ class Costs:
                     f"costs must be like {{{classes.tolist()[-1]!r}: 10}}, {{(true, predicted): 10}} or a "
                     f"{n_classes} by {n_classes} matrix. Got {costs!r:.80}."
                 )
-            cells = np.ndenumerate(np.asarray(costs))
-            costs = {(classes[true], classes[decided]): cost for (true, decided), cost in cells}
+            # A pandas frame says which class each row and column is for.
+            truths, decisions = (costs.index, costs.columns) if hasattr(costs, "iloc") else (classes, classes)
+            costs = {
+                (truths[row], decisions[column]): cost
+                for (row, column), cost in np.ndenumerate(np.asarray(costs))
+            }
         # Single cells go last, so that they refine a cost given for a whole class.
         for key, cost in sorted((costs or {}).items(), key=lambda item: isinstance(item[0], tuple)):
             if not isinstance(cost, Real) or not math.isfinite(cost) or cost < 0:
@@ -58,9 +64,8 @@ class Costs:
                 named[true] = True
         if not (matrix.max(axis=1) > matrix.diagonal()).any():
             raise InputError("No error costs more than a right decision. Give some error a higher cost.")
-        if not named.any() or named.all():
-            named = np.arange(n_classes) != np.argmax(counts)
-        return cls(matrix, named)
+        has_cells = any(isinstance(key, tuple) for key in costs or ())
+        return cls(matrix, _watched(matrix, named, has_cells, classes, counts, with_amounts))
 
     @cached_property
     def positive(self) -> int:
@@ -113,3 +118,26 @@ class Costs:
     @classmethod
     def from_data(cls, data: PlainData) -> Self:
         return cls(np.array(data["matrix"], dtype=float), np.array(data["watched"], dtype=bool))
+
+
+def _watched(
+    matrix: Floats, named: Mask, has_cells: bool, classes: Array, counts: Array, with_amounts: bool
+) -> Mask:
+    """The classes that the user is looking out for: those named, else the dearer to miss, else the rarer."""
+    misses = matrix.max(axis=1)
+    is_rarer: Mask = np.arange(len(counts)) != counts.argmax()
+    is_named = named.any() and not named.all()
+    watched: Mask = named if is_named else misses > misses.min()
+    if not watched.any():
+        return is_rarer
+    if not watched[counts.argmax()] or (is_named and has_cells):
+        return watched
+    if counts.max() >= _USUAL_SHARE * counts.sum():  # a cost for the usual class is that of a false alarm
+        return watched & is_rarer if (watched & is_rarer).any() else is_rarer
+    if with_amounts and not is_named:
+        dear, other = classes[watched].tolist()[0], classes[~watched].tolist()[0]
+        raise InputError(
+            "It is unclear whose misses the amounts scale. Name only that class, and give other costs by cell, "
+            f"as in {{{dear!r}: 10, ({other!r}, {dear!r}): 2}} or --cost {dear}=10 --cost {other}:{dear}=2."
+        )
+    return watched

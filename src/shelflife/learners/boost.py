@@ -1,6 +1,9 @@
 """The default learner: gradient-boosted trees from LightGBM."""
 
+import json
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,7 +15,8 @@ from shelflife.learners.base import Examples, Inputs, Learner
 from shelflife.learners.forest import MOST_LEAVES, Forest
 
 _ROUNDS = 40
-_BINNING = {"max_bin": 63, "feature_pre_filter": False, "num_threads": 1, "verbose": -1}
+_EVEN_BINS = 55
+_BINNING = {"feature_pre_filter": False, "num_threads": 1, "verbose": -1}
 _GROWTH = {
     "learning_rate": 0.2,
     "lambda_l2": 1.0,
@@ -49,11 +53,17 @@ class Boost(Learner):
         """Bin every column once. Bins ignore labels, so later rows leak nothing into earlier fits."""
         features = examples.inputs.features
         categorical = np.flatnonzero(features.schema.categorical).tolist()
-        return (
-            _lightgbm()
-            .Dataset(features.values, examples.labels, categorical_feature=categorical, params=_BINNING)
-            .construct()
-        )
+        numbers = np.flatnonzero(~features.schema.categorical).tolist()
+        cuts = {column: _tail_cuts(features.values[:, column]) for column in numbers}
+        with TemporaryDirectory() as folder:  # LightGBM takes such cuts only from a file
+            path = Path(folder, "cuts.json")
+            path.write_text(json.dumps([{"feature": at, "bin_upper_bound": own} for at, own in cuts.items()]))
+            most = _EVEN_BINS + max(map(len, cuts.values()), default=0)
+            settings = _BINNING | {"max_bin": most, "forcedbins_filename": str(path)}
+            dataset = _lightgbm().Dataset(
+                features.values, examples.labels, categorical_feature=categorical, params=settings
+            )
+            return dataset.construct()
 
     def fit(
         self, examples: Examples, shared: Any, rows: Ints, weights: Floats | None, seed: int
@@ -72,14 +82,27 @@ class Boost(Learner):
             "feature_fraction": min(0.8, 4 / n_columns**0.5) if n_columns > 8 else 1.0,
             "seed": seed,
         }
-        subset = shared.subset(rows.tolist(), params=_BINNING).construct()
+        subset = shared.subset(rows.tolist()).construct()
         if weights is not None:
             subset.set_weight(weights)
         booster = _lightgbm().Booster(parameters, subset)
         for _ in range(_ROUNDS):
             if booster.update():
                 break
-        return BoostModel.from_data({"trees": booster.model_to_string()})
+        trees, _, _ = booster.model_to_string().partition(
+            "\nfeature_importances:"
+        )  # the rest holds a local path
+        return BoostModel.from_data({"trees": trees})
+
+
+def _tail_cuts(values: Floats) -> list[float]:
+    """Ever finer cuts toward both ends. Bins of equal counts would hide a rare defect among the merely high."""
+    ordered = np.sort(values[~np.isnan(values)])
+    counts = np.unique((8 * 1.5 ** np.arange(60)).astype(np.int64))
+    counts = counts[counts < len(ordered) / _EVEN_BINS]
+    above = np.concatenate([counts, len(ordered) - counts])
+    is_gap = ordered[above - 1] < ordered[above]
+    return sorted((ordered[above - 1] / 2 + ordered[above] / 2)[is_gap].tolist())
 
 
 def _lightgbm() -> Any:

@@ -180,6 +180,9 @@ def _steps(estimator: Any) -> Iterator[Any]:
                 yield from _steps(step)
     elif isinstance(getattr(estimator, "estimator", None), Pipeline):
         yield from _steps(estimator.estimator)
+    elif isinstance(getattr(estimator, "estimators", None), list):  # voting and stacking
+        for _, member in estimator.estimators:
+            yield from () if isinstance(member, str) else _steps(member)
     else:
         yield estimator
 

@@ -20,6 +20,7 @@ from shelflife.learners.base import Model
 from shelflife.model_file.estimators import estimator_from_data, fitted_to_data, unfitted_to_data
 from shelflife.plain import plain
 from shelflife.study import DataSummary
+from shelflife.tables.forms import TableForm
 from shelflife.tables.schema import Schema
 from shelflife.timeline.spans import Span
 
@@ -48,7 +49,7 @@ def adaptive_to_data(model: AdaptiveClassifier) -> PlainData:
         "costs": decider.costs.to_data(),
         "models": [_model_to_data(member) for member in decider.models],
         "class_weights": decider.class_weights,
-        "table_kind": decider.table_kind,
+        "table_form": plain(decider.table_form),
     }
 
 
@@ -67,7 +68,7 @@ def adaptive_from_data(data: PlainData, trusted: Collection[str]) -> AdaptiveCla
         tuple(member.weight for member in model.policy_.members),
         data["class_weights"],
         model.policy_.recalibration,
-        data["table_kind"],
+        msgspec.convert(data["table_form"], TableForm | None),
         model.columns_.amount,
         model.data_.typical_amount,
     )
@@ -91,7 +92,9 @@ def _settings_to_data(model: AdaptiveClassifier) -> PlainData:
     return {
         "estimator": unfitted_to_data(model.estimator),
         "cost_pairs": plain(list(costs.items())) if isinstance(costs, Mapping) else None,
-        "cost_matrix": None if costs is None or isinstance(costs, Mapping) else np.asarray(costs).tolist(),
+        "cost_matrix": None
+        if costs is None or isinstance(costs, Mapping)
+        else model.decider_.costs.matrix.tolist(),
         "horizon": None if model.horizon is None else plain(Span.parse(model.horizon)),
         "gap": plain(Span.parse(model.gap, zero_allowed=True)),
         "random_state": int(model.random_state) if isinstance(model.random_state, Integral) else None,

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from shelflife.analysis.answers import Unanswered
-from shelflife.analysis.drift import Drift
+from shelflife.analysis.drift import MATERIAL_GAP, Drift
 from shelflife.analysis.findings import Findings
 from shelflife.analysis.forecast import Forecast
 from shelflife.analysis.learning_curve import LearningCurve
@@ -81,7 +81,7 @@ def verdict_of(findings: Findings) -> Answer:
             "A model does worse on rows from another time than shuffled tests promise.",
             "bad",
         )
-    if forecast and forecast.low > forecast.random_loss * 1.05:
+    if forecast and forecast.low > forecast.random_loss * (1 + MATERIAL_GAP):
         return Answer(
             "Recent rows cost more than cross-validation promises",
             "Over the whole history the gap is small, but the latest periods are clearly worse than the average.",
@@ -196,6 +196,10 @@ def _learning_curve(curve: LearningCurve, loss: LossWords) -> Answer:
         headline = "Yes, fresh ones most of all" if advice else "Fresher labels would"
         detail += " The newest labels are worth more than the same number from all history."
         advice = "Spend labelling effort on new rows, not on old ones."
+    if curve.unused_labels:
+        detail += f" The table was thinned: it already has {curve.unused_labels:,} more."
+        if curve.more_labels_help == "yes":
+            advice = "Raise --max-rows, to train on labels that you already have."
     if payoff := curve.payoff:
         word = {"yes": "They pay", "no": "They do not pay", "cannot tell": "They may or may not pay"}[
             payoff.pays

@@ -74,6 +74,11 @@ def without(frame: pl.DataFrame, names: Container[str]) -> pl.DataFrame:
     return only(frame, (name for name in frame.columns if name not in names))
 
 
+def check_length(n_rows: int, count: int, what: str) -> None:
+    if count != n_rows:
+        raise InputError(f"There are {n_rows:,} rows but {count:,} {what}. Give one for each row.")
+
+
 def column_of(frame: pl.DataFrame, name: str) -> pl.Series:
     if name not in frame.columns:
         raise InputError(f"There is no column {name!r}. {suggestion(name, frame.columns)}")

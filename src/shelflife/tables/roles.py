@@ -41,3 +41,16 @@ def without_columns(table: Any, names: Collection[str]) -> Any:
     return (
         nw.from_native(table, eager_only=True).drop(list(names), strict=False).to_native() if names else table
     )
+
+
+def columns_equal_to(frame: pl.DataFrame, values: pl.Series) -> list[str]:
+    """The frame's columns that hold these very values, as when a role was given as a slice of the table."""
+
+    def same(column: pl.Series, wanted: pl.Series) -> bool:
+        if column.dtype.is_numeric() and wanted.dtype.is_numeric():
+            column, wanted = (part.alias("").cast(pl.Float64).fill_nan(None) for part in (column, wanted))
+        return column.dtype == wanted.dtype and column.equals(wanted)
+
+    return [
+        column.name for column in frame if same(column.head(20), values.head(20)) and same(column, values)
+    ]

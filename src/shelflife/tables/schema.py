@@ -47,7 +47,10 @@ class Column:
 
     @cached_property
     def codes(self) -> dict[str, float]:
-        return {category: float(code) for code, category in enumerate(self.categories)}
+        codes = {category: float(code) for code, category in enumerate(self.categories)}
+        if codes.keys() <= {"false", "true"}:  # other tools write these as 0 and 1
+            codes |= {str(int(word == "true")): code for word, code in codes.items()}
+        return codes
 
     def encode_value(self, value: object) -> float:
         """The number for one cell: NaN if it is missing or a category that training never saw."""

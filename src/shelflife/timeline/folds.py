@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 
 from shelflife.arrays import Array, Ints
-from shelflife.errors import InputError
-from shelflife.tables.frames import as_series
+from shelflife.tables.frames import as_series, check_length
 from shelflife.timeline.order import edges_of, nearest
 
 
 def group_codes(groups: Any, n_rows: int) -> Ints:
     """Groups numbered from 0. A row whose group is missing stands alone."""
     series = as_series(groups, "groups")
-    if len(series) != n_rows:
-        raise InputError(f"There are {n_rows:,} rows but {len(series):,} groups. Give one for each.")
+    check_length(n_rows, len(series), "groups")
     ranks = series.rank("dense").fill_null(0).to_numpy().astype(np.int64)
     alone = ranks == 0
     ranks[alone] = ranks.max(initial=0) + 1 + np.arange(alone.sum())

@@ -11,7 +11,7 @@ import polars as pl
 
 from shelflife.arrays import Array, Ints
 from shelflife.errors import InputError
-from shelflife.tables.frames import as_frame, as_series, is_frame
+from shelflife.tables.frames import as_frame, as_series, check_length, is_frame
 from shelflife.tables.text_times import parse_times
 from shelflife.timeline.spans import Span, Unit
 
@@ -67,8 +67,7 @@ class Timeline:
         if not columns:
             return cls(ranks, (ranks,), ranks, "rows")
         for column in columns:
-            if len(column) != n_rows:
-                raise InputError(f"There are {n_rows:,} rows but {len(column):,} times. Give one for each.")
+            check_length(n_rows, len(column), "times")
             if column.has_nulls():
                 row = column.is_null().arg_max()
                 raise InputError(f"Row {row} has no {column.name!r}. Fill it in or leave the row out.")
