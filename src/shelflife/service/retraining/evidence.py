@@ -121,7 +121,7 @@ def fitted(evidence: Evidence, served: Served, n_jobs: int) -> AdaptiveClassifie
     )
     features = evidence.table[decider.schema.names]
     model.fit(
-        features if decider.table_kind is None else decider.inputs(features).table,
+        features if decider.table_form is None else decider.inputs(features).table,
         original.classes_[evidence.codes],
         time=times,
         amounts=_amounts(evidence, original),
