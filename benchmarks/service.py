@@ -19,8 +19,9 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+import polars as pl
 
-from shelflife import AdaptiveClassifier, save
+from shelflife import AdaptiveClassifier, read_table, save
 from shelflife.simulation import inspection_line
 
 CONNECTIONS, ROUNDS, SECONDS = 16, 4, 1.5
@@ -29,20 +30,26 @@ FEATURES = LINE.drop("inspected_at", "package", "verdict")
 ROWS = FEATURES.head(1000).to_dicts()
 
 
-def run_peer(port):
+def run_peer(port, path):
     """What one would write first: it decides with one booster, and stores nothing."""
     import uvicorn
     from fastapi import FastAPI
     from lightgbm import LGBMClassifier
 
-    booster = LGBMClassifier(n_jobs=1, verbose=-1).fit(FEATURES.to_numpy(), LINE["verdict"].to_numpy())
+    table = read_table(path) if path else FEATURES.with_columns(label=LINE["verdict"])
+    features, texts = table.drop("label"), table.drop("label").select(pl.col(pl.String))
+    codes = {column.name: {text: code for code, text in enumerate(column.unique())} for column in texts}
+    numbers = features.with_columns(pl.col(name).replace_strict(own) for name, own in codes.items())
+    booster = LGBMClassifier(n_jobs=1, verbose=-1).fit(numbers.to_numpy(), table["label"].to_numpy())
+    names, classes = features.columns, booster.classes_.tolist()
     app = FastAPI()
     app.get("/healthz")(lambda: "ok")
 
     @app.post("/v1/decisions")
     def decide(case: dict):
-        shares = booster.predict_proba(np.array([[case["features"][name] for name in FEATURES.columns]]))
-        return {"id": case["id"], "label": booster.classes_[shares.argmax()]}
+        row = case["features"]
+        values = [codes[name].get(row[name]) if name in codes else row[name] for name in names]
+        return {"id": case["id"], "label": classes[booster.predict_proba(np.array([values], float)).argmax()]}
 
     uvicorn.run(app, port=port, log_level="error")
 
@@ -68,12 +75,12 @@ def running(*arguments):
         process.wait()
 
 
-async def keep_asking(port, until, latencies):
+async def keep_asking(port, rows, until, latencies):
     """Raw HTTP: a full client is slower than the server. Random ids are the worst case for the index."""
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     head = b"POST /v1/decisions HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n"
     while time.perf_counter() < until:
-        body = json.dumps({"id": uuid.uuid4().hex, "features": ROWS[len(latencies) % len(ROWS)]}).encode()
+        body = json.dumps({"id": uuid.uuid4().hex, "features": rows[len(latencies) % len(rows)]}).encode()
         sent = time.perf_counter()
         writer.write(b"%scontent-length: %d\r\n\r\n%s" % (head, len(body), body))
         reply = await reader.readuntil(b"\r\n\r\n")
@@ -83,12 +90,12 @@ async def keep_asking(port, until, latencies):
     writer.close()
 
 
-def measure(clients):
+def measure(clients, rows=ROWS):
     """The servers take turns, so that a slow spell of the machine falls on all of them."""
 
     async def load(port, times):
         until = time.perf_counter() + SECONDS
-        await asyncio.gather(*(keep_asking(port, until, times) for _ in range(CONNECTIONS)))
+        await asyncio.gather(*(keep_asking(port, rows, until, times) for _ in range(CONNECTIONS)))
 
     latencies = {name: [] for name in clients}
     for _ in range(ROUNDS):
@@ -110,13 +117,29 @@ def fill(client, decisions):
         client.post("/v1/labels", json=labels[::2]).raise_for_status()
 
 
+def compare_models(table, models):
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as servers:
+        clients = {
+            f"{table.stem}: FastAPI and LightGBM": servers.enter_context(running(__file__, "--table", table))
+        }
+        for model in models:
+            arguments = ("-m", "shelflife", "serve", model, "--store", Path(folder, f"{model.name}.db"))
+            clients[model.name] = servers.enter_context(running(*arguments))
+        measure(clients, read_table(table).drop("label").head(1000).to_dicts())
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--store", help="the URL of an empty PostgreSQL database, to measure as well")
+    parser.add_argument("--table", type=Path, help="instead, send this table's rows; its class is in `label`")
+    parser.add_argument("--models", type=Path, nargs="+", help="the model files to serve for --table")
     parser.add_argument("--port", type=int, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.port:
-        run_peer(arguments.port)
+        run_peer(arguments.port, arguments.table)
+        return
+    if arguments.table:
+        compare_models(arguments.table, arguments.models)
         return
     with tempfile.TemporaryDirectory() as folder, ExitStack() as servers:
         model = Path(folder, "model.shelf")

@@ -127,3 +127,9 @@ def test_roles_given_as_slices_of_the_table_are_recognised():
     assert (model.data_.features, model.columns_.amount) == (("a", "amount"), "amount")
     with pytest.warns(UserWarning, match="amounts="):
         AdaptiveClassifier("logistic").fit(X, y, amounts=frame["amount"]).predict(X)
+
+
+def test_one_time_for_all_rows_keeps_the_features_and_says_that_no_forward_test_was_made():
+    model = AdaptiveClassifier("logistic").fit(LINE.drop("inspected_at"), "verdict", time=np.zeros(len(LINE)))
+    assert len(model.data_.features) == 5
+    assert model.forecast_.forward_loss is None and not model.shelf_life_

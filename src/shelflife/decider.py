@@ -100,10 +100,6 @@ class Decider:
     def _thinned(self) -> bool:
         return bool(np.ptp(self.class_weights))
 
-    @property
-    def table_kind(self) -> TableForm | None:
-        return self.table_form
-
 
 def check_margin(margin: float) -> None:
     if not 0 <= margin < 1:

@@ -10,7 +10,7 @@ from shelflife.adaptive import AdaptiveClassifier
 from shelflife.arrays import PlainData
 from shelflife.errors import InputError
 from shelflife.model_file.adaptive import adaptive_from_data, adaptive_to_data
-from shelflife.model_file.archive import read_archive, write_archive
+from shelflife.model_file.archive import Source, read_archive, write_archive
 from shelflife.model_file.estimators import estimator_from_data, fitted_to_data, is_built_in
 
 
@@ -27,7 +27,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     )
 
 
-def load(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> Any:
+def load(path: Source, trusted: Collection[str] = ()) -> Any:
     """Read a model file. Built-in models run no code; for your own estimator, list the types that you trust."""
 
     def build(content: PlainData) -> Any:
@@ -39,7 +39,7 @@ def load(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> Any:
     return read_archive(path, build)
 
 
-def load_adaptive(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> AdaptiveClassifier:
+def load_adaptive(path: Source, trusted: Collection[str] = ()) -> AdaptiveClassifier:
     """Read a model that has its schema, costs and forecast, as predicting from files and serving need."""
     model = load(path, trusted)
     if not isinstance(model, AdaptiveClassifier):

@@ -6,13 +6,15 @@ import os
 import zipfile
 from collections.abc import Callable
 from importlib.metadata import version
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from shelflife.arrays import PlainData
 from shelflife.atomic import replacing
 from shelflife.errors import InputError
+
+Source = str | os.PathLike[str] | BinaryIO
 
 FORMAT_VERSION = 1
 _MARK = "shelflife model"
@@ -50,7 +52,7 @@ def write_archive(path: str | os.PathLike[str], content: PlainData) -> None:
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
 
 
-def read_archive(path: str | os.PathLike[str], build: Callable[[PlainData], Any]) -> Any:
+def read_archive(path: Source, build: Callable[[PlainData], Any]) -> Any:
     """Hand the content to `build`. Whatever is wrong with the file becomes one clear error."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -66,7 +68,7 @@ def read_archive(path: str | os.PathLike[str], build: Callable[[PlainData], Any]
         ) from error
 
 
-def _content(archive: zipfile.ZipFile, path: str | os.PathLike[str]) -> PlainData:
+def _content(archive: zipfile.ZipFile, path: Source) -> PlainData:
     if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
         raise InputError(f"{path} unpacks to more than the limit of {_MOST_BYTES // 2**30} GB.")
 

@@ -95,7 +95,7 @@ def in_rows(span: Span, model: AdaptiveClassifier) -> Span:
 
 
 def model_from_bytes(file: bytes, trusted: Collection[str]) -> AdaptiveClassifier:
-    model = load_adaptive(io.BytesIO(file), trusted)  # type: ignore[arg-type]
+    model = load_adaptive(io.BytesIO(file), trusted)
     decider = model.decider_
     # Load compiled code now, rather than under the first request. A user's pipeline may refuse an empty row.
     with suppress(Exception):

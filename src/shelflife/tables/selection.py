@@ -49,6 +49,8 @@ def _follows(column: pl.Series, time: Array) -> bool:
         return False
     pair = pl.DataFrame({"value": column.to_physical().cast(pl.Float64), "time": time})
     pair = pair.gather_every(max(1, len(pair) // _SAMPLE)).fill_nan(None).drop_nulls()
+    if pair["time"].n_unique() < 3:  # sorted within so few times, anything would rise
+        return False
     if is_date:
         return bool(pair.select(pl.corr("value", "time", method="spearman").fill_nan(0)).item() > 0.95)
     values = pair.sort("time", "value", maintain_order=True)["value"]
