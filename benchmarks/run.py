@@ -60,7 +60,8 @@ def show(title, ours, theirs=None):
     side = "cold" if ours.warm is None else "warm"
     line = f"{title:<40}{getattr(ours, side):8.3f} s{ours.megabytes:7,.0f} MB"
     if theirs:
-        line += f"   peer{getattr(theirs, side):8.3f} s{theirs.megabytes:7,.0f} MB{getattr(theirs, side) / getattr(ours, side):7.1f}x"
+        ratio = getattr(theirs, side) / getattr(ours, side)
+        line += f"   peer{getattr(theirs, side):8.3f} s{theirs.megabytes:7,.0f} MB{ratio:7.1f}x"
     print(line, flush=True)
 
 

@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 from shelflife import AdaptiveClassifier, InputError, audit
@@ -135,3 +135,27 @@ def test_the_label_may_be_a_column_name_or_a_one_column_frame():
         == audit(X, Y.to_frame(), **ask).forecast
         == audit(X, Y, **ask).forecast
     )
+
+
+def test_a_model_that_beats_nothing_gets_no_all_clear():
+    rng = np.random.default_rng(0)
+    result = audit(rng.normal(size=(1000, 3)), rng.random(1000) < 0.1, estimator="logistic")
+    assert str(result).startswith("This model does little or no better than no model")
+
+
+def test_a_forgotten_time_column_is_pointed_out():
+    assert (
+        "Did you mean 'inspected_at'"
+        in audit(X, Y, estimator="logistic", questions=["forecast"]).data.notes[0]
+    )
+
+
+def test_a_pipeline_keeps_the_group_column_and_is_told_about_unknown_categories():
+    pipeline = make_pipeline(make_column_transformer((OneHotEncoder(), ["package"])), LogisticRegression())
+    assert (
+        "package"
+        in audit(X, Y, "inspected_at", pipeline, groups="package", questions=["forecast"]).data.features
+    )
+    late = X.with_columns(package=pl.when(pl.int_range(1200) > 1150).then(pl.lit("new")).otherwise("package"))
+    with pytest.raises(InputError, match="handle_unknown"):
+        audit(late, Y, "inspected_at", pipeline, questions=["forecast"])

@@ -9,10 +9,11 @@ import polars as pl
 import pytest
 import sklearn
 from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from shelflife import AdaptiveClassifier, FuzzyRuleClassifier, InputError, SVMPlusClassifier, load, save
 from shelflife.model_file.archive import FORMAT_VERSION
@@ -89,7 +90,7 @@ def test_bare_classifiers_are_saved_too(estimator, path):
 def test_a_pandas_pipeline_answers_the_same_for_frames_and_json_rows(path):
     frame = pd.DataFrame(LINE.to_dict(as_series=False))
     columns = make_column_transformer(
-        (OneHotEncoder(handle_unknown="ignore"), ["package"]), (StandardScaler(), ["height_um"])
+        (OneHotEncoder(handle_unknown="ignore"), ["package"]), (SimpleImputer(), ["height_um"])
     )
     model = trained(make_pipeline(columns, LogisticRegression()), frame)
     save(model, path)

@@ -91,8 +91,9 @@ class _Fitter:
             return str(error)
         if isinstance(error, InputError):
             raise error
+        hint = ". Give the encoder handle_unknown='ignore'." if "unknown categor" in str(error) else ""
         raise InputError(
-            f"{self.learner.name} failed when trained on {counts.sum():,} rows: {error}"
+            f"{self.learner.name} failed when trained on {counts.sum():,} rows: {error}{hint}"
         ) from error
 
 
@@ -180,7 +181,7 @@ class Backtest:
             pays = self.learner.thread_safe or self._seconds_spent + ahead > _WORTH_PROCESSES
             if pays and len(splits) - done > 1 and effective_n_jobs(self.n_jobs) > 1:
                 prefer = "threads" if self.learner.thread_safe else "processes"
-                parallel = Parallel(self.n_jobs, prefer=prefer, return_as="generator", pre_dispatch="all")
+                parallel = Parallel(self.n_jobs, prefer=prefer, return_as="generator")
                 yield from parallel(delayed(self._fitter.fit)(split) for split in splits[done:])
                 return
             start = time.perf_counter()

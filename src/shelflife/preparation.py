@@ -17,8 +17,8 @@ from shelflife.study import Study
 from shelflife.tables.frames import as_frame, as_series, check_length, has_names, text_of, without
 from shelflife.tables.roles import columns_equal_to, columns_named, names_in, without_columns
 from shelflife.tables.schema import Features, Schema
-from shelflife.tables.selection import giveaway_columns, useless_columns
-from shelflife.timeline.folds import group_codes, ordered_folds
+from shelflife.tables.selection import date_columns, giveaway_columns, useless_columns
+from shelflife.timeline.folds import group_codes, groups_recur, ordered_folds
 from shelflife.timeline.order import Timeline, time_columns
 
 _AMPLE_ROWS, _AMPLE_RATIO = 50_000, 50  # past both, more rows of the commonest class teach next to nothing
@@ -64,9 +64,9 @@ def prepare_study(
     timeline = timeline if len(kept) == len(codes) else timeline.take(kept)
 
     groups, correcting, privileged = _side_information(X, len(frame), roles, timeline)
-    groups_recur = groups is not None and _recur(groups)
+    recurring = groups is not None and groups_recur(groups)
     # A group that will turn up in service is worth learning, and a pipeline may count on its column.
-    left_out = _columns_with_roles(X, frame, roles, keep_groups=groups_recur or learner.wants_table())
+    left_out = _columns_with_roles(X, frame, roles, keep_groups=recurring or learner.wants_table())
     if has_names(X):
         copies = (name for name in columns_equal_to(frame, labels) if name == getattr(y, "name", None))
         left_out |= dict.fromkeys(copies, "it is the label")
@@ -90,7 +90,7 @@ def prepare_study(
         amount_column,
         amounts_known,
         groups,
-        groups_recur,
+        recurring,
         class_weights,
         counts,
         labels.null_count(),
@@ -99,6 +99,8 @@ def prepare_study(
         left_out,
     )
     _add_notes(study)
+    if not times and (dated := date_columns(frame)):
+        study.note(f"No time column was named, so the row order stands for time. Did you mean {dated[0]!r}?")
     return study
 
 
@@ -245,15 +247,6 @@ def _inputs(
         raise InputError(f"No column is left to learn from ({reasons}). Add columns known at decision time.")
     schema = Schema.infer(frame, [name for name in categorical if name not in left_out])
     return Inputs(replace(schema, named=has_names(X)).encode(frame), table)
-
-
-def _recur(groups: Ints) -> bool:
-    """Whether most rows are in groups that last for more than half of the history."""
-    positions, last = np.arange(len(groups)), np.zeros(groups.max() + 1, dtype=np.int64)
-    first = np.full_like(last, len(groups))
-    np.minimum.at(first, groups, positions)
-    np.maximum.at(last, groups, positions)
-    return bool(np.median((last - first)[groups]) > len(groups) / 2)
 
 
 def _add_notes(study: Study) -> None:

@@ -21,7 +21,7 @@ def export_rules(model: Any, form: str = "text", table: str = "rows") -> str:
     rules = model if isinstance(model, FuzzyRuleClassifier) else _member(model).classifier
     costs: dict[str, Any] = {} if rules is model else _costs(model)
     if form == "text":
-        return _decision_note(model, costs) + rules.to_text()
+        return rules.to_text() + _decision_note(model, costs)
     if form not in ("sql", "c"):
         raise InputError(f"There is no rule format {form!r}. Choose 'text', 'sql' or 'c'.")
     return to_sql(rules, table=table, **costs) if form == "sql" else to_c(rules, **costs)
@@ -72,11 +72,13 @@ def _decision_note(model: Any, costs: dict[str, Any]) -> str:
     if not costs:
         return ""
     if len(costs["costs"]) > 2 or "amount" in costs or len(model.classes_) > 2:
-        return "# This model turns the scores into probabilities and takes the decision of least expected cost.\n"
+        return (
+            "# Costs have the last word: the scores become probabilities, and the least expected cost wins.\n"
+        )
     positive = model.decider_.costs.positive
     regrets = np.maximum(costs["costs"][[0, 1], [1, 0]] - costs["costs"].diagonal(), 1e-300)
     lead = np.log(regrets[1 - positive] / regrets[positive])
     flagged, other = (quoted(text_of(model.classes_[code])) for code in (positive, 1 - positive))
     if not _member(model).classifier.fitted_rules().additive:
-        return f"# This model decides {flagged} when its score is above {np.exp(lead):.3g} times that of {other}.\n"
-    return f"# This model decides {flagged} when its score less that of {other} is above {lead + 0:.2f}.\n"
+        return f"# Costs move the bar: class {flagged} wins above {np.exp(lead):.3g} times the score of class {other}.\n"
+    return f"# Costs move the bar: class {flagged} gets a further {-lead:+.2f} against class {other}.\n"

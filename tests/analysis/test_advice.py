@@ -146,3 +146,7 @@ def test_a_small_noisy_stream_may_leave_the_window_open():
 def test_nobody_is_told_to_buy_labels_that_thinning_left_unused():
     curve = ask("learning_curve", *stream(5000, features=60), max_rows=1000, label_price=0.1, volume=1e5)
     assert curve.unused_labels > 3900 and curve.payoff is None
+
+
+def test_a_shelf_life_is_no_shorter_than_the_step_between_times():
+    assert ask("shelf_life", *stream(6000, turn=9), time=np.arange(6000) // 500).keeps.length == 1

@@ -36,7 +36,7 @@ def test_json_rows_encode_as_frames_do_in_any_key_order():
     rows = [
         {"opened": "1970-01-02T13:00+01:00", "member": True, "shop": "b", "amount": 1.5},
         {"shop": "a", "amount": None},
-        {"shop": "unseen", "member": False, "opened": "1970-01-01"},
+        {"shop": "unseen", "member": False, "opened": "1970-01"},
     ]
     np.testing.assert_array_equal(schema.stack([schema.encode_row(row) for row in rows]).values, ENCODED)
 

@@ -146,3 +146,8 @@ def test_inside_scikit_learn(kind):
 def test_bad_input_is_named(splitter, time, words):
     with pytest.raises(InputError, match=words):
         listed(splitter, 10, time=None if time is None else list(time))
+
+
+def test_groups_that_would_undo_the_time_order_are_warned_of():
+    with pytest.warns(UserWarning, match="not in time order"):
+        listed(TimeOrderedKFold(2), 20, groups=np.arange(20) % 4)

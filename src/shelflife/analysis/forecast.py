@@ -14,7 +14,7 @@ import numpy as np
 
 from shelflife.analysis.kfold import KFolds
 from shelflife.analysis.policy import Chooser
-from shelflife.analysis.scoring import best_constant, row_losses
+from shelflife.analysis.scoring import Judged, best_constant, row_losses
 from shelflife.analysis.statistics import reach
 from shelflife.arrays import Floats, Ints
 from shelflife.study import Study
@@ -45,7 +45,7 @@ class Forecast:
     high: float
     horizon: Span
     forward_loss: float | None  # the recent level of the forward tests; None if there was no room for one
-    random_loss: float  # what shuffled folds promise at the Bayes threshold
+    random_loss: float  # what shuffled folds promise, each at a threshold chosen on the others
     plain_loss: float | None  # that level for a model on all history at the Bayes threshold
     constant_loss: float  # of giving every row `constant_label`, lately the cheapest such decision
     constant_label: Any
@@ -56,7 +56,7 @@ class Forecast:
 def make_forecast(chooser: Chooser, kfolds: KFolds) -> Forecast:
     forward, study = chooser.forward, chooser.study
     everything = np.arange(len(study))
-    shuffled = row_losses(study, everything, kfolds.random_probabilities(range(1), "forecast")[0])
+    shuffled = Judged(study, kfolds.random_probabilities(range(1), "forecast")[0]).losses(kfolds.shuffled(0))
     random_loss = study.mean(everything, shuffled)
     tests = [
         (trial.rows, row_losses(study, trial.rows, choice.probabilities(trial)))
@@ -86,7 +86,8 @@ def make_forecast(chooser: Chooser, kfolds: KFolds) -> Forecast:
         trust = (level - random_loss) ** 2 / ((level - random_loss) ** 2 + _DOUBT * level_noise)
         loss += trust * (level - random_loss)
         freedom = len(levels) - 1
-        swings = max(levels.var(ddof=1) - noise.mean(), 0) if freedom else level**2
+        # Swings grow with the level, so they are measured on the square-root scale and brought to today's.
+        swings = max(4 * loss * np.sqrt(levels).var(ddof=1) - noise.mean(), 0) if freedom else level**2
         variance = swings * (1 + weights @ weights) + trust * level_noise + (1 - trust) * variance
     low, high = _interval(loss, reach(freedom) * np.sqrt(variance + row_variance / forward.horizon_rows))
 

@@ -130,7 +130,7 @@ def _paired(
 
 
 def _summary(forward: Forward, pairs: list[_Pairs], tolerance: float) -> ShelfLife:
-    unit = forward.study.timeline.unit
+    timeline, unit = forward.study.timeline, forward.study.timeline.unit
     n_pieces = max(int(pair.pieces.max()) for pair in pairs) + 1
     # A Bayesian bootstrap: no draw can lose all the pieces of an age. The first row is the data as they are.
     draws = np.vstack(
@@ -148,6 +148,7 @@ def _summary(forward: Forward, pairs: list[_Pairs], tolerance: float) -> ShelfLi
     def span(length: float) -> Span | None:
         if not (worsens and np.isfinite(lives[0]) and np.isfinite(length)):
             return None
+        length = max(length, timeline.resolution)
         return Span(math.ceil(float(f"{length:.2g}")) if unit == "rows" else float(length), unit)
 
     low, high = np.sort(lives)[[_DRAWS // 20, -_DRAWS // 20]]

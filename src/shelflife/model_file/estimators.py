@@ -15,6 +15,7 @@ _BUILT_IN = {
     "Logistic": "shelflife.learners.logistic",
     "SVMPlusClassifier": "shelflife.learners.svm",
 }
+_HARMLESS = ("numpy.dtype",)  # in every imputer; skops rebuilds it from an empty array
 
 
 def is_built_in(estimator: Any) -> bool:
@@ -83,7 +84,7 @@ def _foreign_from_data(data: PlainData, trusted: Collection[str]) -> Any:
         )
     skops = _skops()
     needed = skops.get_untrusted_types(data=data["skops"])
-    if unknown := [name for name in needed if name not in trusted]:
+    if unknown := [name for name in needed if name not in trusted and name not in _HARMLESS]:
         flags = " ".join(f"--trust {name}" for name in needed)
         raise InputError(
             f"Loading this model would run the code of {', '.join(unknown)}. If you trust where the file came "

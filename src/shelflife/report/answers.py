@@ -53,6 +53,16 @@ def answers_of(findings: Findings) -> dict[str, Answer]:
     return answers
 
 
+def advice_of(findings: Findings) -> list[str]:
+    steps = [answer.advice for answer in answers_of(findings).values() if answer.advice]
+    if findings.changes and (changed := findings.changes.relation_changed):
+        names = joined([label(change.feature) for change in changed])
+        steps.append(
+            f"Find out what happened to {names}. A column that mostly tells the date is better left out."
+        )
+    return steps
+
+
 def answer_to(
     found: Drift | Forecast | ShelfLife | LearningCurve | Window | Unanswered, loss: LossWords
 ) -> Answer:
@@ -73,8 +83,21 @@ def answer_to(
 def verdict_of(findings: Findings) -> Answer:
     """The one line to read if nothing else is."""
     drift, forecast = findings.drift, findings.forecast
-    if drift is None:
-        return Answer("Audit", "The test for drift was not asked for.")
+    verdict = (
+        _drift_verdict(drift, forecast) if drift else Answer("Part of an audit", "Drift was not asked about.")
+    )
+    if not forecast or _beats_no_model(forecast):
+        return verdict
+    if verdict.tone == "bad":
+        return replace(verdict, detail=f"{verdict.detail} And it does little or no better than no model.")
+    return Answer("This model does little or no better than no model", f"{verdict.headline}.", "bad")
+
+
+def _beats_no_model(forecast: Forecast) -> bool:
+    return forecast.loss < _BARELY_BETTER * forecast.constant_loss
+
+
+def _drift_verdict(drift: Drift, forecast: Forecast | None) -> Answer:
     if drift.matters:
         return Answer(
             "Your data drift: random cross-validation is too hopeful",
@@ -144,7 +167,11 @@ def _drift(drift: Drift, loss: LossWords) -> Answer:
             f"{figures} The drift is real ({evidence}) but hardly changes the decisions.",
             "warning",
         )
-    return Answer("No sign of it", f"{figures} Chance can explain the difference ({evidence}).", "good")
+    return Answer(
+        "No sign of it",
+        f"{figures} Judged by the models' probabilities, which vary less, chance can explain that ({evidence}).",
+        "good",
+    )
 
 
 def _forecast(forecast: Forecast, loss: LossWords) -> Answer:
@@ -160,7 +187,7 @@ def _forecast(forecast: Forecast, loss: LossWords) -> Answer:
         detail += (
             " The history allowed no forward test, so this rests on shuffled rows and may be too hopeful."
         )
-    if forecast.loss < _BARELY_BETTER * forecast.constant_loss:
+    if _beats_no_model(forecast):
         return Answer(headline, detail)
     constant = label(forecast.constant_label)
     advice = f"Do not rely on this model yet: it does little or no better than calling every row {constant}."
@@ -177,7 +204,7 @@ def _shelf_life(life: ShelfLife, loss: LossWords) -> Answer:
     upper = life.high or f"more than {life.observed}"
     detail = f"By then its {loss.noun} is {rise} above a fresh model's. Likely from {life.low} to {upper}."
     if life.keeps.length < life.ages[0].age.length:
-        detail += f" It was already past that at {life.ages[0].age}, the youngest age measured."
+        detail += f" This is interpolated: the youngest age measured was {life.ages[0].age}."
     return Answer(f"About {life.keeps}", detail, "warning", f"Retrain every {life.keeps}.")
 
 

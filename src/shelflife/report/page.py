@@ -11,7 +11,7 @@ from markupsafe import Markup
 from shelflife.analysis.findings import Findings
 from shelflife.printable import printable
 from shelflife.report import charts, words
-from shelflife.report.answers import QUESTION_TEXTS, answers_of, verdict_of
+from shelflife.report.answers import QUESTION_TEXTS, advice_of, answers_of, verdict_of
 
 _TEMPLATES = Environment(
     loader=PackageLoader("shelflife.report"),
@@ -39,6 +39,7 @@ def render_report(findings: Findings) -> str:
         **vars(findings),
         verdict=verdict_of(findings),
         answers=answers_of(findings),
+        advice=advice_of(findings),
         questions=QUESTION_TEXTS,
         charts=[
             Chart(question, title, caption, Markup(svg))
@@ -61,7 +62,7 @@ def framed(page: str) -> str:
 def _charts(findings: Findings) -> Iterator[tuple[str, str, str, str]]:
     loss, svg = words.LossWords.of(findings.data), charts.svg
     if drift := findings.drift:
-        caption = "Without drift, the right bar would be level with the dots."
+        caption = "Without drift, the right bar is near the dots. With few errors, chance alone can lift it above them."
         yield "drift", "The promise and the test in time order", caption, svg(charts.repeats, drift, loss)
         caption = "The same rows, scored by models that have and have not seen their period."
         yield "drift", "Period by period", caption, svg(charts.folds, drift, loss)

@@ -5,7 +5,15 @@ import textwrap
 from shelflife.adaptive import AdaptiveClassifier
 from shelflife.analysis.findings import Findings
 from shelflife.printable import printable
-from shelflife.report.answers import QUESTION_TEXTS, Answer, answer_to, answers_of, policy_words, verdict_of
+from shelflife.report.answers import (
+    QUESTION_TEXTS,
+    Answer,
+    advice_of,
+    answer_to,
+    answers_of,
+    policy_words,
+    verdict_of,
+)
 from shelflife.report.words import LossWords, costs_sentence, data_notes, joined, shortened, table_sentence
 from shelflife.study import DataSummary
 
@@ -15,8 +23,9 @@ _MOST_NAMES = 8
 
 def audit_text(findings: Findings) -> str:
     answers = answers_of(findings)
+    verdict = verdict_of(findings)
     lines = [
-        verdict_of(findings).headline + ".",
+        *_wrapped(f"{verdict.headline}. {verdict.detail}"),
         *_wrapped(f"{_table(findings.data)} Model: {findings.model}."),
     ]
     for name, answer in answers.items():
@@ -27,15 +36,17 @@ def audit_text(findings: Findings) -> str:
             lines += _wrapped(f"The relation to the label moved for {joined(related)}.", "  ")
         if moved := [shortened(name) for name in changes.only_moved]:
             lines += _wrapped(f"Only the values moved for {joined(moved)}.", "  ")
-    lines += _list("What to do", [answer.advice for answer in answers.values() if answer.advice])
+    lines += _list("What to do", advice_of(findings))
     return printable("\n".join(lines + _notes(findings.data)))
 
 
 def model_text(model: AdaptiveClassifier) -> str:
     loss = LossWords.of(model.data_)
     lines = [*_wrapped(f"Trained on {policy_words(model.policy_)}."), *_wrapped(_table(model.data_))]
-    lines += _answer(QUESTION_TEXTS["forecast"], answer_to(model.forecast_, loss))
-    lines += _answer(QUESTION_TEXTS["shelf_life"], answer_to(model.shelf_life_, loss))
+    answers = {name: answer_to(getattr(model, f"{name}_"), loss) for name in ("forecast", "shelf_life")}
+    for name, answer in answers.items():
+        lines += _answer(QUESTION_TEXTS[name], answer)
+    lines += _list("What to do", [answer.advice for answer in answers.values() if answer.advice])
     return printable("\n".join(lines + _notes(model.data_)))
 
 

@@ -88,6 +88,6 @@ def _age(status: Status) -> Figure:
     age = status.age
     value = str(Span(age.age, age.unit))
     if age.shelf_life is None:
-        return Figure("Age", value, "Training measured no shelf life for this model.")
+        return Figure("Age", value, "Training saw no decay with age, so it set no shelf life.")
     detail = f"Its shelf life is {Span(age.shelf_life, age.unit)}."
     return Figure("Age", value, detail, "warning" if age.expired else "good")

@@ -1,9 +1,11 @@
 """The schema: how a frame or a JSON row becomes the numbers that learners read."""
 
 import math
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -62,7 +64,9 @@ class Column:
             return float(value) if abs(value) < 1e308 else math.nan
         if self.kind == "date" and isinstance(value, str):
             try:
-                moment = datetime.fromisoformat(value)
+                moment = datetime.fromisoformat(
+                    f"{value}-01" if re.fullmatch(r"\d{4}-\d\d", value) else value
+                )
             except ValueError:
                 raise self._wrong_type(value) from None
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6 / _MICROSECONDS_A_DAY
@@ -143,7 +147,7 @@ class Schema:
             return only(frame, self.names)
         if has_names(table) and self.named:
             unused = [name for name in frame.columns if name not in self.by_name]
-            hint = f" {suggestion(absent[0], unused)}" if unused else ""
+            hint = "".join(f" Did you mean {name!r}?" for name in get_close_matches(absent[0], unused, n=1))
             raise InputError(f"The table lacks {listing(absent)}, which {owner} was trained on.{hint}")
         self._check_width(frame.width, owner)
         return frame.rename(dict(zip(frame.columns, self.names, strict=True)))

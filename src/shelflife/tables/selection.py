@@ -1,5 +1,6 @@
 """Find the columns that would mislead a learner."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -56,6 +57,15 @@ def _follows(column: pl.Series, time: Array) -> bool:
     values = pair.sort("time", "value", maintain_order=True)["value"]
     # A flag that switched once is a real feature, so a clock must also have many readings.
     return values.is_sorted() and values.n_unique() >= min(50, max(10, pair["time"].n_unique() / 2))
+
+
+def date_columns(frame: pl.DataFrame) -> list[str]:
+    """Columns of dates, or of text that starts like an ISO date."""
+    return [
+        column.name
+        for column in frame.head(1)
+        if column.dtype in (pl.Date, pl.Datetime) or re.match(r"\d{4}-\d\d(-\d\d|$)", str(column[0]))
+    ]
 
 
 def giveaway_columns(features: Features, labels: Ints) -> list[str]:

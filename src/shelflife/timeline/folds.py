@@ -55,6 +55,13 @@ def shuffled_folds(folds: Ints, groups: Ints | None, rng: np.random.Generator) -
     return rng.permutation(folds[first_rows])[members]
 
 
+def groups_recur(groups: Ints) -> bool:
+    """Whether most rows are in groups that last for more than half of the history."""
+    _, first, members = np.unique(groups, return_index=True, return_inverse=True)
+    last = len(groups) - 1 - np.unique(groups[::-1], return_index=True)[1]
+    return bool(np.median((last - first)[members]) > len(groups) / 2)
+
+
 def apart_from(train: Ints, test: Ints, groups: Ints | None) -> Ints:
     """The training positions that share no group with the test positions."""
     return train if groups is None else train[~np.isin(groups[train], groups[test])]

@@ -95,6 +95,12 @@ class Timeline:
         """Positions at which a cut parts no equal times, with both ends."""
         return edges_of(self.times)
 
+    @cached_property
+    def resolution(self) -> float:
+        """The usual step from one time to the next, in the user's own unit."""
+        own = Span(1, self.unit)
+        return float(self._step(own)) / self._scale(own)[1]
+
     def edge_before(self, position: int) -> int:
         return int(self.edges[np.searchsorted(self.edges, position, side="right") - 1])
 

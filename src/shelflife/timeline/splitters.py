@@ -1,5 +1,6 @@
 """Time-aware splitters for scikit-learn's `cross_validate`, `GridSearchCV` and their kin."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
@@ -10,7 +11,7 @@ from sklearn.model_selection import BaseCrossValidator
 from shelflife.arrays import Ints
 from shelflife.errors import InputError
 from shelflife.tables.roles import columns_named
-from shelflife.timeline.folds import apart_from, even_cuts, group_codes, ordered_folds
+from shelflife.timeline.folds import apart_from, even_cuts, group_codes, groups_recur, ordered_folds
 from shelflife.timeline.order import Timeline
 from shelflife.timeline.spans import Span, SpanLike
 
@@ -70,6 +71,12 @@ class TimeOrderedKFold(_TimeSplitter):
             )
         if wanted < 2:
             raise InputError("n_splits must make at least 2 folds.")
+        if codes is not None and groups_recur(codes):
+            warnings.warn(
+                "These groups last through most of the history, so folds that keep them whole are not in time order. "
+                "Leave out groups that will recur in service.",
+                stacklevel=2,
+            )
         folds = np.empty(len(timeline), dtype=np.int64)
         folds[timeline.rows] = ordered_folds(timeline.columns, ways, codes)
         if (made := folds.max() + 1) < wanted:

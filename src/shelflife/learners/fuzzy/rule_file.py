@@ -86,6 +86,8 @@ class _Tokens:
         return self.left.pop().casefold() if self.peek() in words else ""
 
     def expect(self, *words: str) -> str:
+        if "is" in words and self.peek()[:1] in ("<", ">", "=", "!"):
+            raise InputError("Write a comparison in words, such as `is below 21`, `is above 21` or `is red`.")
         if not (word := self.accept(*words)):
             raise self.unexpected(" or ".join(map(repr, words)))
         return word

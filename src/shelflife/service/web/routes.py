@@ -132,7 +132,8 @@ async def _read(request: Request, kind: Any) -> Any:
     try:
         content = _decoder(kind).decode(body)
     except msgspec.ValidationError as error:
-        raise InputError(f"{error!s:.300}. See /openapi.json.") from None
+        hint = 'The columns of a row go inside "features". ' if "unknown field" in str(error) else ""
+        raise InputError(f"{error!s:.300}. {hint}See /openapi.json.") from None
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise HTTPException(400, f"The body is not valid JSON in UTF-8: {error!s:.200}.") from None
     if isinstance(content, list) and len(content) > MOST_ROWS:
