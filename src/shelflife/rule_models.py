@@ -80,5 +80,5 @@ def _decision_note(model: Any, costs: dict[str, Any]) -> str:
     lead = np.log(regrets[1 - positive] / regrets[positive])
     flagged, other = (quoted(text_of(model.classes_[code])) for code in (positive, 1 - positive))
     if not _member(model).classifier.fitted_rules().additive:
-        return f"# Costs move the bar: class {flagged} wins above {np.exp(lead):.3g} times the score of class {other}.\n"
+        return f"# Costs move the bar: class {flagged} wins above {np.exp(lead):.3g} times class {other}.\n"
     return f"# Costs move the bar: class {flagged} gets a further {-lead:+.2f} against class {other}.\n"

@@ -109,7 +109,7 @@ def test_a_banned_rule_does_not_come_back(model):
         ("IF amount is huge THEN ok", "no set 'huge'"),
         ("IF amount is above 1,000 THEN ok", "found ','"),
         ("IF amount is above nan THEN ok", "a number"),
-        ("IF amount > 5 THEN ok", "Expected 'is'"),
+        ("IF amount > 5 THEN ok", "comparison in words"),
         ("IF amount is between 9 and 3 THEN ok", "lower threshold first"),
         ("IF amount is above about 5 ± -1 THEN ok", "zero or more"),
         ("IF opened is after 31/01/2024 THEN ok", "a date"),

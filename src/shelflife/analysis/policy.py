@@ -19,7 +19,8 @@ PolicyKind = Literal["all", "decay", "window", "blend"]
 
 _MIX_HALF_LIFE, _CALIBRATION_HALF_LIFE = 0.4, 0.25  # of the evidence, as shares of the history
 _SHRINKAGE = 0.1
-_LEAST_GAIN = 0.01  # leaving "all history" must save this share of the score, and one standard error
+# Leaving "all history" must save one standard error, and more than averaging saves on a steady stream.
+_LEAST_GAIN = 0.025
 ALL_HISTORY = np.eye(len(MEMORIES))[0]
 _PRIOR_MIX = np.array([memory.kind != "window" for memory in MEMORIES]) / 3
 _PIECES = 4

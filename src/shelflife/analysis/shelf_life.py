@@ -142,8 +142,11 @@ def _summary(forward: Forward, pairs: list[_Pairs], tolerance: float) -> ShelfLi
     one_error = forward.study.typical_stakes.min() + 1e-12
     excess = (stale[..., 0] + one_error) / (fresh[..., 0] + one_error) - 1
     ages, support = np.array([pair.age for pair in pairs]), [len(pair.pieces) for pair in pairs]
-    lives = np.array([_crossing(ages, curve, support, tolerance) for curve in excess])
-    worsens = np.mean((stale[1:, :, 1] - fresh[1:, :, 1]).sum(axis=1) > 0) >= 0.99
+    # With seasons an old model comes round again, which does not undo the decay on the way there.
+    harm = stale[..., 1] - fresh[..., 1]
+    worst = int(np.argmax(harm[0] / (fresh[0, :, 1] + one_error))) + 1
+    lives = np.array([_crossing(ages[:worst], curve[:worst], support[:worst], tolerance) for curve in excess])
+    worsens = np.mean(harm[1:, :worst].sum(axis=1) > 0) >= 0.99
 
     def span(length: float) -> Span | None:
         if not (worsens and np.isfinite(lives[0]) and np.isfinite(length)):
