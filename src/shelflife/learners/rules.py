@@ -32,6 +32,7 @@ class RulesModel:
 
 class Rules(Learner):
     name = "fuzzy"
+    thread_safe = False  # much of a fit is Python, so processes do better
     blendable = False  # one rule list can be read, a mean of several cannot
 
     def __init__(self, classifier: FuzzyRuleClassifier) -> None:

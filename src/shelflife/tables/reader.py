@@ -9,7 +9,7 @@ import polars as pl
 
 from shelflife.errors import InputError, listing
 from shelflife.tables import columns
-from shelflife.tables.cells import Cells, Places, nothing, sample, trimmed
+from shelflife.tables.cells import Cells, Places, nothing, trimmed
 from shelflife.tables.dates import as_dates
 from shelflife.tables.formats.detect import open_part
 from shelflife.tables.formats.part import Batch, Part
@@ -232,7 +232,10 @@ class _Typist:
                 shown = (
                     spelling if readings.doubt or len(readings.fitting) == 1 else ""
                 )  # plain integers show none
-                if readings.kind == "number" and percent_signs(sample(raw[name].alias(""))).any():
+                if (
+                    readings.kind == "number"
+                    and percent_signs(raw[name].alias("").drop_nulls().head(500)).any()
+                ):
                     shown += "%"
                 if shown:
                     self.spellings.setdefault(name, shown)

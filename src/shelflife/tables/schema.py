@@ -54,6 +54,10 @@ class Column:
             codes |= {str(int(word == "true")): code for word, code in codes.items()}
         return codes
 
+    @cached_property
+    def _enum(self) -> pl.Enum:
+        return pl.Enum(self.categories)
+
     def encode_value(self, value: object) -> float:
         """The number for one cell: NaN if it is missing or a category that training never saw."""
         if value is None:
@@ -80,6 +84,8 @@ class Column:
             return (series.cast(pl.Duration("us")).dt.total_microseconds() / 1e6).to_numpy()
         if self.kind == "number" and (dtype.is_numeric() or dtype == pl.Boolean):
             return _finite(series.cast(pl.Float64).to_numpy())
+        if self.kind == "category" and dtype == pl.String and len(self.codes) == len(self.categories):
+            return series.cast(self._enum, strict=False).to_physical().cast(pl.Float64).to_numpy()
         if dtype.is_temporal() or dtype in (pl.Categorical, pl.Enum, pl.Decimal):
             series = series.cast(pl.String)
         distinct = series.drop_nulls().unique(maintain_order=True)
@@ -125,15 +131,21 @@ class Schema:
     def by_name(self) -> dict[str, Column]:
         return dict(zip(self.names, self.columns, strict=True))
 
+    @cached_property
+    def _all_numbers(self) -> bool:
+        return all(column.kind == "number" for column in self.columns)
+
     def encode(self, table: Any, owner: str = "the model") -> "Features":
         """Features for a frame or array. Named columns may come in any order; extra ones are ignored."""
         if isinstance(table, Features):
             return table
         matrix = _numeric_matrix(table)
-        if matrix is not None and all(column.kind == "number" for column in self.columns):
+        if matrix is not None and self._all_numbers:
             self._check_width(matrix.shape[1], owner)
             return Features(np.ascontiguousarray(_finite(matrix)), self)
         frame = self.select(table, owner)
+        if self._all_numbers and set(frame.dtypes) <= {pl.Float64(), pl.Int64()}:
+            return Features(_finite(frame.to_numpy(order="c").astype(np.float64, copy=False)), self)
         values = np.empty(frame.shape)
         for position, (column, series) in enumerate(zip(self.columns, frame, strict=True)):
             values[:, position] = column.encode(series)
@@ -142,7 +154,8 @@ class Schema:
     def select(self, table: Any, owner: str = "the model") -> pl.DataFrame:
         """This schema's columns of the table, in order and not yet encoded."""
         frame = as_frame(table)
-        absent = [name for name in self.names if name not in frame.columns]
+        present = set(frame.columns)
+        absent = [name for name in self.names if name not in present]
         if has_names(table) and not absent:
             return only(frame, self.names)
         if has_names(table) and self.named:

@@ -109,7 +109,7 @@ class _ColumnReader:
     def _check_percent(self, cells: Cells) -> None:
         """9.1% reads as 0.091, which is a hundred times off if the other file meant the same by 9.1."""
         had_signs = (self.column.spelling or "").endswith("%")
-        if cells.values.dtype == pl.String and percent_signs(sample(cells.values)).any():
+        if cells.values.dtype == pl.String and percent_signs(cells.values).any():
             if not had_signs:
                 problem = (
                     "has a percent sign, and the training file had none. Write the number as it was there."
