@@ -71,8 +71,11 @@ class _Fitter:
         failure = None
         if np.count_nonzero(counts) > 1:
             try:
-                fitted = self.learner.fit(self.examples, self.shared, split.train, split.weights, self.seed)
-                return self._result(fitted, tested, split, None)
+                with _thread_pools().limit(limits=1):  # also in a worker that was given several cores
+                    fitted = self.learner.fit(
+                        self.examples, self.shared, split.train, split.weights, self.seed
+                    )
+                    return self._result(fitted, tested, split, None)
             except (ValueError, TypeError, KeyError) as error:
                 failure = self._excuse(error, counts)
         return self._result(model, tested, split, failure)
@@ -155,7 +158,7 @@ class Backtest:
         counts = self._counts.setdefault(question, [0, 0])
         counts[1] += len(splits)
         results = []
-        with _thread_pools().limit(limits=1):
+        with _thread_pools().limit(limits=1):  # so that a thread that ends restores no more than one
             for result in self._results(splits):
                 results.append(result)
                 counts[0] += 1

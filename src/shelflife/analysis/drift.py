@@ -69,7 +69,9 @@ def assess_drift(kfolds: KFolds, test: DriftTest) -> Drift:
     assert first is not None
 
     bounds = even_cuts(study.timeline.edges, _PAIRED_BLOCKS)
-    paired = chance_above_zero(block_means(study, rows, ordered_scores - score_sums / len(scores), bounds))
+    harm = block_means(study, rows, ordered_scores - score_sums / len(scores), bounds)
+    # Each block trains the models of the others, so every pair of rows counts twice in the mean.
+    paired = chance_above_zero(harm, inflation=2)
     p_value = paired if test == "paired" else p_value
     detected = p_value <= SIGNIFICANCE
 

@@ -21,9 +21,9 @@ def standard_error(values: Floats) -> float:
     return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else np.inf
 
 
-def chance_above_zero(values: Floats) -> float:
-    """The one-sided p-value of a t-test that the mean is above zero."""
-    error = standard_error(values)
+def chance_above_zero(values: Floats, inflation: float = 1.0) -> float:
+    """The one-sided p-value of a t-test that the mean is above zero, its variance times `inflation`."""
+    error = standard_error(values) * inflation**0.5
     return float(stdtr(len(values) - 1, -values.mean() / error)) if 0 < error < np.inf else 1.0
 
 

@@ -23,7 +23,6 @@ _SQLITE_SETTINGS = (
     "PRAGMA synchronous = FULL",  # in WAL mode, NORMAL can lose the last commits to a power cut
     "PRAGMA fullfsync = ON",  # on macOS a plain fsync stops at the drive's cache
     "PRAGMA foreign_keys = ON",
-    "PRAGMA cache_size = -65536",  # 64 MB, for the index of ids
     "PRAGMA wal_autocheckpoint = 200",  # decisions wait for a checkpoint, and in a large store it is slow
     "PRAGMA journal_size_limit = 67108864",
 )
@@ -48,10 +47,7 @@ class Database:
             defaults = {name: value for name, value in _POSTGRES_DEFAULTS.items() if name not in url.query}
             # A writer must see what was committed while it waited for the lock.
             options = {"connect_args": defaults, "pool_pre_ping": True, "isolation_level": "READ COMMITTED"}
-        # The connection that was used last has the warm cache.
-        self.engine = create_engine(
-            url, hide_parameters=True, pool_timeout=WAIT_SECONDS, pool_use_lifo=True, **options
-        )
+        self.engine = create_engine(url, hide_parameters=True, pool_timeout=WAIT_SECONDS, **options)
         event.listen(self.engine, "connect", self._configure)
 
     @classmethod
