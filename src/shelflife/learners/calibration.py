@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 from shelflife.arrays import Floats, Ints, PlainData
 from shelflife.errors import InputError
@@ -66,9 +66,7 @@ class Calibration:
     def probabilities(self, scores: Floats) -> Floats:
         """One row for each score and one column for each class."""
         logits = self.slope * _by_class(scores, len(self.offsets)) + self.offsets
-        odds: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
-        odds /= odds.sum(axis=1, keepdims=True)
-        return odds
+        return np.asarray(softmax(logits, axis=1))
 
     def to_data(self) -> PlainData:
         return {"slope": self.slope, "offsets": self.offsets}

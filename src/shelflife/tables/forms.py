@@ -15,7 +15,7 @@ import polars as pl
 
 from shelflife.arrays import Floats
 from shelflife.tables.frames import as_frame, as_matrix, as_series, has_names, is_frame, text_of
-from shelflife.tables.schema import Schema
+from shelflife.tables.schema import MICROSECONDS_A_DAY, Schema
 
 Library = Literal["numpy", "pandas", "polars"]
 
@@ -99,7 +99,7 @@ def frame_of_rows(rows: Sequence[Mapping[str, Any]], values: Floats, schema: Sch
             cells = (row.get(column.name) for row in rows)
             series = pl.Series([None if cell is None else text_of(cell) for cell in cells], dtype=pl.String)
         elif column.kind == "date":
-            series = (series * 86_400e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+            series = (series * MICROSECONDS_A_DAY).round().cast(pl.Int64).cast(pl.Datetime("us"))
         columns.append(series.alias(column.name))
     return pl.DataFrame(columns)
 

@@ -17,7 +17,7 @@ from shelflife.errors import InputError, listing, suggestion
 from shelflife.tables.frames import as_frame, as_matrix, has_names, is_frame, only, positional_names, text_of
 
 MAX_CATEGORIES = 1000  # a column's most common values; rarer ones count as unseen
-_MICROSECONDS_A_DAY = 86_400e6
+MICROSECONDS_A_DAY = 86_400e6
 
 Kind = Literal["number", "category", "date"]
 
@@ -73,13 +73,13 @@ class Column:
                 )
             except ValueError:
                 raise self._wrong_type(value) from None
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6 / _MICROSECONDS_A_DAY
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6 / MICROSECONDS_A_DAY
         raise self._wrong_type(value)
 
     def encode(self, series: pl.Series) -> Floats:
         dtype, series = series.dtype, series.alias("")
         if self.kind == "date" and dtype in (pl.Date, pl.Datetime):
-            return (series.dt.epoch("us") / _MICROSECONDS_A_DAY).to_numpy()
+            return (series.dt.epoch("us") / MICROSECONDS_A_DAY).to_numpy()
         if self.kind == "number" and dtype in (pl.Duration, pl.Time):
             return (series.cast(pl.Duration("us")).dt.total_microseconds() / 1e6).to_numpy()
         if self.kind == "number" and (dtype.is_numeric() or dtype == pl.Boolean):
