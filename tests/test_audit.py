@@ -152,10 +152,9 @@ def test_a_forgotten_time_column_is_pointed_out():
 
 def test_a_pipeline_keeps_the_group_column_and_is_told_about_unknown_categories():
     pipeline = make_pipeline(make_column_transformer((OneHotEncoder(), ["package"])), LogisticRegression())
-    assert (
-        "package"
-        in audit(X, Y, "inspected_at", pipeline, groups="package", questions=["forecast"]).data.features
-    )
-    late = X.with_columns(package=pl.when(pl.int_range(1200) > 1150).then(pl.lit("new")).otherwise("package"))
+    frame = pd.DataFrame(X.to_dict(as_series=False))  # a ColumnTransformer reads Polars 2 only from 1.9 on
+    result = audit(frame, Y, "inspected_at", pipeline, groups="package", questions=["forecast"])
+    assert "package" in result.data.features
+    late = frame.assign(package=frame["package"].where(frame.index <= 1150, "new"))
     with pytest.raises(InputError, match="handle_unknown"):
         audit(late, Y, "inspected_at", pipeline, questions=["forecast"])
