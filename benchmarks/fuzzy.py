@@ -15,7 +15,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from shelflife import EntropyDiscretizer, FuzzyRuleClassifier
-from shelflife.tables.schema import Features
+from shelflife.data.schema import Features
 
 LEARNERS = {
     "additive rules": FuzzyRuleClassifier,

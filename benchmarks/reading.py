@@ -21,10 +21,10 @@ import polars as pl
 import xlsxwriter
 
 from shelflife import InputError, read_table
-from shelflife.tables.options import ReadOptions
-from shelflife.tables.reader import stream_table
-from shelflife.tables.schema import Column, Schema
-from shelflife.tables.writer import write_table
+from shelflife.cells.options import ReadOptions
+from shelflife.data.schema import Column, Schema
+from shelflife.files.reader import stream_table
+from shelflife.files.writer import write_table
 
 MEASURES = [f"m{number}" for number in range(8)]
 

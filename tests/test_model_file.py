@@ -16,10 +16,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from shelflife import AdaptiveClassifier, FuzzyRuleClassifier, InputError, SVMPlusClassifier, load, save
-from shelflife.model_file.archive import FORMAT_VERSION
+from shelflife.cells.options import ReadOptions
+from shelflife.files.reader import stream_table
+from shelflife.model.file.archive import FORMAT_VERSION
 from shelflife.simulation import inspection_line
-from shelflife.tables.options import ReadOptions
-from shelflife.tables.reader import stream_table
 from tests.streams import stream
 
 LINE = inspection_line(500)

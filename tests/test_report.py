@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 
 from shelflife import audit
+from shelflife.data.spans import Span
 from shelflife.simulation import inspection_line
-from shelflife.timeline.spans import Span
 
 HOSTILE = "<img src=x onerror=alert(1)>$\\frac$</svg>'\"" + "w" * 80
 

@@ -6,29 +6,29 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:  # for editors and type checkers
     from shelflife.adaptive import AdaptiveClassifier as AdaptiveClassifier
     from shelflife.auditing import audit as audit
+    from shelflife.backtest.splitters import ForwardSplit as ForwardSplit
+    from shelflife.backtest.splitters import TimeOrderedKFold as TimeOrderedKFold
     from shelflife.errors import InputError as InputError
+    from shelflife.files.reader import read_table as read_table
     from shelflife.learners.fuzzy import EntropyDiscretizer as EntropyDiscretizer
     from shelflife.learners.fuzzy import FuzzyRuleClassifier as FuzzyRuleClassifier
     from shelflife.learners.svm import SVMPlusClassifier as SVMPlusClassifier
-    from shelflife.model_file import load as load
-    from shelflife.model_file import save as save
-    from shelflife.tables.reader import read_table as read_table
-    from shelflife.timeline.splitters import ForwardSplit as ForwardSplit
-    from shelflife.timeline.splitters import TimeOrderedKFold as TimeOrderedKFold
+    from shelflife.saving import load as load
+    from shelflife.saving import save as save
 
 # Imported on first use: scikit-learn alone takes a second, which `shelflife --help` must not pay.
 _HOMES = {
     "AdaptiveClassifier": "adaptive",
     "EntropyDiscretizer": "learners.fuzzy",
-    "ForwardSplit": "timeline.splitters",
+    "ForwardSplit": "backtest.splitters",
     "FuzzyRuleClassifier": "learners.fuzzy",
     "InputError": "errors",
     "SVMPlusClassifier": "learners.svm",
-    "TimeOrderedKFold": "timeline.splitters",
+    "TimeOrderedKFold": "backtest.splitters",
     "audit": "auditing",
-    "load": "model_file",
-    "read_table": "tables.reader",
-    "save": "model_file",
+    "load": "saving",
+    "read_table": "files.reader",
+    "save": "saving",
 }
 __all__ = list(_HOMES)
 

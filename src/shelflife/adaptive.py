@@ -9,21 +9,21 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from shelflife.analysis.answers import Unanswered
-from shelflife.analysis.forecast import Forecast
-from shelflife.analysis.inquiry import Inquiry
-from shelflife.analysis.policy import Policy
-from shelflife.analysis.shelf_life import DEFAULT_TOLERANCE, ShelfLife
-from shelflife.arrays import Array, Floats
-from shelflife.decider import Decider
+from shelflife._support.arrays import Array, Floats
+from shelflife._support.progress import progress_bar
+from shelflife.backtest.policy import Policy
+from shelflife.data.forms import TableForm
+from shelflife.data.frames import as_frame, has_names
+from shelflife.data.roles import columns_named, names_in
+from shelflife.data.spans import SpanLike
 from shelflife.learners.base import Inputs
-from shelflife.preparation import Roles
-from shelflife.progress import progress_bar
-from shelflife.study import DataSummary
-from shelflife.tables.forms import TableForm
-from shelflife.tables.frames import as_frame, has_names
-from shelflife.tables.roles import columns_named, names_in
-from shelflife.timeline.spans import SpanLike
+from shelflife.model.trained import Decider
+from shelflife.questions.analysis import Inquiry
+from shelflife.questions.answers import Unanswered
+from shelflife.questions.forecast import Forecast
+from shelflife.questions.shelf_life import DEFAULT_TOLERANCE, ShelfLife
+from shelflife.study.preparation import Roles
+from shelflife.study.study import DataSummary
 
 
 @dataclass(frozen=True)

@@ -5,21 +5,21 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from shelflife.analysis.blocks import DEFAULT_BLOCKS
-from shelflife.analysis.drift import DriftTest, assess_drift
-from shelflife.analysis.findings import QUESTIONS, Findings
-from shelflife.analysis.inquiry import Inquiry
-from shelflife.analysis.learning_curve import assess_learning_curve, check_price
-from shelflife.analysis.shelf_life import DEFAULT_TOLERANCE
-from shelflife.analysis.window import assess_window
-from shelflife.arrays import PlainData
-from shelflife.atomic import write_text
+from shelflife._support.arrays import PlainData
+from shelflife._support.atomic import write_text
+from shelflife._support.plain import plain
+from shelflife._support.progress import progress_bar
+from shelflife.data.spans import SpanLike
 from shelflife.errors import InputError, suggestion
-from shelflife.plain import plain
-from shelflife.preparation import Roles
-from shelflife.progress import progress_bar
+from shelflife.questions.analysis import Inquiry
+from shelflife.questions.blocks import DEFAULT_BLOCKS
+from shelflife.questions.drift import DriftTest, assess_drift
+from shelflife.questions.findings import QUESTIONS, Findings
+from shelflife.questions.learning_curve import assess_learning_curve, check_price
+from shelflife.questions.shelf_life import DEFAULT_TOLERANCE
+from shelflife.questions.window import assess_window
 from shelflife.report.text import audit_text
-from shelflife.timeline.spans import SpanLike
+from shelflife.study.preparation import Roles
 
 
 @dataclass(frozen=True, repr=False)
@@ -143,7 +143,7 @@ def audit(
         answers: dict[str, Any] = {name: ways[name]() if name in asked else None for name in QUESTIONS}
     changes = None
     if answers["drift"] and answers["drift"].detected:
-        from shelflife.analysis.changes import find_changes  # Numba is slow to import
+        from shelflife.questions.changes import find_changes  # Numba is slow to import
 
         changes = find_changes(inquiry.study)
     backtest = inquiry.backtest

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from shelflife._support.arrays import Floats
 from shelflife.adaptive import AdaptiveClassifier
-from shelflife.analysis.answers import Unanswered
-from shelflife.arrays import Floats
+from shelflife.data.frames import text_of
 from shelflife.errors import InputError
 from shelflife.learners.fuzzy import FuzzyRuleClassifier, to_c, to_sql
 from shelflife.learners.fuzzy.rules import quoted
 from shelflife.learners.rules import RulesModel
-from shelflife.tables.frames import text_of
+from shelflife.questions.answers import Unanswered
 
 
 def export_rules(model: Any, form: str = "text", table: str = "rows") -> str:

@@ -9,8 +9,8 @@ from itertools import combinations, pairwise
 import numpy as np
 import polars as pl
 
+from shelflife.data.frames import text_of
 from shelflife.learners.fuzzy.rules import Missing, OneOf
-from shelflife.tables.frames import text_of
 
 T_NORMS = {"min": min, "product": lambda a, b: a * b, "lukasiewicz": lambda a, b: max(a + b - 1, 0)}
 T_CONORMS = {

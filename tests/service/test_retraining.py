@@ -9,14 +9,14 @@ import polars as pl
 import pytest
 
 from shelflife import AdaptiveClassifier, FuzzyRuleClassifier, load, save
+from shelflife.cells.options import ReadOptions
 from shelflife.service.errors import Conflict
 from shelflife.service.messages import Comparison
 from shelflife.service.retraining import attempt
 from shelflife.service.retraining.attempt import carry_out, retrain
 from shelflife.service.retraining.comparison import candidate_wins
-from shelflife.service.retraining.evidence import History, read_history
+from shelflife.service.retraining.rows import History, read_history
 from shelflife.service.store import runs
-from shelflife.tables.options import ReadOptions
 from tests.service.helpers import PASSWORD, cases_of, labels_of, payments, serving, serving_command
 
 CHANGED = payments(400, flipped=True, seed=1)

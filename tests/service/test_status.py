@@ -7,7 +7,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from shelflife import AdaptiveClassifier, load, save
-from shelflife.analysis.answers import Unanswered
+from shelflife.questions.answers import Unanswered
 from shelflife.service.retraining.attempt import retrain
 from shelflife.service.status import Status
 from tests.service.helpers import cases_of, labels_of, payments, serving

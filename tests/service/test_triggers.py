@@ -6,11 +6,11 @@ import polars as pl
 import pytest
 
 from shelflife import AdaptiveClassifier, load, save
+from shelflife.data.spans import Span
 from shelflife.service.retraining.attempt import retrain
 from shelflife.service.retraining.triggers import Triggers
 from shelflife.service.store import versions
 from shelflife.simulation import inspection_line
-from shelflife.timeline.spans import Span
 from tests.service.helpers import cases_of, labels_of, payments, serving, wait_for
 
 

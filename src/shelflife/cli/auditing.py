@@ -47,8 +47,8 @@ def demo(
     """Audit a simulated inspection line whose gauge drifts, and write the report here."""
     check_outputs([DEMO_REPORT, data], [])
     from shelflife import auditing
+    from shelflife.files.writer import write_table
     from shelflife.simulation import inspection_line
-    from shelflife.tables.writer import write_table
 
     line = inspection_line()
     if data:
@@ -81,8 +81,8 @@ def audit(
     if max_loss is not None and not max_loss >= 0:
         raise InputError(f"--max-loss must be zero or more, got {max_loss}.")
     from shelflife import auditing
+    from shelflife.backtest.cluster import connected
     from shelflife.cli.training_table import read_training_table
-    from shelflife.cluster import connected
 
     gated = ["drift"] * fail_on_drift + ["forecast"] * (max_loss is not None)
     options = {

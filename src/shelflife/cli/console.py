@@ -6,9 +6,9 @@ from glob import glob
 from pathlib import Path
 from typing import TextIO
 
-from shelflife.atomic import check_writable, write_text
+from shelflife._support.atomic import check_writable, write_text
+from shelflife._support.printable import printable
 from shelflife.errors import InputError
-from shelflife.printable import printable
 
 
 def show(text: str, stream: TextIO | None = None) -> None:

@@ -35,10 +35,10 @@ def train(
     """Train the model that the audit advises, and save it with its forecast and shelf life."""
     check_outputs([output], [*files, modelling.rules or ""])
     from shelflife.adaptive import AdaptiveClassifier
+    from shelflife.backtest.cluster import connected
     from shelflife.cli.training_table import read_training_table
-    from shelflife.cluster import connected
-    from shelflife.model_file import save
     from shelflife.report.text import model_text
+    from shelflife.saving import save
 
     with connected(modelling.cluster):
         table = read_training_table(files, reading, columns, modelling)
@@ -66,10 +66,10 @@ def predict(
 ) -> None:
     """Write a label and probabilities for every row of a file, in the file's order."""
     check_outputs([output], [model, *files])
-    from shelflife.batch_prediction import BatchPrediction
-    from shelflife.model_file import load_adaptive
-    from shelflife.tables.reader import stream_table
-    from shelflife.tables.writer import write_table
+    from shelflife.files.reader import stream_table
+    from shelflife.files.writer import write_table
+    from shelflife.model.batch import BatchPrediction
+    from shelflife.saving import load_adaptive
 
     decider = load_adaptive(model, trust or ()).decider_
     prediction = BatchPrediction(decider, keep or [], margin)
@@ -97,7 +97,7 @@ def rules(
     """Show the rules of a fuzzy model, export them, or apply your edits."""
     check_outputs([output], [edited or model])
     from shelflife import rule_models
-    from shelflife.model_file import load, save
+    from shelflife.saving import load, save
 
     if not edited:
         deliver(rule_models.export_rules(load(model), rule_format.value, table), output)

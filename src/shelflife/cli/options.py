@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from shelflife.tables.options import ReadOptions
+from shelflife.cells.options import ReadOptions
 
 
 def option(help_text: str, metavar: str | None = None, *names: str, panel: str | None = None) -> Any:

@@ -10,7 +10,7 @@ from shelflife.cli.options import Files, Margin, ModelFile, Reading, Trust, opti
 from shelflife.errors import InputError
 
 if TYPE_CHECKING:
-    from shelflife.service.retraining.evidence import History
+    from shelflife.service.retraining.rows import History
     from shelflife.service.served import Shelf
     from shelflife.service.store.database import Database
 
@@ -159,8 +159,8 @@ def export(
     if model is not None and output in (None, "-"):
         raise InputError("--model needs --output MODEL.shelf.")
     shelf = _shelf(store, trust)
+    from shelflife.files.writer import write_table
     from shelflife.service.export import export_model, exported
-    from shelflife.tables.writer import write_table
 
     if model is None:
         write_table(exported(shelf, details=details, known_at=known_at), output)
@@ -194,6 +194,6 @@ def _shelf(store: str, trust: list[str] | None) -> "Shelf":
 
 
 def _history(files: list[str] | None, reading: Reading) -> "History | None":
-    from shelflife.service.retraining.evidence import History
+    from shelflife.service.retraining.rows import History
 
     return History(tuple(files), reading.options) if files else None

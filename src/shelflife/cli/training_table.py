@@ -11,10 +11,10 @@ from typing import Any
 import polars as pl
 
 from shelflife.cli.options import Columns, Modelling, Reading
+from shelflife.data.frames import text_of, without
 from shelflife.errors import InputError
-from shelflife.study import DataSummary
-from shelflife.tables.frames import text_of, without
-from shelflife.tables.reader import Table, load_table
+from shelflife.files.reader import Table, load_table
+from shelflife.study.study import DataSummary
 
 
 @dataclass(frozen=True, eq=False)

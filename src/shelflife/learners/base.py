@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 from sklearn.utils import _safe_indexing
 
-from shelflife.arrays import Array, Floats, Ints, PlainData
-from shelflife.tables.schema import Features
+from shelflife._support.arrays import Array, Floats, Ints, PlainData
+from shelflife.data.schema import Features
 
 MAX_CLASSES = 200
 

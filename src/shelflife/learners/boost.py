@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import expit, softmax
 
-from shelflife.arrays import Floats, Ints, PlainData
+from shelflife._support.arrays import Floats, Ints, PlainData
 from shelflife.errors import InputError
 from shelflife.learners.base import Examples, Inputs, Learner
 from shelflife.learners.forest import MOST_LEAVES, Forest

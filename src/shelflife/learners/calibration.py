@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from shelflife.arrays import Floats, Ints, PlainData
+from shelflife._support.arrays import Floats, Ints, PlainData
 from shelflife.errors import InputError
 
 

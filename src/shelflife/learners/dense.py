@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from shelflife.arrays import Floats, Ints, PlainData
-from shelflife.tables.schema import Features
+from shelflife._support.arrays import Floats, Ints, PlainData
+from shelflife.data.schema import Features
 
 MOST_INDICATORS = 32  # for each text column; its rarer values share the all-zero code
 

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from shelflife.arrays import Array, Floats, Ints, PlainData
+from shelflife._support.arrays import Array, Floats, Ints, PlainData
 from shelflife.errors import InputError
 from shelflife.learners.base import Examples, Inputs, Learner, in_all_classes
 from shelflife.learners.calibration import Calibration

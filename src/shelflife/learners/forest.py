@@ -11,8 +11,8 @@ from typing import Self
 
 import numpy as np
 
-from shelflife.arrays import Array, Floats, Ints
-from shelflife.compiled import compiled
+from shelflife._support.arrays import Array, Floats, Ints
+from shelflife._support.compiled import compiled
 
 MOST_LEAVES = 32
 _BLOCK = 256

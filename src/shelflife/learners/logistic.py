@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from shelflife.arrays import Floats, Ints, PlainData
+from shelflife._support.arrays import Floats, Ints, PlainData
 
 
 class Logistic(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

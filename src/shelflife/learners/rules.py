@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import clone
 
-from shelflife.arrays import Floats, Ints, PlainData
+from shelflife._support.arrays import Floats, Ints, PlainData
 from shelflife.learners.base import Examples, Inputs, Learner, in_all_classes, reweighted
 from shelflife.learners.fuzzy import FuzzyRuleClassifier
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shelflife.arrays import Floats
+from shelflife._support.arrays import Floats
 from shelflife.learners.calibration import Calibration
 from shelflife.learners.estimator import EstimatorLearner, Lesson
 from shelflife.learners.svm import SVMPlusClassifier

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from shelflife.analysis.answers import Unanswered
-from shelflife.analysis.drift import MATERIAL_GAP, Drift
-from shelflife.analysis.findings import Findings
-from shelflife.analysis.forecast import Forecast
-from shelflife.analysis.learning_curve import LearningCurve
-from shelflife.analysis.policy import Policy
-from shelflife.analysis.shelf_life import ShelfLife
-from shelflife.analysis.window import Window
+from shelflife.backtest.policy import Policy
+from shelflife.data.spans import Span
+from shelflife.questions.answers import Unanswered
+from shelflife.questions.drift import MATERIAL_GAP, Drift
+from shelflife.questions.findings import Findings
+from shelflife.questions.forecast import Forecast
+from shelflife.questions.learning_curve import LearningCurve
+from shelflife.questions.shelf_life import ShelfLife
+from shelflife.questions.window import Window
 from shelflife.report.words import LossWords, joined, label, number, p_value, percent
-from shelflife.timeline.spans import Span
 
 Tone = Literal["good", "warning", "bad", "plain"]
 

@@ -10,14 +10,14 @@ from matplotlib import dates, style, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from shelflife.analysis.drift import Drift
-from shelflife.analysis.forecast import Forecast
-from shelflife.analysis.learning_curve import LearningCurve
-from shelflife.analysis.shelf_life import ShelfLife
-from shelflife.analysis.window import Window
+from shelflife.data.spans import natural_unit
+from shelflife.questions.drift import Drift
+from shelflife.questions.forecast import Forecast
+from shelflife.questions.learning_curve import LearningCurve
+from shelflife.questions.shelf_life import ShelfLife
+from shelflife.questions.window import Window
 from shelflife.report.words import LossWords
-from shelflife.study import DataSummary
-from shelflife.timeline.spans import natural_unit
+from shelflife.study.study import DataSummary
 
 # Told apart in grey print and by colour-blind readers too.
 _REAL, _SHUFFLED, _AHEAD, _INK, _FAINT = "#c2410c", "#8593a6", "#1d4ed8", "#334155", "#e2e8f0"

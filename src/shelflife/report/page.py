@@ -8,8 +8,8 @@ from importlib.metadata import version
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from shelflife.analysis.findings import Findings
-from shelflife.printable import printable
+from shelflife._support.printable import printable
+from shelflife.questions.findings import Findings
 from shelflife.report import charts, words
 from shelflife.report.answers import QUESTION_TEXTS, advice_of, answers_of, verdict_of
 

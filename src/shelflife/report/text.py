@@ -2,9 +2,9 @@
 
 import textwrap
 
+from shelflife._support.printable import printable
 from shelflife.adaptive import AdaptiveClassifier
-from shelflife.analysis.findings import Findings
-from shelflife.printable import printable
+from shelflife.questions.findings import Findings
 from shelflife.report.answers import (
     QUESTION_TEXTS,
     Answer,
@@ -15,7 +15,7 @@ from shelflife.report.answers import (
     verdict_of,
 )
 from shelflife.report.words import LossWords, costs_sentence, data_notes, joined, shortened, table_sentence
-from shelflife.study import DataSummary
+from shelflife.study.study import DataSummary
 
 _WIDTH = 88
 _MOST_NAMES = 8

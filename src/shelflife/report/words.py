@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from shelflife.study import DataSummary
-from shelflife.tables.frames import text_of
+from shelflife.data.frames import text_of
+from shelflife.study.study import DataSummary
 
 
 def number(value: float, digits: int = 3) -> str:

@@ -10,15 +10,15 @@ import numpy as np
 from msgspec import json, structs
 from sqlalchemy import Connection
 
-from shelflife.decider import check_margin
+from shelflife._support.plain import plain
+from shelflife.data.frames import text_of
 from shelflife.errors import InputError
-from shelflife.plain import plain
+from shelflife.model.trained import check_margin
 from shelflife.service.errors import Conflict, NotFound
 from shelflife.service.messages import ArrivedLabel, Case, Decision, DecisionRecord, Reason
 from shelflife.service.served import Shelf
 from shelflife.service.store import log, versions
 from shelflife.service.store.database import Database
-from shelflife.tables.frames import text_of
 
 Outcome = list[Decision] | Exception  # of one request
 

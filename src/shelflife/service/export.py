@@ -8,13 +8,13 @@ import polars as pl
 from msgspec import json
 from sqlalchemy import Row
 
-from shelflife.atomic import replacing
+from shelflife._support.atomic import replacing
+from shelflife.data.schema import Column
 from shelflife.errors import InputError
 from shelflife.service.served import Served, Shelf
 from shelflife.service.store import log, versions
 from shelflife.service.store.database import Database
 from shelflife.service.stored_rows import datetimes, table_columns, times_of, typed_frame
-from shelflife.tables.schema import Column
 
 
 def exported(shelf: Shelf, *, details: bool = False, known_at: str | None = None) -> Iterator[pl.DataFrame]:

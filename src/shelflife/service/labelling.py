@@ -9,16 +9,16 @@ import msgspec
 import numpy as np
 from sqlalchemy import Connection
 
-from shelflife.costs.matrix import class_index
+from shelflife.cells.options import ReadOptions
+from shelflife.data.frames import text_of
+from shelflife.data.schema import Schema
 from shelflife.errors import InputError, listing, suggestion
+from shelflife.evaluation.costs import class_index
+from shelflife.files.reader import load_table, stream_table
 from shelflife.service.errors import NotFound
 from shelflife.service.messages import MOST_ROWS, Label, LabelReceipt
 from shelflife.service.served import Shelf
 from shelflife.service.store import log, versions
-from shelflife.tables.frames import text_of
-from shelflife.tables.options import ReadOptions
-from shelflife.tables.reader import load_table, stream_table
-from shelflife.tables.schema import Schema
 
 
 def record_labels(shelf: Shelf, labels: Sequence[Label]) -> LabelReceipt:

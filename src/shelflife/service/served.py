@@ -11,14 +11,14 @@ from functools import cached_property
 from typing import Any
 
 from shelflife.adaptive import AdaptiveClassifier
+from shelflife.data.frames import text_of
+from shelflife.data.schema import Column
+from shelflife.data.spans import Span
 from shelflife.errors import InputError, suggestion
-from shelflife.model_file import load_adaptive
+from shelflife.saving import load_adaptive
 from shelflife.service.errors import Unavailable
 from shelflife.service.store import versions
 from shelflife.service.store.database import Database
-from shelflife.tables.frames import text_of
-from shelflife.tables.schema import Column
-from shelflife.timeline.spans import Span
 
 
 @dataclass(frozen=True, eq=False)

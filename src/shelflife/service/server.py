@@ -10,11 +10,11 @@ from pathlib import Path
 import uvicorn
 from joblib import cpu_count
 
-from shelflife.decider import check_margin
 from shelflife.errors import InputError
-from shelflife.model_file import load_adaptive
+from shelflife.model.trained import check_margin
+from shelflife.saving import load_adaptive
 from shelflife.service.deciding import Desk
-from shelflife.service.retraining.evidence import History, read_history
+from shelflife.service.retraining.rows import History, read_history
 from shelflife.service.retraining.supervisor import Supervisor
 from shelflife.service.retraining.triggers import Triggers
 from shelflife.service.served import Served, Shelf

@@ -6,11 +6,9 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
+from shelflife.data.spans import Span
 from shelflife.report.words import LossWords, label, percent
-from shelflife.service.messages import ClassLabel, Retraining
-from shelflife.service.served import Served, Shelf
-from shelflife.service.store import log, runs, versions
-from shelflife.service.watching import (
+from shelflife.service.health import (
     FEWEST_ROWS,
     Age,
     ColumnHealth,
@@ -22,7 +20,9 @@ from shelflife.service.watching import (
     is_paused,
     window_rows,
 )
-from shelflife.timeline.spans import Span
+from shelflife.service.messages import ClassLabel, Retraining
+from shelflife.service.served import Served, Shelf
+from shelflife.service.store import log, runs, versions
 
 _RECENT = 20_000  # decisions
 _PERIODS = 24

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from shelflife.data.spans import Span
 from shelflife.report.answers import Tone
 from shelflife.report.words import LossWords, counted, label, percent
+from shelflife.service.health import FEWEST_ROWS
 from shelflife.service.status import Status
-from shelflife.service.watching import FEWEST_ROWS
-from shelflife.timeline.spans import Span
 
 CAUSES = {
     "request": "On request",

@@ -9,10 +9,10 @@ import polars as pl
 from msgspec import json
 from sqlalchemy import Row
 
+from shelflife.data.frames import text_of
+from shelflife.data.schema import Column
 from shelflife.errors import InputError
 from shelflife.service.served import Served
-from shelflife.tables.frames import text_of
-from shelflife.tables.schema import Column
 
 SECONDS_A_DAY = 86_400
 

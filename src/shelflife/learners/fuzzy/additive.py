@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shelflife.arrays import Floats
+from shelflife._support.arrays import Floats
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rules import Rule
 from shelflife.learners.fuzzy.search import Candidate, Residuals, RuleSearch

@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from shelflife.arrays import Floats, Ints
+from shelflife._support.arrays import Floats, Ints
 from shelflife.learners.fuzzy.cuts import entropy_of
 from shelflife.learners.fuzzy.training import Training
 

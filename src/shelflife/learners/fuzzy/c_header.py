@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from shelflife.data.frames import text_of
+from shelflife.data.schema import Column
 from shelflife.errors import InputError
 from shelflife.learners.fuzzy.classifier import FuzzyRuleClassifier
 from shelflife.learners.fuzzy.formulas import Costs, Formulas, Step
 from shelflife.learners.fuzzy.rules import quoted
-from shelflife.tables.frames import text_of
-from shelflife.tables.schema import Column
 
 _KINDS = {
     "number": ("double ", ""),

@@ -10,7 +10,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
-from shelflife.arrays import Array, Floats, PlainData
+from shelflife._support.arrays import Array, Floats, PlainData
+from shelflife._support.plain import parameters_from_data, parameters_to_data
+from shelflife.data.frames import text_of
+from shelflife.data.schema import Schema
 from shelflife.errors import InputError, suggestion
 from shelflife.learners.base import MAX_CLASSES
 from shelflife.learners.fuzzy.additive import learn_additive
@@ -28,8 +31,6 @@ from shelflife.learners.fuzzy.training import (
     remember_columns,
 )
 from shelflife.learners.fuzzy.vocabulary import learn_sets
-from shelflife.tables.frames import text_of
-from shelflife.tables.schema import Schema
 
 # Each learner, with the number of rows that it searches.
 _LEARNERS = {"additive": (learn_additive, 50_000), "max-min": (learn_max_min, 10_000)}
@@ -141,16 +142,18 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def to_data(self) -> PlainData:
         model = rule_base_to_data(self.fitted_rules())
-        settings = {name: _plain(value) for name, value in self.get_params().items()}
-        return {"settings": settings, "schema": self.schema_.to_data(), **model}
+        return {
+            "parameters": parameters_to_data(self.get_params()),
+            "schema": self.schema_.to_data(),
+            **model,
+        }
 
     @classmethod
     def from_data(cls, data: PlainData) -> Self:
-        settings = dict(data["settings"])
-        if isinstance(settings["class_weight"], list):
-            settings["class_weight"] = dict(settings["class_weight"])
         schema = Schema.from_data(data["schema"])
-        return cls(**settings)._adopt(rule_base_from_data(data, schema), schema)
+        return cls(**parameters_from_data(data["parameters"]))._adopt(
+            rule_base_from_data(data, schema), schema
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -222,11 +225,3 @@ def _in_reading_order(model: RuleBase, training: Training) -> RuleBase:
         )
 
     return replace(model, rules=tuple(sorted(model.rules, key=place)))
-
-
-def _plain(setting: Any) -> Any:
-    if isinstance(setting, Mapping):
-        return [[_plain(label), float(weight)] for label, weight in setting.items()]
-    if isinstance(setting, np.random.RandomState):
-        return None
-    return setting.item() if isinstance(setting, np.generic) else setting

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.special import xlogy
 
-from shelflife.arrays import Floats, Ints
-from shelflife.compiled import compiled
+from shelflife._support.arrays import Floats, Ints
+from shelflife._support.compiled import compiled
 from shelflife.learners.fuzzy.ordered import OrderedColumn
 
 EXACT_BOUNDARIES = 1024

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from shelflife.arrays import Array, Floats
+from shelflife._support.arrays import Array, Floats
 from shelflife.errors import InputError
 from shelflife.learners.fuzzy.boxes import category_cuts, simplified
 from shelflife.learners.fuzzy.cuts import Ladder, optimal_ladder, rescaled_ladder

@@ -6,13 +6,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from shelflife.arrays import Floats, Mask
+from shelflife._support.arrays import Floats, Mask
+from shelflife.data.schema import Column
 from shelflife.errors import InputError
 from shelflife.learners.fuzzy.inference import SUM
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rules import Condition, Edge, OneOf, Range
 from shelflife.learners.fuzzy.sets import slopes_of
-from shelflife.tables.schema import Column
 
 
 class Language(Protocol):

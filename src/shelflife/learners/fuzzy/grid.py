@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.special import gammaln
 
-from shelflife.arrays import Floats, Ints
+from shelflife._support.arrays import Floats, Ints
 from shelflife.learners.fuzzy.boxes import category_cuts, cells_of, class_counts, crossed
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.training import Training

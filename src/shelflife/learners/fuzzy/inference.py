@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from shelflife.arrays import Array, Floats, Ints
-from shelflife.compiled import compiled
+from shelflife._support.arrays import Array, Floats, Ints
+from shelflife._support.compiled import compiled
 
 T_NORMS = ("min", "product", "lukasiewicz")
 T_CONORMS = ("max", "probabilistic", "lukasiewicz")

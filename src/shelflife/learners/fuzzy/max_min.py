@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shelflife.arrays import Floats
+from shelflife._support.arrays import Floats
 from shelflife.learners.fuzzy.boxes import class_counts
 from shelflife.learners.fuzzy.grid import Axis, Grid, axes_of, boxes_of, choose_grid
 from shelflife.learners.fuzzy.inference import conjoin, disjoin

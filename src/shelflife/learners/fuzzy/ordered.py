@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from shelflife.arrays import Array, Floats, Ints
-from shelflife.compiled import compiled
+from shelflife._support.arrays import Array, Floats, Ints
+from shelflife._support.compiled import compiled
 
 _DIGIT_BITS = 11
 _DIGITS = 6

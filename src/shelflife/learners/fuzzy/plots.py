@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from shelflife.data.schema import Column
 from shelflife.errors import InputError, suggestion
 from shelflife.learners.fuzzy.classifier import FuzzyRuleClassifier
 from shelflife.learners.fuzzy.discretizer import EntropyDiscretizer
 from shelflife.learners.fuzzy.rules import Edge, Range, moment, quoted
 from shelflife.learners.fuzzy.sets import memberships, term_names
-from shelflife.tables.schema import Column
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

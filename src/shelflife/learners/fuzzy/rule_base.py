@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from shelflife.arrays import Array, Floats, Ints
+from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.errors import InputError
 from shelflife.learners.fuzzy.inference import FIRINGS, PROBABILITIES, SUM, WINNERS, evaluate
 from shelflife.learners.fuzzy.rules import Condition, Missing, OneOf, Range, Rule

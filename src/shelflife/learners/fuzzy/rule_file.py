@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from shelflife.data.frames import text_of
 from shelflife.errors import InputError, suggestion
 from shelflife.learners.fuzzy.inference import T_CONORMS, T_NORMS
 from shelflife.learners.fuzzy.rule_base import RuleBase
@@ -24,7 +25,6 @@ from shelflife.learners.fuzzy.rules import (
     quoted,
 )
 from shelflife.learners.fuzzy.sets import ColumnSets
-from shelflife.tables.frames import text_of
 
 MAX_RULES = 1000
 _MAX_WEIGHT = 1e6

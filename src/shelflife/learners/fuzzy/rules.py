@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
-from shelflife.tables.frames import text_of
+from shelflife.data.frames import text_of
 
 KEYWORDS = frozenset(
     {"if", "is", "not", "one", "of", "and", "then", "weight", "missing", "pin", "ban", "base"}

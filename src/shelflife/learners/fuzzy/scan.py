@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from shelflife.arrays import Array, Floats, Ints
-from shelflife.compiled import compiled
+from shelflife._support.arrays import Array, Floats, Ints
+from shelflife._support.compiled import compiled
 
 STEPS = 4  # bins from the peak of one set to the peak of the next
 IS_MISSING = -1

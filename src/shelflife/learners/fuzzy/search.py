@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shelflife.arrays import Floats, Ints
+from shelflife._support.arrays import Floats, Ints
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rules import Condition, Missing
 from shelflife.learners.fuzzy.scan import IS_MISSING, STEPS, best_conditions, histograms

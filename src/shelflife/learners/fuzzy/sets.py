@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from shelflife.arrays import Floats
+from shelflife._support.arrays import Floats
+from shelflife.data.schema import Column
 from shelflife.learners.fuzzy.inference import trapezoid
 from shelflife.learners.fuzzy.rules import Condition, Edge, Missing, OneOf, Range
-from shelflife.tables.schema import Column
 
 QUANTILES = (np.arange(32) + 0.5) / 32
 _SHARP = 1e300  # the slope of an edge with no spread

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shelflife.arrays import Floats, Ints
-from shelflife.compiled import compiled
+from shelflife._support.arrays import Floats, Ints
+from shelflife._support.compiled import compiled
 
 RIDGE = 1.0
 _TAIL = 20.0  # the squared weight past which the penalty grows as a logarithm

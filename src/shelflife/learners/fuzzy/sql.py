@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from textwrap import dedent
 from typing import Any
 
+from shelflife.data.schema import Column
 from shelflife.errors import InputError
 from shelflife.learners.fuzzy.classifier import FuzzyRuleClassifier
 from shelflife.learners.fuzzy.formulas import Costs, Formulas, Step, literal
 from shelflife.learners.fuzzy.rules import quoted
-from shelflife.tables.schema import Column
 
 _HEADER = """\
 -- Fuzzy rules from shelflife: every row of the table, followed by its decision.

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from shelflife.arrays import PlainData
+from shelflife._support.arrays import PlainData
+from shelflife.data.schema import Schema
 from shelflife.learners.fuzzy.inference import T_CONORMS, T_NORMS
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rules import Condition, Edge, Missing, OneOf, Range, Rule
 from shelflife.learners.fuzzy.sets import ColumnSets
-from shelflife.tables.schema import Schema
 
 _JOINS = (*T_CONORMS, "sum")
 

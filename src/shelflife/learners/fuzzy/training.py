@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from shelflife.arrays import Array, Floats, Ints
+from shelflife._support.arrays import Array, Floats, Ints
+from shelflife.data.schema import Features, Schema
 from shelflife.errors import InputError, suggestion
-from shelflife.tables.schema import Features, Schema
 
 
 @dataclass(frozen=True, eq=False)

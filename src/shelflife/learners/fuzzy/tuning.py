@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg import block_diag
 
-from shelflife.arrays import Floats
+from shelflife._support.arrays import Floats
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rules import Condition, Edge, Range, rounded_edge
 from shelflife.learners.fuzzy.softmax_fit import Fit, Problem, Terms

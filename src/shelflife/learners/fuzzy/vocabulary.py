@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.special import xlogy
 
-from shelflife.arrays import Ints
+from shelflife._support.arrays import Ints
+from shelflife.data.schema import Column
 from shelflife.learners.fuzzy.cuts import halved, optimal_ladder
 from shelflife.learners.fuzzy.ordered import OrderedColumn
 from shelflife.learners.fuzzy.rules import Edge, rounded_edge
 from shelflife.learners.fuzzy.sets import QUANTILES, ColumnSets, edges_of
 from shelflife.learners.fuzzy.training import Training
-from shelflife.tables.schema import Column
 
 _LEAST_TERMS = 5
 _SHARPNESS = 2.0 ** np.arange(6)  # by how much an edge may be narrowed

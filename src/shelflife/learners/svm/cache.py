@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from shelflife.arrays import Array, Floats, Ints
+from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.learners.svm import tiles
 from shelflife.learners.svm.kernels import Columns
 from shelflife.learners.svm.workers import Workers

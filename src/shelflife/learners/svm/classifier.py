@@ -11,12 +11,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from shelflife.arrays import Array, Floats, PlainData
+from shelflife._support.arrays import Array, Floats, PlainData
+from shelflife._support.plain import parameters_from_data, parameters_to_data
 from shelflife.learners.calibration import Calibration
 from shelflife.learners.svm.decision import Decision
 from shelflife.learners.svm.inputs import as_input_errors, check_finite
 from shelflife.learners.svm.kernels import Function
-from shelflife.learners.svm.parameters import check_parameters, from_plain, to_plain
+from shelflife.learners.svm.parameters import check_parameters
 from shelflife.learners.svm.preparation import Given, prepare
 from shelflife.learners.svm.solve import MEGABYTE, Settings
 from shelflife.learners.svm.workers import Workers
@@ -212,13 +213,10 @@ class SVMPlusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def to_data(self) -> PlainData:
         """The parameters and what prediction needs, as JSON values and numeric arrays."""
         check_is_fitted(self)
-        parameters = self.get_params(deep=False)
-        if isinstance(self.random_state, np.random.RandomState):
-            parameters["random_state"] = None
         names = getattr(self, "feature_names_in_", None)
         return {
-            "parameters": {name: to_plain(name, value) for name, value in parameters.items()},
-            "classes": [to_plain("y", label) for label in self.classes_],
+            "parameters": parameters_to_data(self.get_params(deep=False)),
+            "classes": parameters_to_data({"y": tuple(self.classes_)})["y"],
             "n_features": self.n_features_in_,
             "feature_names": None if names is None else names.tolist(),
             "decision": self.decision_.to_data(),
@@ -227,7 +225,7 @@ class SVMPlusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def from_data(cls, data: PlainData) -> Self:
-        model = cls(**{name: from_plain(value) for name, value in data["parameters"].items()})
+        model = cls(**parameters_from_data(data["parameters"]))
         model.classes_, model.n_features_in_ = np.array(data["classes"]), int(data["n_features"])
         if data["feature_names"] is not None:
             model.feature_names_in_ = np.array(data["feature_names"], dtype=object)

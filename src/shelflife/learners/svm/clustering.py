@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans, kmeans_plusplus
 from sklearn.metrics import pairwise_distances_argmin
 
-from shelflife.arrays import Floats, Ints
+from shelflife._support.arrays import Floats, Ints
 
 METHODS = ("kmeans", "kmedoids", "hierarchical")
 

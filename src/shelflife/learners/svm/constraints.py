@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from shelflife.arrays import Floats
+from shelflife._support.arrays import Floats
 from shelflife.errors import InputError
 from shelflife.learners.svm.cache import RowCache
 from shelflife.learners.svm.problem import Problem, Slack

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from shelflife.arrays import Array, Floats, Ints, PlainData
+from shelflife._support.arrays import Array, Floats, Ints, PlainData
 from shelflife.errors import InputError
 from shelflife.learners.svm.kernels import NAMES, Columns, Kernel, Precision
 from shelflife.learners.svm.problem import precision_for

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shelflife.arrays import Floats, Ints
+from shelflife._support.arrays import Floats, Ints
 from shelflife.learners.svm.cache import RowCache
 from shelflife.learners.svm.kernels import Columns, Precision
 from shelflife.learners.svm.problem import Problem, Solution

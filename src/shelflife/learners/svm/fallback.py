@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shelflife.arrays import Floats, Ints, Mask
+from shelflife._support.arrays import Floats, Ints, Mask
 from shelflife.learners.svm.cache import FEWEST_ROWS
 from shelflife.learners.svm.constraints import Constraints
 from shelflife.learners.svm.interior import InteriorPoint, Optimum, interior_bytes

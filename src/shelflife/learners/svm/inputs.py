@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array
 
-from shelflife.arrays import Array, Floats, Ints
+from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.errors import InputError
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg import LinAlgError
 
-from shelflife.arrays import Floats, Mask
+from shelflife._support.arrays import Floats, Mask
 from shelflife.learners.svm.interior_decision import Dense, Linear, add_block
 from shelflife.learners.svm.interior_groups import Group
 from shelflife.learners.svm.problem import Problem

@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from shelflife.arrays import Floats
+from shelflife._support.arrays import Floats
 from shelflife.learners.svm.interior_groups import Solve, product, solver
 from shelflife.learners.svm.kernels import Columns
 from shelflife.learners.svm.problem import Problem

@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.linalg import LinAlgError, blas, cho_solve, lapack
 
-from shelflife.arrays import Floats, Mask
+from shelflife._support.arrays import Floats, Mask
 
 Solve: TypeAlias = Callable[[Floats], Floats]
 Triple: TypeAlias = tuple[Floats, Floats, Floats]

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from shelflife.arrays import Array, Floats, Ints
+from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.errors import InputError
 from shelflife.learners.svm import tiles
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shelflife.arrays import Floats, Ints
+from shelflife._support.arrays import Floats, Ints
 from shelflife.learners.svm import sweep as at
 from shelflife.learners.svm.cache import RowCache
 from shelflife.learners.svm.constraints import Constraints

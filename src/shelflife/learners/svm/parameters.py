@@ -82,25 +82,3 @@ def for_group(name: str, setting: Any, label: Any) -> Any:
     if label not in setting:
         raise InputError(f"{name} has no entry for group {label!r}, only for {listing(setting)}. Add one.")
     return setting[label]
-
-
-def to_plain(name: str, value: Any) -> Any:
-    """A JSON value. A dict becomes {"pairs": ...}, since JSON would turn its keys into text."""
-    if isinstance(value, Mapping):
-        return {"pairs": [to_plain(name, pair) for pair in value.items()]}
-    if isinstance(value, tuple):
-        return [to_plain(name, item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if callable(value):
-        raise InputError(
-            f"{name} is a function, and a stored model holds no code. Use a named kernel instead."
-        )
-    raise InputError(f"{name} holds {value!r}, which cannot be stored. Use numbers or text.")
-
-
-def from_plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return dict(map(from_plain, value["pairs"]))
-    return tuple(map(from_plain, value)) if isinstance(value, list) else value

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shelflife.arrays import Floats
+from shelflife._support.arrays import Floats
 from shelflife.learners.svm.cache import RowCache
 from shelflife.learners.svm.descent import Descent, WorkingSet
 from shelflife.learners.svm.problem import Problem, Solution, duality_gap, hinge_slacks

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shelflife.arrays import Array, Floats, Ints
+from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.errors import InputError, listing
 from shelflife.learners.svm import inputs
 from shelflife.learners.svm.clustering import cluster

@@ -14,7 +14,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from shelflife.arrays import Array, Floats, Ints
+from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.learners.svm.cache import RowCache
 from shelflife.learners.svm.kernels import Columns, Kernel, Precision
 from shelflife.learners.svm.workers import Workers

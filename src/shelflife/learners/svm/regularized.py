@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shelflife.arrays import Floats, Ints
+from shelflife._support.arrays import Floats, Ints
 from shelflife.learners.svm.cache import RowCache
 from shelflife.learners.svm.descent import Centring, Descent, WorkingSet, violations
 from shelflife.learners.svm.problem import Problem, Solution, duality_gap, smooth_slacks

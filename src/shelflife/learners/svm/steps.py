@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from shelflife.arrays import Floats, Ints
-from shelflife.compiled import compiled
+from shelflife._support.arrays import Floats, Ints
+from shelflife._support.compiled import compiled
 
 _OVERSHOOT = 1.5
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from shelflife.arrays import Floats, Ints
-from shelflife.compiled import compiled
+from shelflife._support.arrays import Floats, Ints
+from shelflife._support.compiled import compiled
 
 # Rows of the arrays that `sweep` takes, by what they hold a value for.
 ALPHA, SIGN, TILT, GRADIENT = range(4)  # each training row

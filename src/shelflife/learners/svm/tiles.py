@@ -13,8 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from shelflife.arrays import Floats, Ints
-from shelflife.compiled import compiled
+from shelflife._support.arrays import Floats, Ints
+from shelflife._support.compiled import compiled
 
 PRODUCT, DISTANCE, GAUSSIAN = range(3)
 

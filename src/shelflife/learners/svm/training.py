@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from shelflife.arrays import Array, Floats, Ints, Mask
+from shelflife._support.arrays import Array, Floats, Ints, Mask
 from shelflife.learners.calibration import Calibration
 from shelflife.learners.svm.decision import Decision, class_pairs
 from shelflife.learners.svm.interior import interior_bytes

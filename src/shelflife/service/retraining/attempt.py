@@ -10,15 +10,16 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from shelflife._support.printable import printable
 from shelflife.adaptive import AdaptiveClassifier
 from shelflife.errors import InputError, listing
-from shelflife.model_file import save
-from shelflife.printable import printable
 from shelflife.report.words import LossWords, counted
+from shelflife.saving import save
 from shelflife.service.errors import Unavailable
+from shelflife.service.health import staleness, window_rows
 from shelflife.service.messages import Comparison, Retraining, RunState
 from shelflife.service.retraining.comparison import FEWEST_LABELS, candidate_wins, compare, split
-from shelflife.service.retraining.evidence import (
+from shelflife.service.retraining.rows import (
     Evidence,
     History,
     absent_classes,
@@ -29,7 +30,6 @@ from shelflife.service.retraining.evidence import (
 from shelflife.service.served import Served, Shelf, model_from_bytes
 from shelflife.service.store import log, runs, versions
 from shelflife.service.store.database import Database
-from shelflife.service.watching import staleness, window_rows
 
 _LEAST_TEST_LIMIT = 2000
 

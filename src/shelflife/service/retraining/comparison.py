@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.special import stdtr
 
+from shelflife._support.arrays import Floats, Mask
 from shelflife.adaptive import AdaptiveClassifier
-from shelflife.arrays import Floats, Mask
+from shelflife.data.timeline import Timeline
 from shelflife.learners.base import reweighted
 from shelflife.service.messages import Comparison
-from shelflife.service.retraining.evidence import Evidence, groups_of
+from shelflife.service.retraining.rows import Evidence, groups_of
 from shelflife.service.served import Served
-from shelflife.timeline.order import Timeline
 
 FEWEST_LABELS = 200  # that the active model has not seen
 _BLOCKS = 12

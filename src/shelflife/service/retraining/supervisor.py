@@ -12,7 +12,7 @@ import msgspec
 
 from shelflife.service.errors import Conflict, Unavailable
 from shelflife.service.messages import Cause, Retraining
-from shelflife.service.retraining.evidence import History
+from shelflife.service.retraining.rows import History
 from shelflife.service.retraining.triggers import Triggers
 from shelflife.service.retraining.worker import Job
 from shelflife.service.served import Shelf

@@ -6,13 +6,13 @@ from typing import Self
 
 from sqlalchemy import Connection
 
+from shelflife.data.spans import Span
 from shelflife.errors import InputError
+from shelflife.service.health import is_paused, staleness, window_rows
 from shelflife.service.messages import Cause
 from shelflife.service.retraining.comparison import FEWEST_LABELS
 from shelflife.service.served import Served
 from shelflife.service.store import runs, versions
-from shelflife.service.watching import is_paused, staleness, window_rows
-from shelflife.timeline.spans import Span
 
 
 @dataclass(frozen=True)

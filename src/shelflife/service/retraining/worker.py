@@ -9,7 +9,7 @@ import msgspec
 
 from shelflife.errors import InputError
 from shelflife.service.retraining.attempt import carry_out
-from shelflife.service.retraining.evidence import History
+from shelflife.service.retraining.rows import History
 from shelflife.service.served import Shelf
 from shelflife.service.store import runs
 from shelflife.service.store.database import Database

@@ -7,10 +7,10 @@ from functools import cache
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from shelflife.data.frames import text_of
 from shelflife.service.errors import Unavailable
 from shelflife.service.served import Shelf
 from shelflife.service.status import Status, gather_status
-from shelflife.tables.frames import text_of
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 

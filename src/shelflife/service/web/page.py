@@ -4,10 +4,10 @@ from itertools import groupby
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from shelflife.data.frames import text_of
 from shelflife.report.words import LossWords, percent, shortened
 from shelflife.service.status import Status
 from shelflife.service.status_words import CAUSES, figures, headline
-from shelflife.tables.frames import text_of
 
 PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"

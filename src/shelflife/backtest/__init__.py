@@ -1,0 +1,1 @@
+"""Splits in, out-of-sample predictions out."""

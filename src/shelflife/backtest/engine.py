@@ -1,0 +1,199 @@
+"""The only place where models are fitted: splits in, out-of-sample probabilities out."""
+
+import hashlib
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
+from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+from shelflife._support.arrays import Floats, Ints
+from shelflife._support.progress import Progress
+from shelflife.backtest.cluster import ClusterJobs
+from shelflife.errors import InputError
+from shelflife.learners.base import ConstantModel, Examples, Inputs, Learner, Model, reweighted
+from shelflife.study.study import Study
+
+_SLIVER_ROWS, _SLIVER_OF_A_CLASS = 200, 10
+_WORTH_PROCESSES = 1.5  # seconds of work; about what it takes to start the workers
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Positions to train on, in rising order and with optional weights, and positions to score."""
+
+    train: Ints
+    test: Ints
+    weights: Floats | None = None
+
+    @cached_property
+    def key(self) -> bytes:
+        digest = hashlib.sha1(usedforsecurity=False)
+        for part in (self.train, self.test, self.weights):
+            digest.update(b"|" if part is None else part.tobytes() + b"|")
+        return digest.digest()
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitted:
+    model: Model | None  # kept only for a split with no test rows
+    probabilities: Floats
+    failure: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitter:
+    """All that a worker needs. It is sent once; what its fits share is rebuilt on arrival."""
+
+    learner: Learner
+    examples: Examples
+    class_weights: Floats
+    seed: int
+
+    @cached_property
+    def shared(self) -> Any:
+        return self.learner.prepare(self.examples)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "shared"}
+
+    def fit(self, split: Split) -> _Fitted:
+        counts = np.bincount(self.examples.labels[split.train], minlength=len(self.examples.classes))
+        # Training also scores a row: some estimators only then find that they had too few.
+        tested = self.examples.inputs[split.test if len(split.test) else split.train[:1]]
+        model: Model = ConstantModel((counts + 1e-3) / (counts + 1e-3).sum())
+        failure = None
+        if np.count_nonzero(counts) > 1:
+            try:
+                with _thread_pools().limit(limits=1):  # also in a worker that was given several cores
+                    fitted = self.learner.fit(
+                        self.examples, self.shared, split.train, split.weights, self.seed
+                    )
+                    return self._result(fitted, tested, split, None)
+            except (ValueError, TypeError, KeyError) as error:
+                failure = self._excuse(error, counts)
+        return self._result(model, tested, split, failure)
+
+    def _result(self, model: Model, tested: Inputs, split: Split, failure: str | None) -> _Fitted:
+        # A thinned class looks rarer to the learner than it is.
+        probabilities = reweighted(model.probabilities(tested), self.class_weights).astype(np.float32)
+        return _Fitted(None if len(split.test) else model, probabilities, failure)
+
+    def _excuse(self, error: Exception, counts: Ints) -> str:
+        """A learner may fail on a sliver of the table. On a fair share of it, the user must hear."""
+        is_sliver = counts.sum() < len(self.examples.labels) * 0.7 and (
+            counts.sum() < _SLIVER_ROWS or counts[counts > 0].min() < _SLIVER_OF_A_CLASS
+        )
+        if is_sliver:
+            return str(error)
+        if isinstance(error, InputError):
+            raise error
+        hint = ". Give the encoder handle_unknown='ignore'." if "unknown categor" in str(error) else ""
+        raise InputError(
+            f"{self.learner.name} failed when trained on {counts.sum():,} rows: {error}{hint}"
+        ) from error
+
+
+class Backtest:
+    """Fits one learner on splits of one study, each distinct split once.
+
+    Every fit runs on one thread with the same seed, so results do not depend on `n_jobs` or on the backend.
+    """
+
+    def __init__(
+        self, study: Study, learner: Learner, seed: int, n_jobs: int | None, progress: Progress | None = None
+    ) -> None:
+        if n_jobs == 0:
+            raise InputError("n_jobs cannot be 0. Give the number of cores to use, or -1 for all.")
+        self.study, self.learner, self.seed, self.n_jobs = study, learner, seed, n_jobs
+        self.fits = 0
+        self._fitter = _Fitter(learner, study.examples, study.class_weights, seed)
+        self._known: dict[bytes, Floats] = {}
+        self._progress = progress
+        self._counts: dict[str, list[int]] = {}
+        self._seconds_spent, self._seconds_a_fit = 0.0, 0.0
+        self._failed = False
+        self._cluster: ClusterJobs | None = None
+
+    def rng(self, *purpose: int) -> np.random.Generator:
+        """Random numbers that are the same whichever other questions were asked before."""
+        return np.random.default_rng([self.seed, *purpose])
+
+    def predict(self, splits: Sequence[Split], question: str, *, keep: bool = True) -> list[Floats]:
+        """Probabilities for each split's test rows. Without `keep` they are not remembered."""
+        new = list({split.key: split for split in splits if split.key not in self._known}.values())
+        new.sort(key=lambda split: -len(split.train))  # long fits first, so that all cores finish together
+        fitted = {
+            split.key: fit.probabilities for split, fit in zip(new, self._run(new, question), strict=True)
+        }
+        results = [fitted.get(split.key, self._known.get(split.key)) for split in splits]
+        if keep:
+            self._known |= fitted
+        return [np.asarray(result, dtype=np.float64) for result in results]
+
+    def cross_predict(self, schemes: Sequence[Ints], question: str, *, keep: bool = True) -> list[Floats]:
+        """For each assignment of rows to folds, every row's probabilities from the model that left it out."""
+        splits = [
+            [Split(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
+            for folds in schemes
+        ]
+        results = iter(self.predict([split for scheme in splits for split in scheme], question, keep=keep))
+        gathered: list[Floats] = [np.empty((len(self.study), len(self.study.classes))) for _ in schemes]
+        for probabilities, scheme in zip(gathered, splits, strict=True):
+            for split in scheme:
+                probabilities[split.test] = next(results)
+        return gathered
+
+    def train(self, splits: Sequence[Split]) -> list[Model]:
+        """The models of splits with no test rows. Their probabilities are for the thinned classes."""
+        return [fit.model for fit in self._run(splits, "model") if fit.model]
+
+    def _run(self, splits: Sequence[Split], question: str) -> list[_Fitted]:
+        counts = self._counts.setdefault(question, [0, 0])
+        counts[1] += len(splits)
+        results = []
+        with _thread_pools().limit(limits=1):  # so that a thread that ends restores no more than one
+            for result in self._results(splits):
+                results.append(result)
+                counts[0] += 1
+                if self._progress:
+                    self._progress(question, *counts)
+        self.fits += len(splits)
+        if not self._failed and (failure := next((fit.failure for fit in results if fit.failure), None)):
+            self._failed = True
+            self.study.note(
+                f"{self.learner.name} failed on some of the smallest training sets ({failure[:200]}). "
+                "The shares of the classes stood in for it there."
+            )
+        return results
+
+    def _results(self, splits: Sequence[Split]) -> Iterator[_Fitted]:
+        if client := getattr(get_active_backend()[0], "client", None):
+            self._cluster = self._cluster or ClusterJobs(client, _Fitter.fit, self._fitter)
+            yield from self._cluster.map(splits)
+            return
+        _ = self._fitter.shared  # made now, before threads race to make it
+        for done, split in enumerate(splits):
+            ahead = self._seconds_a_fit * (len(splits) - done)
+            pays = self.learner.thread_safe or self._seconds_spent + ahead > _WORTH_PROCESSES
+            if pays and len(splits) - done > 1 and effective_n_jobs(self.n_jobs) > 1:
+                prefer = "threads" if self.learner.thread_safe else "processes"
+                parallel = Parallel(self.n_jobs, prefer=prefer, return_as="generator")
+                yield from parallel(delayed(self._fitter.fit)(split) for split in splits[done:])
+                return
+            start = time.perf_counter()
+            result = self._fitter.fit(split)
+            self._seconds_a_fit = time.perf_counter() - start
+            self._seconds_spent += self._seconds_a_fit
+            yield result
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()

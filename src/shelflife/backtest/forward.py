@@ -1,0 +1,134 @@
+"""The forward backtest: at each tenth of the history, train on what was known and score what came next."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from shelflife._support.arrays import Floats, Ints
+from shelflife.backtest.engine import Backtest, Split
+from shelflife.data.folds import even_cuts
+from shelflife.data.spans import Span
+from shelflife.errors import InputError
+
+_BLOCKS = 10
+_FORGOTTEN = 0.004  # rows that weigh less are not worth their time
+_DECAY_SAMPLE = 5
+
+
+@dataclass(frozen=True)
+class Memory:
+    """One way to use history. `share` of its rows is the window's length, or the half-life of a row's weight."""
+
+    kind: Literal["all", "decay", "window"]
+    share: float = 1.0
+
+
+MEMORIES = (Memory("all"), Memory("decay", 1 / 4), Memory("decay", 1 / 10), Memory("window", 1 / 8))
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """What was predicted at one origin."""
+
+    origin: int
+    rows: Ints
+    probabilities: Floats  # memory, row, class
+
+    def before(self, position: int) -> "Trial":
+        count = max(position - self.origin, 0)
+        return (
+            self
+            if count >= len(self.rows)
+            else Trial(self.origin, self.rows[:count], self.probabilities[:, :count])
+        )
+
+
+class Forward:
+    def __init__(self, backtest: Backtest, horizon: Span | None, gap: Span) -> None:
+        self.backtest, self.study, self.gap = backtest, backtest.study, gap
+        timeline, n_rows = self.study.timeline, len(self.study)
+        self._given_horizon, self._cuts = horizon, even_cuts(timeline.edges, _BLOCKS)
+        if horizon is None:  # one block of rows, stated as the time that the latest block took
+            self.horizon, self.horizon_rows = (
+                timeline.between(self._cuts[-2], n_rows),
+                n_rows // (len(self._cuts) - 1),
+            )
+        else:
+            self.horizon, self.horizon_rows = horizon, max(n_rows - timeline.back(n_rows, horizon), 1)
+            if self.horizon_rows > n_rows / 2:
+                raise InputError(
+                    f"The horizon of {horizon} is more than half of the history, so it cannot be tested. Shorten it."
+                )
+        if gap.length and timeline.back(n_rows, gap) < n_rows / 3:
+            raise InputError(f"A gap of {gap} leaves too little of the history to train on. Shorten it.")
+
+    @cached_property
+    def origins(self) -> list[int]:
+        least = len(self.study) / _BLOCKS / 2
+        return [cut for cut in self._cuts[1:-1] if len(self.history(cut)) >= max(least, 2)]
+
+    def known_at(self, origin: int) -> int:
+        """Labels have arrived for the positions before this one."""
+        return self.study.timeline.back(origin, self.gap)
+
+    def history(self, origin: int, stop: int | None = None) -> Ints:
+        """What may be trained on at `origin`, for a test that runs to `stop`."""
+        tested = np.arange(origin, len(self.study) if stop is None else stop)
+        return self.study.apart_from(np.arange(self.known_at(origin)), tested)
+
+    def horizon_end(self, origin: int) -> int:
+        timeline = self.study.timeline
+        if self._given_horizon is None:
+            return self._block_end(origin)
+        return max(timeline.ahead(origin, self._given_horizon), origin + 1)
+
+    def span(self, memory: Memory) -> Span | None:
+        """A memory's window or half-life at the end of the history, in the user's time unit."""
+        timeline, n_rows = self.study.timeline, len(self.study)
+        start = timeline.edge_before(min(round(n_rows * (1 - memory.share)), n_rows - 1))
+        return None if memory.kind == "all" else timeline.between(start, n_rows)
+
+    def split(self, memory: Memory, history: Ints, test: Ints) -> Split:
+        if memory.kind == "all":
+            return Split(history, test)
+        edges = self.study.timeline.edges
+        if memory.kind == "window":
+            oldest = history[-max(round(memory.share * len(history)), 1)]
+            return Split(history[history >= self.study.timeline.edge_before(oldest)], test)
+        # Rows of equal time are equally old.
+        later = len(history) - np.searchsorted(history, edges[np.searchsorted(edges, history, side="right")])
+        weights = 0.5 ** (later / (memory.share * len(history)))
+        if not self.backtest.learner.takes_weights:
+            return Split(history[self._lots[history] < weights], test)
+        kept = weights > _FORGOTTEN
+        return Split(history[kept], test, weights[kept] / weights.mean())
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        tests = [
+            np.arange(start, max(self._block_end(start), self.horizon_end(start))) for start in self.origins
+        ]
+        splits = [
+            self.split(memory, self.history(origin, test[-1] + 1), test)
+            for origin, test in zip(self.origins, tests, strict=True)
+            for memory in MEMORIES
+        ]
+        results = iter(self.backtest.predict(splits, "forward test"))
+        return [
+            Trial(origin, test, np.stack([next(results) for _ in MEMORIES]))
+            for origin, test in zip(self.origins, tests, strict=True)
+        ]
+
+    def recency(self, trials: list[Trial], half_life: float) -> Floats:
+        """A weight for each trial's rows that halves with every `half_life` share of the history."""
+        origins = np.array([trial.origin for trial in trials])
+        return np.asarray(0.5 ** ((origins.max() - origins) / (half_life * len(self.study))))
+
+    def _block_end(self, origin: int) -> int:
+        return next((later for later in self.origins if later > origin), len(self.study))
+
+    @cached_property
+    def _lots(self) -> Floats:
+        return self.backtest.rng(_DECAY_SAMPLE).random(len(self.study))

@@ -1,0 +1,88 @@
+"""Ordered k-fold on a study, and random folds that match it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from shelflife._support.arrays import Floats, Ints
+from shelflife.backtest.engine import Backtest
+from shelflife.data.folds import ordered_folds, shuffled_folds
+from shelflife.errors import InputError
+
+DEFAULT_FOLDS = 5
+_ROWS_A_FOLD = 3
+_SHUFFLES = 1  # tells this module's random numbers from those of other questions
+
+
+def checked_ways(folds: int | Sequence[int] | None, n_columns: int) -> tuple[int, ...]:
+    """How many ways to cut each time column. By default about five folds in all."""
+    if folds is None:
+        return (DEFAULT_FOLDS,) if n_columns == 1 else (3,) + (2,) * (n_columns - 1)
+    ways = tuple(np.atleast_1d(folds).tolist())
+    if (
+        len(ways) != n_columns
+        or not all(isinstance(k, int) and k > 0 for k in ways)
+        or not 2 <= math.prod(ways) <= 100
+    ):
+        raise InputError(
+            f"Give one number of folds for each of the {n_columns} time column(s), from 2 to 100 in all. Got {folds}."
+        )
+    return ways
+
+
+@dataclass(frozen=True, eq=False)
+class KFolds:
+    backtest: Backtest
+    ways: tuple[int, ...]
+
+    @cached_property
+    def folds(self) -> Ints:
+        """Each row's ordered fold."""
+        study = self.backtest.study
+        return ordered_folds(study.timeline.columns, self.ways, None if study.groups_recur else study.groups)
+
+    @cached_property
+    def _units(self) -> Ints | None:
+        """What a shuffle moves whole: each group's rows within one ordered fold."""
+        groups = self.backtest.study.groups
+        return None if groups is None else groups * (self.folds.max() + 1) + self.folds
+
+    def in_first_time(self, k: int = DEFAULT_FOLDS) -> "KFolds":
+        """k folds that follow one another on the first time column."""
+        return KFolds(self.backtest, (k,) + (1,) * (len(self.ways) - 1))
+
+    def check_enough(self) -> None:
+        study, wanted = self.backtest.study, math.prod(self.ways)
+        if len(study) < _ROWS_A_FOLD * wanted:
+            raise InputError(
+                f"There are too few rows: {len(study)} with a label and a time, and {wanted} folds need at least "
+                f"{_ROWS_A_FOLD * wanted}. Add rows; a verdict worth having takes some hundreds."
+            )
+        if (made := int(self.folds.max()) + 1) < self.ways[0]:
+            what = "times" if study.groups is None or study.groups_recur else "times among the groups"
+            fewer = f", or ask for {made} folds (--folds {made})" if made > 1 else ""
+            raise InputError(
+                f"There are too few distinct {what}: {made}, and {self.ways[0]} folds need one each. "
+                f"Use a finer time column, or none if the rows are in time order{fewer}."
+            )
+
+    def shuffled(self, repeat: int) -> Ints:
+        if not self.folds.any():  # a single time: there is no order to match
+            return self.backtest.rng(_SHUFFLES, repeat).permutation(len(self.folds)) % DEFAULT_FOLDS
+        return shuffled_folds(self.folds, self._units, self.backtest.rng(_SHUFFLES, repeat))
+
+    def ordered_probabilities(self, question: str) -> Floats:
+        labels = self.backtest.study.labels
+        if any(np.ptp(labels[self.folds != fold]) == 0 for fold in np.unique(self.folds)):
+            self.backtest.study.note(
+                "One ordered fold left only one class to train on, so its model predicts that class throughout."
+            )
+        return self.backtest.cross_predict([self.folds], question)[0]
+
+    def random_probabilities(self, repeats: range, question: str) -> list[Floats]:
+        """Only the first shuffles are kept, because only they serve more than one question."""
+        schemes = [self.shuffled(repeat) for repeat in repeats]
+        return self.backtest.cross_predict(schemes, question, keep=repeats.start == 0)

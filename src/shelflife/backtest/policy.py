@@ -1,0 +1,141 @@
+"""What history to train on: the mix of memories that predicted best going forward."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from scipy.optimize import nnls
+
+from shelflife._support.arrays import Floats
+from shelflife.backtest.forward import MEMORIES, Forward, Trial
+from shelflife.backtest.operating_point import fit_recalibration
+from shelflife.backtest.scoring import weighted_residuals
+from shelflife.data.spans import Span
+from shelflife.evaluation.recalibration import Recalibration
+from shelflife.learners.base import Model
+
+PolicyKind = Literal["all", "decay", "window", "blend"]
+
+_MIX_HALF_LIFE, _CALIBRATION_HALF_LIFE = 0.4, 0.25  # of the evidence, as shares of the history
+_SHRINKAGE = 0.1
+# Leaving "all history" must save one standard error, and more than averaging saves on a steady stream.
+_LEAST_GAIN = 0.025
+ALL_HISTORY = np.eye(len(MEMORIES))[0]
+_PRIOR_MIX = np.array([memory.kind != "window" for memory in MEMORIES]) / 3
+_PIECES = 4
+_NEGLIGIBLE = 0.05
+
+
+@dataclass(frozen=True)
+class Member:
+    """One model of a policy. `span` is its window or half-life, and None for all history."""
+
+    kind: Literal["all", "decay", "window"]
+    span: Span | None
+    weight: float
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What a model is trained on, and how its probabilities are corrected."""
+
+    kind: PolicyKind
+    members: tuple[Member, ...]
+    recalibration: Recalibration
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    mix: Floats  # a weight for each of MEMORIES
+    recalibration: Recalibration
+
+    def probabilities(self, trial: Trial) -> Floats:
+        return self.recalibration(np.tensordot(self.mix, trial.probabilities, 1))
+
+
+class Chooser:
+    """Chooses at any point in history, from the forward predictions whose labels had arrived by then."""
+
+    def __init__(self, forward: Forward) -> None:
+        self.forward, self.study = forward, forward.study
+        self._products: dict[tuple[int, int], Floats] = {}
+
+    @cached_property
+    def final(self) -> Choice:
+        return self._choose(self.forward.trials)
+
+    @cached_property
+    def choices(self) -> list[Choice]:
+        """For each trial, what would have been shipped at its origin."""
+        return [self._choose(self.evidence(trial)) for trial in self.forward.trials]
+
+    @cached_property
+    def policy(self) -> Policy:
+        weighted = zip(MEMORIES, self.final.mix.tolist(), strict=True)
+        members = tuple(Member(m.kind, self.forward.span(m), weight) for m, weight in weighted if weight)
+        return Policy(members[0].kind if len(members) == 1 else "blend", members, self.final.recalibration)
+
+    def train(self) -> list[Model]:
+        """The policy's members, trained on all that is known."""
+        everything = np.arange(len(self.study))
+        used = [memory for memory, weight in zip(MEMORIES, self.final.mix, strict=True) if weight]
+        return self.forward.backtest.train([self.forward.split(m, everything, everything[:0]) for m in used])
+
+    def evidence(self, at: Trial) -> list[Trial]:
+        known = self.forward.known_at(at.origin)
+        return [trial.before(known) for trial in self.forward.trials if trial.origin < known]
+
+    def blend(self, trials: list[Trial]) -> Floats:
+        """The mix of least Brier score, recent trials counting more, drawn toward an even mix of long memories."""
+        if not trials:
+            return np.asarray(_PRIOR_MIX)
+        products = self._pieces(trials).sum(axis=0)
+        products /= _PRIOR_MIX @ products @ _PRIOR_MIX + 1e-300
+        root = np.linalg.cholesky(products + _SHRINKAGE * np.eye(len(MEMORIES)))
+        heavy = 1e3  # makes the last equation, that the weights sum to one, all but exact
+        mix = nnls(
+            np.vstack([root.T, np.full(len(MEMORIES), heavy)]),
+            np.append(np.linalg.solve(root, _SHRINKAGE * _PRIOR_MIX), heavy),
+        )[0]
+        mix[mix < _NEGLIGIBLE] = 0
+        return np.asarray(mix / mix.sum())
+
+    def _choose(self, trials: list[Trial]) -> Choice:
+        if not trials:
+            return Choice(ALL_HISTORY, Recalibration())
+        blendable = self.forward.backtest.learner.blendable
+        pieces = self._pieces(trials)
+        mix = (
+            self.blend(trials) if blendable else np.eye(len(MEMORIES))[pieces.sum(axis=0).diagonal().argmin()]
+        )
+        gains = pieces[:, 0, 0] - pieces @ mix @ mix
+        noise = np.sqrt(np.sum((gains - gains.mean()) ** 2))
+        if not gains.sum() > max(_LEAST_GAIN * pieces[:, 0, 0].sum(), noise):
+            mix = ALL_HISTORY
+        recalibration = fit_recalibration(
+            self.study,
+            [trial.rows for trial in trials],
+            [np.tensordot(mix, trial.probabilities, 1) for trial in trials],
+            self.forward.recency(trials, _CALIBRATION_HALF_LIFE),
+            fixed_slope=not blendable,
+        )
+        return Choice(mix, recalibration)
+
+    def _pieces(self, trials: list[Trial]) -> Floats:
+        """For short runs of rows, the matrix P for which `mix @ P @ mix` is their weighted Brier score."""
+        recency = self.forward.recency(trials, _MIX_HALF_LIFE)
+        return np.concatenate(
+            [weight * self._residual_products(trial) for weight, trial in zip(recency, trials, strict=True)]
+        )
+
+    def _residual_products(self, trial: Trial) -> Floats:
+        key = (trial.origin, len(trial.rows))
+        if key not in self._products:
+            residuals = np.stack([weighted_residuals(self.study, trial.rows, p) for p in trial.probabilities])
+            residuals *= np.sqrt(self.study.weights(trial.rows))[:, None]
+            pieces = (
+                piece.reshape(len(MEMORIES), -1) for piece in np.array_split(residuals, _PIECES, axis=1)
+            )
+            self._products[key] = np.array([piece @ piece.T for piece in pieces])
+        return self._products[key]

@@ -1,0 +1,155 @@
+"""Time-aware splitters for scikit-learn's `cross_validate`, `GridSearchCV` and their kin."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import BaseCrossValidator
+
+from shelflife._support.arrays import Ints
+from shelflife.data.folds import apart_from, even_cuts, group_codes, groups_recur, ordered_folds
+from shelflife.data.roles import columns_named
+from shelflife.data.spans import Span, SpanLike
+from shelflife.data.timeline import Timeline
+from shelflife.errors import InputError
+
+
+class _TimeSplitter(BaseCrossValidator):  # type: ignore[misc]
+    # With metadata routing on, scikit-learn passes these along without the user asking.
+    __metadata_request__split = {"groups": True, "time": True}  # noqa: RUF012
+
+    n_splits: Any
+    time: Any
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None, time: Any = None) -> int:
+        return int(np.prod(self._ways()))
+
+    def _ways(self) -> list[int]:
+        ways = list(self.n_splits) if isinstance(self.n_splits, Sequence) else [self.n_splits]
+        if not ways or not all(isinstance(count, int | np.integer) and count >= 1 for count in ways):
+            raise InputError(f"n_splits must be a positive whole number, got {self.n_splits!r}.")
+        return ways
+
+    def _arrange(self, X: Any, groups: Any, time: Any) -> tuple[Timeline, Ints | None]:
+        n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        timeline = Timeline.of(columns_named(X, self.time if time is None else time), n_rows)
+        return timeline, None if groups is None else group_codes(groups, n_rows)[timeline.rows]
+
+
+class TimeOrderedKFold(_TimeSplitter):
+    """Sort by time, cut near-equal blocks and hold out each in turn.
+
+    Equal times never straddle a cut. With `groups`, each group goes whole to the block of its middle row.
+
+    Parameters
+    ----------
+    n_splits : int or sequence of int
+        The number of blocks. With several time columns give one number for each: `(3, 2)` cuts three ways
+        on the first column and each part two ways on the second.
+    time : array, several arrays, column name(s) of X, or None for row order
+        May instead be passed to `split`, which scikit-learn does when metadata routing is on.
+
+    >>> [test.tolist() for _, test in TimeOrderedKFold(2, time=[3, 1, 3, 2]).split([[0]] * 4)]
+    [[1, 3], [0, 2]]
+    """
+
+    def __init__(self, n_splits: int | Sequence[int] = 5, *, time: Any = None) -> None:
+        self.n_splits = n_splits
+        self.time = time
+
+    def split(
+        self, X: Any, y: Any = None, groups: Any = None, time: Any = None
+    ) -> Iterator[tuple[Ints, Ints]]:
+        timeline, codes = self._arrange(X, groups, time)
+        ways, wanted = self._ways(), self.get_n_splits()
+        if len(ways) != len(timeline.columns):
+            raise InputError(
+                f"n_splits needs one number for each of the {len(timeline.columns)} time column(s), "
+                f"such as {(2,) * len(timeline.columns)}. Got {self.n_splits!r}."
+            )
+        if wanted < 2:
+            raise InputError("n_splits must make at least 2 folds.")
+        if codes is not None and groups_recur(codes):
+            warnings.warn(
+                "These groups last through most of the history, so folds that keep them whole are not in time order. "
+                "Leave out groups that will recur in service.",
+                stacklevel=2,
+            )
+        folds = np.empty(len(timeline), dtype=np.int64)
+        folds[timeline.rows] = ordered_folds(timeline.columns, ways, codes)
+        if (made := folds.max() + 1) < wanted:
+            raise InputError(
+                f"There are too few distinct times for {wanted} folds: only {made} can be cut. Lower n_splits."
+            )
+        for fold in range(wanted):
+            yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+
+
+class ForwardSplit(_TimeSplitter):
+    """Train on the past and test on what follows. The rows before the first test block are never tested.
+
+    Equal times never straddle a cut. With `groups`, a group that is tested is left out of the training rows.
+
+    Parameters
+    ----------
+    n_splits : int
+        The number of test blocks. The last one ends with the latest row.
+    horizon : row count or duration, optional
+        The length of a test block. By default the rows are cut into `n_splits + 1` near-equal blocks.
+    window : row count or duration, optional
+        Train on this much history only. By default the training rows expand.
+    gap : row count or duration
+        How late labels arrive: this much history before each test block is not trained on.
+    time : array, column name of X, or None for row order
+        May instead be passed to `split`, which scikit-learn does when metadata routing is on.
+
+    >>> [(train.tolist(), test.tolist()) for train, test in ForwardSplit(1, horizon=2, gap=1).split([[0]] * 5)]
+    [([0, 1], [3, 4])]
+    """
+
+    def __init__(
+        self,
+        n_splits: int = 5,
+        *,
+        horizon: SpanLike | None = None,
+        window: SpanLike | None = None,
+        gap: SpanLike = 0,
+        time: Any = None,
+    ) -> None:
+        self.n_splits = n_splits
+        self.horizon = horizon
+        self.window = window
+        self.gap = gap
+        self.time = time
+
+    def split(
+        self, X: Any, y: Any = None, groups: Any = None, time: Any = None
+    ) -> Iterator[tuple[Ints, Ints]]:
+        timeline, codes = self._arrange(X, groups, time)
+        gap = Span.parse(self.gap, "gap", zero_allowed=True)
+        bounds = self._test_bounds(timeline)
+        for start, stop in pairwise(bounds):
+            known = timeline.back(start, gap)
+            oldest = 0 if self.window is None else timeline.back(known, Span.parse(self.window, "window"))
+            train = apart_from(np.arange(oldest, known), np.arange(start, stop), codes)
+            if not len(train):
+                raise InputError(
+                    f"Nothing is left to train on before {timeline.moment(start)}. Lower n_splits, horizon or "
+                    "gap, widen the window, or leave out groups that span the whole history."
+                )
+            yield np.sort(timeline.rows[train]), np.sort(timeline.rows[start:stop])
+
+    def _test_bounds(self, timeline: Timeline) -> list[int]:
+        wanted = self.get_n_splits()
+        if self.horizon is None:
+            bounds = even_cuts(timeline.edges, wanted + 1)
+        else:
+            bounds = timeline.steps_back(Span.parse(self.horizon, "horizon"), wanted + 1)
+        if len(bounds) < wanted + 2:
+            raise InputError(
+                f"There are too few rows or distinct times for {wanted} test blocks and something to train on. "
+                "Lower n_splits or horizon."
+            )
+        return bounds[1:]

@@ -1,0 +1,1 @@
+"""Text cells to numbers, dates and categories, as people really write them."""

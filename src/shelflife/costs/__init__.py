@@ -1,1 +1,0 @@
-"""What errors cost, and the decisions that cost least."""

@@ -1,0 +1,1 @@
+"""Frames, the one row encoder, and time."""

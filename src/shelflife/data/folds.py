@@ -1,0 +1,75 @@
+"""Cut a timeline into folds. Everything here speaks of positions in time order."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from shelflife._support.arrays import Array, Ints
+from shelflife.data.frames import as_series, check_length
+from shelflife.data.timeline import edges_of, nearest
+
+
+def group_codes(groups: Any, n_rows: int) -> Ints:
+    """Groups numbered from 0. A row whose group is missing stands alone."""
+    series = as_series(groups, "groups")
+    check_length(n_rows, len(series), "groups")
+    ranks = series.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+    alone = ranks == 0
+    ranks[alone] = ranks.max(initial=0) + 1 + np.arange(alone.sum())
+    return ranks - 1
+
+
+def even_cuts(edges: Ints, n_blocks: int) -> list[int]:
+    """Bounds of near-equal blocks, chosen among `edges`. Fewer blocks if the edges allow no more."""
+    chosen, last = [0], len(edges) - 1
+    for left in range(min(n_blocks, last), 1, -1):
+        start = edges[chosen[-1]]
+        wanted = nearest(edges, start + (edges[last] - start) / left)
+        chosen.append(min(max(wanted, chosen[-1] + 1), last - left + 1))
+    return [int(edges[index]) for index in (*chosen, last)]
+
+
+def ordered_folds(columns: Sequence[Array], ways: Sequence[int], groups: Ints | None = None) -> Ints:
+    """Each row's fold: cut `ways[0]` ways on the first column, each part `ways[1]` ways on the second, ...
+
+    A group goes whole to where its middle row belongs. Parts with too few distinct times are cut less often.
+    """
+    folds = np.zeros(len(columns[0]), dtype=np.int64)
+    for column, n_blocks in zip(columns, ways, strict=True):
+        values = column if groups is None else _middle_of_group(column, groups)
+        order = np.lexsort((values, folds))
+        parts, count = np.split(order, edges_of(folds[order])[1:-1]), 0
+        for part in parts:
+            sizes = np.diff(even_cuts(edges_of(values[part]), n_blocks))
+            folds[part] = count + np.repeat(np.arange(len(sizes)), sizes)
+            count += len(sizes)
+    return folds
+
+
+def shuffled_folds(folds: Ints, groups: Ints | None, rng: np.random.Generator) -> Ints:
+    """Random folds of the same sizes as `folds`. With groups, whole groups change places."""
+    if groups is None:
+        return rng.permutation(folds)
+    _, first_rows, members = np.unique(groups, return_index=True, return_inverse=True)
+    return rng.permutation(folds[first_rows])[members]
+
+
+def groups_recur(groups: Ints) -> bool:
+    """Whether most rows are in groups that last for more than half of the history."""
+    _, first, members = np.unique(groups, return_index=True, return_inverse=True)
+    last = len(groups) - 1 - np.unique(groups[::-1], return_index=True)[1]
+    return bool(np.median((last - first)[members]) > len(groups) / 2)
+
+
+def apart_from(train: Ints, test: Ints, groups: Ints | None) -> Ints:
+    """The training positions that share no group with the test positions."""
+    return train if groups is None else train[~np.isin(groups[train], groups[test])]
+
+
+def _middle_of_group(column: Array, groups: Ints) -> Array:
+    order = np.lexsort((column, groups))
+    edges = edges_of(groups[order])
+    middles = np.empty_like(column)
+    middles[order] = np.repeat(column[order][(edges[:-1] + edges[1:] - 1) // 2], np.diff(edges))
+    return middles

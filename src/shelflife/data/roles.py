@@ -1,0 +1,56 @@
+"""Columns with a job other than being a feature: time, amount, group, privileged."""
+
+from collections.abc import Collection
+from typing import Any
+
+import narwhals as nw
+import polars as pl
+
+from shelflife.data.frames import as_frame, as_matrix, column_of, has_names, is_frame
+from shelflife.errors import InputError
+
+
+def names_in(table: Any, role: Any) -> list[str]:
+    """The column names that `role` gives, if it is a name or a few names rather than the values themselves."""
+    if isinstance(role, str):
+        return [role]
+    if not (
+        isinstance(role, list | tuple) and has_names(table) and all(isinstance(item, str) for item in role)
+    ):
+        return []
+    # As many texts as there are rows are values, unless every one of them names another column.
+    are_values = len(role) == len(table) and len(set(role) & set(table.columns)) < len(role)
+    return [] if are_values else list(role)
+
+
+def columns_named(table: Any, role: Any) -> Any:
+    """The values for a role: as given, or looked up in the table if given by name."""
+    if not (names := names_in(table, role)):
+        return role
+    if not has_names(table):
+        raise InputError(f"{role!r} names a column, but X has no column names. Pass the values instead.")
+    frame = as_frame(table)
+    columns = [column_of(frame, name) for name in names]
+    return columns[0] if len(columns) == 1 else pl.DataFrame(columns)
+
+
+def without_columns(table: Any, names: Collection[str]) -> Any:
+    """The user's table, in its own library's type, less some columns."""
+    if not is_frame(table):
+        return as_matrix(table)
+    return (
+        nw.from_native(table, eager_only=True).drop(list(names), strict=False).to_native() if names else table
+    )
+
+
+def columns_equal_to(frame: pl.DataFrame, values: pl.Series) -> list[str]:
+    """The frame's columns that hold these very values, as when a role was given as a slice of the table."""
+
+    def same(column: pl.Series, wanted: pl.Series) -> bool:
+        if column.dtype.is_numeric() and wanted.dtype.is_numeric():
+            column, wanted = (part.alias("").cast(pl.Float64).fill_nan(None) for part in (column, wanted))
+        return column.dtype == wanted.dtype and column.equals(wanted)
+
+    return [
+        column.name for column in frame if same(column.head(20), values.head(20)) and same(column, values)
+    ]

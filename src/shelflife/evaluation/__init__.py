@@ -1,0 +1,1 @@
+"""The table of predictions, and every figure that is computed from it."""

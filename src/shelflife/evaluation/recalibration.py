@@ -1,0 +1,29 @@
+"""Move a two-class model's operating point by correcting its probabilities."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from shelflife._support.arrays import Floats
+
+_TINY = 1e-12
+
+
+def log_odds(probabilities: Floats) -> Floats:
+    """Of the second class against the first."""
+    return np.log(np.maximum(probabilities[:, 1], _TINY) / np.maximum(probabilities[:, 0], _TINY))
+
+
+@dataclass(frozen=True)
+class Recalibration:
+    """New log-odds are `slope * old + offset`. The default changes nothing, for any number of classes."""
+
+    slope: float = 1.0
+    offset: float = 0.0
+
+    def __call__(self, probabilities: Floats) -> Floats:
+        if self == Recalibration():
+            return probabilities
+        corrected = self.slope * log_odds(probabilities) + self.offset
+        return np.asarray(expit(corrected[:, None] * (-1.0, 1.0)))

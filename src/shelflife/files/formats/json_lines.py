@@ -1,0 +1,86 @@
+"""JSON Lines: one object a line, whose keys are the columns."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from shelflife.cells.limits import check_columns, check_grid
+from shelflife.cells.names import Names, tidy
+from shelflife.errors import InputError
+from shelflife.files.formats.part import Batch, Part
+from shelflife.files.formats.text import Text
+
+BLOCK_SIZE = 1 << 20
+_AS_NUMBERS = json.JSONDecoder(parse_int=str)
+_AS_WRITTEN = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+
+
+class JsonLines(Part):
+    def __init__(self, text: Text) -> None:
+        super().__init__(text.file)
+        self._text = text
+        has_floats: dict[str, bool] = {}  # every key of the file, in order of first sight
+        height = values = 0
+        for records, _ in self._records(_AS_NUMBERS):
+            has_floats |= {key: False for record in records for key in record if key not in has_floats}
+            height += len(records)
+            values += sum(map(len, records))
+            check_columns(self.file, len(has_floats))
+            check_grid(self.file, height, len(has_floats), values)
+            for key in [key for key, seen in has_floats.items() if not seen]:
+                has_floats[key] = float in {type(record.get(key)) for record in records}
+        if not has_floats:
+            raise InputError(f"{self.file} is empty. Export it again.")
+        self._keys = list(has_floats)
+        self.names = Names([tidy(key).encode(errors="replace").decode() for key in self._keys], self.file)
+        self.stored_numbers = {position for position, key in enumerate(self._keys) if has_floats[key]}
+
+    def batches(self, columns: Mapping[str, int]) -> Iterator[Batch]:
+        for records, rows in self._records(_AS_WRITTEN):
+            series = [self._column(name, self._keys[at], records, rows) for name, at in columns.items()]
+            yield Batch(pl.DataFrame(series), rows)
+
+    def _column(self, name: str, key: str, records: list[dict[str, Any]], rows: list[int]) -> pl.Series:
+        cells = [record.get(key) for record in records]
+        types = set(map(type, cells))
+        if types & {list, dict}:
+            row = next(row for row, cell in zip(rows, cells, strict=True) if isinstance(cell, list | dict))
+            raise InputError(
+                f"{self.file}, row {row}, column {name!r} holds a list or an object. "
+                "Flatten it, or leave it out with --ignore."
+            )
+        if bool in types:
+            cells = [str(cell).lower() if isinstance(cell, bool) else cell for cell in cells]
+        try:
+            return pl.Series(name, cells, pl.String)
+        except (UnicodeError, TypeError):  # half of an emoji, left by a program that cut the text short
+            return pl.Series(name, [cell and cell.encode(errors="replace").decode() for cell in cells])
+
+    def _records(self, decoder: json.JSONDecoder) -> Iterator[tuple[list[dict[str, Any]], list[int]]]:
+        row = 0
+        for block in self._text.blocks(BLOCK_SIZE):
+            records, rows = [], []
+            for line in map(str.strip, self._text.decode(block)[:-1].split("\n")):
+                row += 1
+                if line:
+                    records.append(self._record(decoder, line, row))
+                    rows.append(row)
+            if records:
+                yield records, rows
+
+    def _record(self, decoder: json.JSONDecoder, line: str, row: int) -> dict[str, Any]:
+        try:
+            record, end = decoder.raw_decode(line)
+            if isinstance(record, dict) and end == len(line):
+                return record
+            reason = "there is more on the line" if isinstance(record, dict) else "it has no keys"
+        except json.JSONDecodeError as error:
+            reason = f"{error.msg.lower()}, character {error.colno}"
+        except RecursionError:
+            reason = "it is nested too deeply"
+        raise InputError(
+            f"{self.file}, row {row}: {line[:60]!r} is not one JSON object ({reason}). "
+            "Write each record as one object on a line of its own."
+        )

@@ -1,0 +1,43 @@
+"""Turn batches of a file into batches of labels and probabilities."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from shelflife.cells.names import Names
+from shelflife.data.frames import only, text_of
+from shelflife.model.trained import Decider, check_margin
+
+
+class BatchPrediction:
+    """Call it on each batch. It counts the rows, and the categories that training never saw."""
+
+    def __init__(self, decider: Decider, keep: Sequence[str], margin: float) -> None:
+        check_margin(margin)
+        self.decider, self.keep, self.margin = decider, keep, margin
+        self.rows, self.unseen = 0, Counter[str]()
+
+    def __call__(self, batch: pl.DataFrame) -> pl.DataFrame:
+        decider = self.decider
+        inputs = decider.inputs(batch)
+        decisions = decider.decide(inputs, margin=self.margin)
+        self.rows += len(batch)
+        for position in np.flatnonzero(decider.schema.categorical):
+            name = decider.schema.names[position]
+            self.unseen += {
+                name: int(np.isnan(inputs.features.values[:, position]).sum()) - batch[name].null_count()
+            }
+
+        names = [f"probability_{text_of(label)}" for label in decider.classes.tolist()]
+        results = [
+            pl.Series("label", decider.classes).gather(decisions.codes),
+            *map(pl.Series, names, decisions.probabilities.T),
+        ]
+        kept = only(
+            batch, dict.fromkeys(batch.columns[Names(batch.columns).position(name)] for name in self.keep)
+        )
+        # The true label is the likeliest column to be kept, and it often has this very name.
+        kept = kept.rename({result.name: f"input_{result.name}" for result in results}, strict=False)
+        return pl.DataFrame([*kept, *results])

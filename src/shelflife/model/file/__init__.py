@@ -1,0 +1,1 @@
+"""The model file. Its format is described in docs/model-files.md."""

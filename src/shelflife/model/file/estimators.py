@@ -1,0 +1,93 @@
+"""Estimators in a model file: built-in ones as plain data, all others through skops."""
+
+from collections.abc import Collection, Mapping
+from importlib import import_module
+from typing import Any
+
+import sklearn
+
+from shelflife._support.arrays import PlainData
+from shelflife.errors import InputError
+
+# The only classes that a file can call up by name.
+_BUILT_IN = {
+    "FuzzyRuleClassifier": "shelflife.learners.fuzzy",
+    "Logistic": "shelflife.learners.logistic",
+    "SVMPlusClassifier": "shelflife.learners.svm",
+}
+_HARMLESS = ("numpy.dtype",)  # in every imputer; skops rebuilds it from an empty array
+
+
+def is_built_in(estimator: Any) -> bool:
+    return type(estimator).__module__.startswith(_BUILT_IN.get(type(estimator).__name__, "?"))
+
+
+def fitted_to_data(estimator: Any) -> PlainData:
+    if is_built_in(estimator):
+        return {"built_in": type(estimator).__name__, "fitted": estimator.to_data()}
+    return _foreign_to_data(estimator)
+
+
+def unfitted_to_data(estimator: Any) -> PlainData:
+    """What is needed to train the estimator again."""
+    if estimator is None or isinstance(estimator, str):
+        return {"name": estimator}
+    if not is_built_in(estimator):
+        return _foreign_to_data(sklearn.clone(estimator))
+    settings = estimator.get_params()
+    # Labels as keys would turn into text in JSON.
+    by_label = {name: list(value.items()) for name, value in settings.items() if isinstance(value, Mapping)}
+    others = {name: value for name, value in settings.items() if name not in by_label}
+    return {"built_in": type(estimator).__name__, "settings": others, "mappings": by_label}
+
+
+def estimator_from_data(data: PlainData, trusted: Collection[str]) -> Any:
+    if "name" in data:
+        return data["name"]
+    if "skops" in data:
+        return _foreign_from_data(data, trusted)
+    kind = getattr(import_module(_BUILT_IN[data["built_in"]]), data["built_in"])
+    if "fitted" in data:
+        return kind.from_data(data["fitted"])
+    return kind(**data["settings"], **{name: dict(pairs) for name, pairs in data["mappings"].items()})
+
+
+def _skops() -> Any:
+    try:
+        return import_module("skops.io")
+    except ImportError as error:
+        raise InputError(
+            "Model files that hold your own estimator need skops. Install shelflife with its `skops` extra."
+        ) from error
+
+
+def _foreign_to_data(estimator: Any) -> PlainData:
+    skops = _skops()
+    try:
+        packed = skops.dumps(estimator)
+        # skops writes a lambda or local class without complaint, so prove now that the file will open.
+        skops.loads(packed, trusted=skops.get_untrusted_types(data=packed))
+    except Exception as error:
+        raise InputError(
+            f"{type(estimator).__name__} cannot be saved ({error}). "
+            "Define its classes and functions at the top level of a module, with no lambdas."
+        ) from error
+    return {"skops": packed, "scikit-learn": sklearn.__version__}
+
+
+def _foreign_from_data(data: PlainData, trusted: Collection[str]) -> Any:
+    saved_under = data["scikit-learn"]
+    if saved_under.split(".")[:2] != sklearn.__version__.split(".")[:2]:
+        raise InputError(
+            f"This model holds an estimator saved under scikit-learn {saved_under}, and this is scikit-learn "
+            f"{sklearn.__version__}, which may read it wrongly. Install scikit-learn=={saved_under}, or train again."
+        )
+    skops = _skops()
+    needed = skops.get_untrusted_types(data=data["skops"])
+    if unknown := [name for name in needed if name not in trusted and name not in _HARMLESS]:
+        flags = " ".join(f"--trust {name}" for name in needed)
+        raise InputError(
+            f"Loading this model would run the code of {', '.join(unknown)}. If you trust where the file came "
+            f"from, pass trusted={needed} to load, or on the command line: {flags}"
+        )
+    return skops.loads(data["skops"], trusted=needed)

@@ -1,0 +1,30 @@
+"""All that an audit found."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from shelflife.questions.answers import Unanswered
+from shelflife.questions.drift import Drift
+from shelflife.questions.forecast import Forecast
+from shelflife.questions.learning_curve import LearningCurve
+from shelflife.questions.shelf_life import ShelfLife
+from shelflife.questions.window import Window
+from shelflife.study.study import DataSummary
+
+if TYPE_CHECKING:
+    from shelflife.questions.changes import Changes
+
+QUESTIONS = ("drift", "forecast", "shelf_life", "learning_curve", "window")
+
+
+@dataclass(frozen=True)
+class Findings:
+    drift: Drift | None
+    forecast: Forecast | None
+    shelf_life: ShelfLife | Unanswered | None
+    learning_curve: LearningCurve | Unanswered | None
+    window: Window | Unanswered | None
+    changes: "Changes | None"  # looked for only when drift is detected
+    data: DataSummary
+    model: str
+    fits: int

@@ -1,0 +1,180 @@
+"""How long does a model keep?
+
+Old and fresh models are scored on the same rows and trained on equally many, so that neither a hard month
+nor a smaller training set passes for decay.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from shelflife._support.arrays import Floats, Ints
+from shelflife.backtest.engine import Split
+from shelflife.backtest.forward import Forward
+from shelflife.backtest.scoring import row_losses, row_scores
+from shelflife.data.spans import Span
+from shelflife.questions.answers import Unanswered
+
+DEFAULT_TOLERANCE = 0.1
+_TRAINING_SHARE = 0.3
+_PIECES = 4  # of each test block; pieces are what the bootstrap draws
+_CLOSER = 5  # a second look, this much closer, when a model spoils within one block
+_DRAWS = 400
+_BOOTSTRAP = 2
+
+
+@dataclass(frozen=True)
+class Age:
+    """How much more than a fresh model's a model's loss is at one age: 0.1 is a tenth more."""
+
+    age: Span
+    excess: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class ShelfLife:
+    """`keeps` is the retraining interval, or None if no decay was seen within `observed`."""
+
+    keeps: Span | None
+    low: Span | None
+    high: Span | None  # None also when the range runs past `observed`
+    observed: Span
+    tolerance: float
+    ages: tuple[Age, ...]
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    """Sums over pieces of test rows, at one age. The last axis is (cost, Brier score)."""
+
+    age: float
+    pieces: Ints
+    fresh: Floats
+    stale: Floats
+
+
+def assess_shelf_life(forward: Forward, tolerance: float) -> ShelfLife | Unanswered:
+    study = forward.study
+    size = round(_TRAINING_SHARE * len(study))
+    starts = [start for start in forward.origins if len(forward.history(start)) >= 0.8 * size]
+    if len(starts) < 3:
+        return Unanswered("Comparing old models with fresh ones needs more distinct times, or a smaller gap.")
+    size = min(size, len(forward.history(starts[0])))
+    blocks = list(pairwise([*starts, len(study)]))
+    models = _newest(forward, size, [(start, start, len(study)) for start in starts])
+
+    pairs = []
+    for lag in range(1, max(2, len(blocks) - 1)):
+        compared = [(block, blocks[block], starts[block - lag]) for block in range(lag, len(blocks))]
+        fresh = [models[block][: stop - start] for block, (start, stop), _ in compared]
+        stale = [models[block - lag][start - old : stop - old] for block, (start, stop), old in compared]
+        pairs.append(_paired(forward, compared, fresh, stale))
+    result = _summary(forward, pairs, tolerance)
+    if result.keeps is None or result.keeps.length > pairs[0].age / 2:
+        return result
+
+    compared = []
+    for block, (start, stop) in enumerate(blocks):
+        reach = (stop - start) // _CLOSER
+        old, end = study.timeline.edge_near(start - reach), study.timeline.edge_near(start + reach)
+        if old < start < end and len(forward.history(old)):
+            compared.append((block, (start, end), old))
+    if len(compared) < 3:
+        return result
+    stale = _newest(forward, size, [(old, start, end) for _, (start, end), old in compared])
+    fresh = [models[block][: end - start] for block, (start, end), _ in compared]
+    closer = _summary(forward, [_paired(forward, compared, fresh, stale), *pairs], tolerance)
+    # So few rows may show a steep rise by chance.
+    is_believable = closer.ages[0].excess < tolerance or closer.ages[0].low > tolerance
+    return closer if closer.keeps and is_believable else result
+
+
+def _newest(forward: Forward, size: int, plans: list[tuple[int, int, int]]) -> list[Floats]:
+    """For each (origin, start, stop): probabilities for start:stop from the newest rows known at the origin."""
+    splits = [
+        Split(forward.history(origin, stop)[-size:], np.arange(start, stop)) for origin, start, stop in plans
+    ]
+    return forward.backtest.predict(splits, "shelf life", keep=False)
+
+
+def _paired(
+    forward: Forward,
+    compared: list[tuple[int, tuple[int, int], int]],
+    fresh: list[Floats],
+    stale: list[Floats],
+) -> _Pairs:
+    study = forward.study
+
+    def sums(start: int, stop: int, probabilities: Floats) -> Floats:
+        rows = np.arange(start, stop)
+        piece = np.arange(len(rows)) * _PIECES // len(rows)
+        figures = (
+            score(study, rows, probabilities) * study.weights(rows) for score in (row_losses, row_scores)
+        )
+        return np.column_stack([np.bincount(piece, figure, _PIECES) for figure in figures])
+
+    spans = [span for _, span, _ in compared]
+    return _Pairs(
+        float(np.mean([study.timeline.between(old, start).length for _, (start, _), old in compared])),
+        np.concatenate([block * _PIECES + np.arange(_PIECES) for block, _, _ in compared]),
+        *(
+            np.vstack([sums(*span, p) for span, p in zip(spans, side, strict=True)])
+            for side in (fresh, stale)
+        ),
+    )
+
+
+def _summary(forward: Forward, pairs: list[_Pairs], tolerance: float) -> ShelfLife:
+    timeline, unit = forward.study.timeline, forward.study.timeline.unit
+    n_pieces = max(int(pair.pieces.max()) for pair in pairs) + 1
+    # A Bayesian bootstrap: no draw can lose all the pieces of an age. The first row is the data as they are.
+    draws = np.vstack(
+        [np.ones(n_pieces), forward.backtest.rng(_BOOTSTRAP).exponential(size=(_DRAWS, n_pieces))]
+    )
+    fresh = np.stack([draws[:, pair.pieces] @ pair.fresh for pair in pairs], axis=1)
+    stale = np.stack([draws[:, pair.pieces] @ pair.stale for pair in pairs], axis=1)
+    # One error more in each sum keeps a flawless fresh model from making any error an infinite rise.
+    one_error = forward.study.typical_stakes.min() + 1e-12
+    excess = (stale[..., 0] + one_error) / (fresh[..., 0] + one_error) - 1
+    ages, support = np.array([pair.age for pair in pairs]), [len(pair.pieces) for pair in pairs]
+    # With seasons an old model comes round again, which does not undo the decay on the way there.
+    harm = stale[..., 1] - fresh[..., 1]
+    worst = int(np.argmax(harm[0] / (fresh[0, :, 1] + one_error))) + 1
+    lives = np.array([_crossing(ages[:worst], curve[:worst], support[:worst], tolerance) for curve in excess])
+    worsens = np.mean(harm[1:, :worst].sum(axis=1) > 0) >= 0.99
+
+    def span(length: float) -> Span | None:
+        if not (worsens and np.isfinite(lives[0]) and np.isfinite(length)):
+            return None
+        length = max(length, timeline.resolution)
+        return Span(math.ceil(float(f"{length:.2g}")) if unit == "rows" else float(length), unit)
+
+    low, high = np.sort(lives)[[_DRAWS // 20, -_DRAWS // 20]]
+    bands = np.quantile(excess, [0.05, 0.95], axis=0).T.tolist()
+    points = zip(ages.tolist(), excess[0].tolist(), bands, strict=True)
+    return ShelfLife(
+        keeps=span(lives[0]),
+        low=span(min(low, lives[0])),
+        high=span(max(high, lives[0])),
+        observed=Span(float(ages[-1]), unit),
+        tolerance=tolerance,
+        ages=tuple(Age(Span(age, unit), value, *band) for age, value, band in points),
+    )
+
+
+def _crossing(ages: Floats, excess: Floats, support: list[int], tolerance: float) -> float:
+    """The age at which the best rising curve through `excess` reaches the tolerance."""
+    rising = np.maximum(isotonic_regression(excess, weights=support).x, 0)
+    if rising[-1] < tolerance:
+        return np.inf
+    after = int(np.argmax(rising >= tolerance)) + 1
+    return float(
+        np.interp(
+            tolerance, np.append(0, rising)[after - 1 : after + 1], np.append(0, ages)[after - 1 : after + 1]
+        )
+    )

@@ -1,0 +1,1 @@
+"""The user's table resolved into a recipe, and made ready for fitting."""

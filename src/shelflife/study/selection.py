@@ -1,0 +1,87 @@
+"""Find the columns that would mislead a learner."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from shelflife._support.arrays import Array, Ints
+from shelflife.data.schema import Features
+
+_ENOUGH_ROWS = 50  # in fewer rows, a measurement can look like a counter by chance
+_SAMPLE = 20_000
+
+
+def useless_columns(frame: pl.DataFrame, times: Sequence[Array], keep: Sequence[str] = ()) -> dict[str, str]:
+    """Columns to leave out, each with its reason. The rows are in time order."""
+    reasons = {}
+    for name, column in ((series.name, series.alias("")) for series in frame):
+        present = (column.fill_nan(None) if column.dtype.is_float() else column).drop_nulls()
+        if present.is_empty():
+            reasons[name] = "it is empty"
+        elif column.dtype.is_nested() or column.dtype == pl.Object:
+            continue
+        elif len(present) == len(column) and (present == present[0]).all():
+            reasons[name] = "it never changes"
+        elif name in keep or len(present) < _ENOUGH_ROWS:
+            continue
+        elif _identifies(present):
+            reasons[name] = "it identifies the row"
+        elif any(_follows(column, time) for time in times):
+            reasons[name] = "it repeats the time"
+    return reasons
+
+
+def _identifies(column: pl.Series) -> bool:
+    if column.dtype == pl.String:
+        return column.n_unique() > 0.95 * len(column)
+    if not column.dtype.is_integer() or column.n_unique() < len(column):
+        return False
+    # Whole numbers that never repeat, though so close together that measurements would.
+    steps = np.diff(np.sort(column.to_numpy()))
+    return bool(np.median(steps) < len(column) / 50)
+
+
+def _follows(column: pl.Series, time: Array) -> bool:
+    """Whether the column is a clock: it never steps back, or it is a date that stays close to the time."""
+    is_date = column.dtype in (pl.Date, pl.Datetime)
+    if not (is_date or column.dtype.is_numeric()):
+        return False
+    pair = pl.DataFrame({"value": column.to_physical().cast(pl.Float64), "time": time})
+    pair = pair.gather_every(max(1, len(pair) // _SAMPLE)).fill_nan(None).drop_nulls()
+    if pair["time"].n_unique() < 3:  # sorted within so few times, anything would rise
+        return False
+    if is_date:
+        return bool(pair.select(pl.corr("value", "time", method="spearman").fill_nan(0)).item() > 0.95)
+    values = pair.sort("time", "value", maintain_order=True)["value"]
+    # A flag that switched once is a real feature, so a clock must also have many readings.
+    return values.is_sorted() and values.n_unique() >= min(50, max(10, pair["time"].n_unique() / 2))
+
+
+def date_columns(frame: pl.DataFrame) -> list[str]:
+    """Columns of dates, or of text that starts like an ISO date."""
+    return [
+        column.name
+        for column in frame.head(1)
+        if column.dtype in (pl.Date, pl.Datetime) or re.match(r"\d{4}-\d\d(-\d\d|$)", str(column[0]))
+    ]
+
+
+def giveaway_columns(features: Features, labels: Ints) -> list[str]:
+    """Columns from which alone the label can be read, as when it was filled in after the outcome."""
+    step = max(1, len(labels) // _SAMPLE)
+    values, labels = features.values[::step], labels[::step]
+    counts = np.bincount(labels)
+    if len(labels) < _ENOUGH_ROWS or len(labels) - counts.max() < 10:
+        return []
+    # Sorted by a column, the label changes about this often by chance, and hardly ever if it is given away.
+    by_chance = len(labels) * (1 - np.sum((counts / len(labels)) ** 2))
+    shuffled = np.random.default_rng(0).permutation(len(labels))  # or ties would keep runs in time together
+    values, labels, found = values[shuffled], labels[shuffled], []
+    for column, cells in zip(features.schema.columns, values.T, strict=True):
+        ranked = labels[np.argsort(cells, kind="stable")]
+        borders = min(len(column.categories), 0.2 * by_chance) if column.categories else len(counts)
+        if np.count_nonzero(np.diff(ranked)) <= borders + 0.01 * by_chance:
+            found.append(column.name)
+    return found

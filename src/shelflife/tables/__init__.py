@@ -1,1 +1,0 @@
-"""Files and frames in, typed columns and features out."""

@@ -1,1 +1,0 @@
-"""Order, ties, durations and the splitters built on them."""
