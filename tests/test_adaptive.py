@@ -124,7 +124,7 @@ def test_roles_given_as_slices_of_the_table_are_recognised():
     frame = pd.DataFrame({"a": X[:, 0], "p": X[:, 1], "amount": np.abs(X[:, 2]), "y": y})
     roles = {"privileged": frame[["p"]].to_numpy(), "amounts": frame["amount"].to_numpy()}
     model = AdaptiveClassifier("logistic").fit(frame, frame[["y"]], **roles)
-    assert (model.data_.features, model.columns_.amount) == (("a", "amount"), "amount")
+    assert (model.data_.features, model.model_.recipe.roles.amount) == (("a", "amount"), "amount")
     with pytest.warns(UserWarning, match="amounts="):
         AdaptiveClassifier("logistic").fit(X, y, amounts=frame["amount"]).predict(X)
 

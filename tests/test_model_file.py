@@ -17,6 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from shelflife import AdaptiveClassifier, FuzzyRuleClassifier, InputError, SVMPlusClassifier, load, save
 from shelflife.cells.options import ReadOptions
+from shelflife.data.schema import Records
 from shelflife.files.reader import stream_table
 from shelflife.model.file.archive import FORMAT_VERSION
 from shelflife.simulation import inspection_line
@@ -67,7 +68,7 @@ def test_built_in_models_come_back_whole_as_plain_data(estimator, path, monkeypa
     loaded = load(path)
     assert np.array_equal(loaded.predict_proba(LINE), model.predict_proba(LINE))
     assert np.array_equal(loaded.predict(LINE), model.predict(LINE))
-    for name in ("forecast_", "shelf_life_", "policy_", "data_", "columns_", "costs"):
+    for name in ("forecast_", "shelf_life_", "policy_", "data_", "costs"):
         assert getattr(loaded, name) == getattr(model, name)
     assert repr(loaded.estimator) == repr(estimator)
     assert {Path(name).suffix for name in zipfile.ZipFile(path).namelist()} == {".json", ".npy"}
@@ -94,10 +95,9 @@ def test_a_pandas_pipeline_answers_the_same_for_frames_and_json_rows(path):
     )
     model = trained(make_pipeline(columns, LogisticRegression()), frame)
     save(model, path)
-    decider, rows = load(path).decider_, LINE.drop("inspected_at", "verdict").to_dicts()
-    from_rows = decider.inputs_of_rows(rows, [decider.schema.encode_row(row) for row in rows])
-    for inputs in (decider.inputs(LINE), from_rows):
-        assert np.allclose(decider.probabilities(inputs), model.predict_proba(frame))
+    for rows in (LINE, Records(LINE.drop("inspected_at", "verdict").to_dicts())):
+        loaded = load(path).model_
+        assert np.allclose(loaded.probabilities(loaded.inputs(rows)), model.predict_proba(frame))
 
 
 def test_foreign_code_needs_explicit_trust(path):
@@ -190,6 +190,6 @@ def test_a_pandas_pipeline_gets_its_own_types_back_from_a_file(path):
     model = AdaptiveClassifier(pipeline, categorical=["code"], n_jobs=1).fit(frame, rng.integers(2, size=200))
     save(model, path)
     frame.to_csv(path.with_suffix(".csv"), index=False)
-    decider = load(path, [f"{__name__}.spelled_out"]).decider_
-    (batch,) = stream_table(path.with_suffix(".csv"), ReadOptions(), decider.schema)
-    assert np.array_equal(spelled_out(decider.inputs(batch).table), spelled_out(frame))
+    loaded = load(path, [f"{__name__}.spelled_out"]).model_
+    (batch,) = stream_table(path.with_suffix(".csv"), ReadOptions(), loaded.recipe.schema)
+    assert np.array_equal(spelled_out(loaded.inputs(batch).table), spelled_out(frame))

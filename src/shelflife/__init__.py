@@ -9,6 +9,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from shelflife.backtest.splitters import ForwardSplit as ForwardSplit
     from shelflife.backtest.splitters import TimeOrderedKFold as TimeOrderedKFold
     from shelflife.errors import InputError as InputError
+    from shelflife.errors import UnseenCategoryWarning as UnseenCategoryWarning
     from shelflife.files.reader import read_table as read_table
     from shelflife.learners.fuzzy import EntropyDiscretizer as EntropyDiscretizer
     from shelflife.learners.fuzzy import FuzzyRuleClassifier as FuzzyRuleClassifier
@@ -25,6 +26,7 @@ _HOMES = {
     "InputError": "errors",
     "SVMPlusClassifier": "learners.svm",
     "TimeOrderedKFold": "backtest.splitters",
+    "UnseenCategoryWarning": "errors",
     "audit": "auditing",
     "load": "saving",
     "read_table": "files.reader",

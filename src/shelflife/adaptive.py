@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,31 +11,18 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from shelflife._support.arrays import Array, Floats
 from shelflife._support.progress import progress_bar
 from shelflife.backtest.policy import Policy
-from shelflife.data.forms import TableForm
-from shelflife.data.frames import as_frame, has_names
-from shelflife.data.roles import columns_named, names_in
+from shelflife.data.frames import as_matrix, columns_of, has_names
+from shelflife.data.roles import columns_named
 from shelflife.data.spans import SpanLike
+from shelflife.errors import UnseenCategoryWarning
 from shelflife.learners.base import Inputs
-from shelflife.model.trained import Decider
-from shelflife.questions.analysis import Inquiry
+from shelflife.model.trained import TrainedModel
 from shelflife.questions.answers import Unanswered
 from shelflife.questions.forecast import Forecast
-from shelflife.questions.shelf_life import DEFAULT_TOLERANCE, ShelfLife
-from shelflife.study.preparation import Roles
-from shelflife.study.study import DataSummary
-
-
-@dataclass(frozen=True)
-class TrainingColumns:
-    """The names of the training table's columns that had a role, so that a retraining can find them again."""
-
-    label: str | None = None
-    time: tuple[str, ...] = ()
-    amount: str | None = None
-    group: str | None = None
-    privileged: tuple[str, ...] = ()
-    correcting_group: str | None = None
-    correcting_periods: int | None = None
+from shelflife.questions.shelf_life import ShelfLife
+from shelflife.study.intake import GivenRoles, resolve
+from shelflife.study.recipe import DEFAULT_TOLERANCE, Settings
+from shelflife.study.study import DataSummary, Study
 
 
 class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -69,12 +55,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     True
     """
 
-    decider_: Decider
-    policy_: Policy
-    forecast_: Forecast | Unanswered  # unanswered only after rules were edited by hand
-    shelf_life_: ShelfLife | Unanswered
-    data_: DataSummary
-    columns_: TrainingColumns
+    model_: TrainedModel
 
     def __init__(
         self,
@@ -111,38 +92,46 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         progress: bool | None = None,
     ) -> Self:
         """The other arguments are those of `audit`: each is the values, or the name of a column of X."""
-        roles = Roles(time, amounts, groups, privileged, correcting_groups)
-        with progress_bar(bool(progress)) as report_progress:
-            inquiry = Inquiry.open(
-                X,
-                column_or_1d(y, warn=True) if isinstance(y, np.ndarray) else y,
-                roles,
-                **self.get_params(deep=False),
-                progress=report_progress,
-            )
-            forecast, shelf_life, models = inquiry.forecast(), inquiry.shelf_life(), inquiry.chooser.train()
-        study, policy = inquiry.study, inquiry.chooser.policy
-        columns = _training_columns(X, y, roles, study.amount_column)
-        inputs = study.examples.inputs
-        self.decider_ = Decider(
-            inputs.features.schema,
-            study.classes,
-            study.costs,
-            tuple(models),
-            tuple(member.weight for member in policy.members),
-            study.class_weights,
-            policy.recalibration,
-            None if inputs.table is None else TableForm.of(inputs.table),
-            columns.amount,
-            study.typical_amount,
+        roles = GivenRoles(
+            time=time,
+            amounts=amounts,
+            groups=groups,
+            privileged=privileged,
+            correcting_groups=correcting_groups,
         )
-        self.policy_, self.forecast_, self.shelf_life_ = policy, forecast, shelf_life
-        self.data_, self.columns_ = study.summary(), columns
+        parameters = self.get_params(deep=False)
+        n_jobs = parameters.pop("n_jobs")
+        y = column_or_1d(y, warn=True) if isinstance(y, np.ndarray) else y
+        with progress_bar(bool(progress)) as report_progress:
+            study = Study.of(*resolve(X, y, roles, Settings.checked(**parameters)))
+            self.model_ = TrainedModel.train(study, n_jobs, report_progress)
         return self
+
+    @classmethod
+    def of(cls, model: TrainedModel) -> Self:
+        classifier = cls(**vars(model.recipe.settings))
+        classifier.model_ = model
+        return classifier
+
+    @property
+    def policy_(self) -> Policy:
+        return self.model_.policy
+
+    @property
+    def forecast_(self) -> Forecast | Unanswered:
+        return self.model_.forecast
+
+    @property
+    def shelf_life_(self) -> ShelfLife | Unanswered:
+        return self.model_.shelf_life
+
+    @property
+    def data_(self) -> DataSummary:
+        return self.model_.data
 
     @property
     def classes_(self) -> Array:
-        return self.decider_.classes
+        return self.model_.recipe.classes
 
     @property
     def n_features_in_(self) -> int:
@@ -150,22 +139,23 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def feature_names_in_(self) -> Array:
-        if not self.decider_.schema.named:
+        if not self.model_.recipe.schema.named:
             raise AttributeError("The training table had no column names.")
         return np.array(self.data_.columns, dtype=object)
 
     def predict(self, X: Any, amounts: Any = None, margin: float = 0.0) -> Array:
         """The labels of least expected cost. With a safety `margin`, close calls go to the watched class."""
-        inputs = self._inputs(X)
-        if amounts is None and self.decider_.typical_amount is not None and self.columns_.amount is None:
+        inputs, recipe = self._inputs(X), self.model_.recipe
+        if amounts is None and recipe.typical_amount is not None and recipe.roles.amount is None:
             warnings.warn(
-                "The forecast assumes each row's amount. Without amounts=, the mean is used.", stacklevel=2
+                "The forecast assumes each row's amount. Without amounts=, a typical one is used.",
+                stacklevel=2,
             )
-        return self.classes_[self.decider_.decide(inputs, columns_named(X, amounts), margin).codes]
+        return self.classes_[self.model_.decide(inputs, columns_named(X, amounts), margin).codes]
 
     def predict_proba(self, X: Any) -> Floats:
         inputs = self._inputs(X)
-        return self.decider_.probabilities(inputs)
+        return self.model_.probabilities(inputs)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -174,28 +164,13 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _inputs(self, X: Any) -> Inputs:
         check_is_fitted(self)
-        if self.decider_.schema.named and not has_names(X):
-            frame = as_frame(X)
-            if frame.width == self.n_features_in_:  # as wide as in training, with the columns left out then
-                X = frame.rename(dict(zip(frame.columns, self.data_.columns, strict=True)))
-        return self.decider_.inputs(X, type(self).__name__)
-
-
-def _training_columns(X: Any, y: Any, roles: Roles, amount: str | None) -> TrainingColumns:
-    def names(role: Any) -> tuple[str, ...]:
-        name = getattr(role, "name", None)
-        return tuple(names_in(X, role) or ([name] if name and isinstance(name, str) else []))
-
-    def one(role: Any) -> str | None:
-        return next(iter(names(role)), None)
-
-    periods = roles.correcting_groups if isinstance(roles.correcting_groups, int) else None
-    return TrainingColumns(
-        one(y),
-        names(roles.time),
-        amount,
-        one(roles.groups),
-        names(roles.privileged),
-        one(roles.correcting_groups),
-        periods,
-    )
+        names, given = self.model_.recipe.schema.names, self.data_.columns
+        if len(names) < len(given) and not has_names(X) and len(columns_of(X)) == len(given):
+            X = as_matrix(X)[:, list(map(given.index, names))]  # it still has the columns that were left out
+        inputs = self.model_.inputs(X, type(self).__name__)
+        for name, rows in inputs.features.unseen.items():
+            message = (
+                f"{rows.sum():,} of {len(rows):,} rows have a value of {name!r} that training never saw."
+            )
+            warnings.warn(message, UnseenCategoryWarning, stacklevel=3)
+        return inputs

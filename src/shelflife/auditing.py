@@ -9,17 +9,23 @@ from shelflife._support.arrays import PlainData
 from shelflife._support.atomic import write_text
 from shelflife._support.plain import plain
 from shelflife._support.progress import progress_bar
+from shelflife.backtest.engine import Backtest
+from shelflife.backtest.forward import ForwardTests
+from shelflife.backtest.kfold import KFolds
+from shelflife.backtest.policy import PolicySearch
 from shelflife.data.spans import SpanLike
 from shelflife.errors import InputError, suggestion
-from shelflife.questions.analysis import Inquiry
 from shelflife.questions.blocks import DEFAULT_BLOCKS
 from shelflife.questions.drift import DriftTest, assess_drift
 from shelflife.questions.findings import QUESTIONS, Findings
+from shelflife.questions.forecast import make_forecast
 from shelflife.questions.learning_curve import assess_learning_curve, check_price
-from shelflife.questions.shelf_life import DEFAULT_TOLERANCE
+from shelflife.questions.shelf_life import assess_shelf_life
 from shelflife.questions.window import assess_window
 from shelflife.report.text import audit_text
-from shelflife.study.preparation import Roles
+from shelflife.study.intake import GivenRoles, resolve
+from shelflife.study.recipe import DEFAULT_TOLERANCE, Settings
+from shelflife.study.study import Study
 
 
 @dataclass(frozen=True, repr=False)
@@ -113,44 +119,42 @@ def audit(
     """
     asked = _checked_questions(questions)
     _check_options(drift_test, label_price, volume, blocks, overlap)
+    roles = GivenRoles(
+        time=time, amounts=amounts, groups=groups, privileged=privileged, correcting_groups=correcting_groups
+    )
+    settings = Settings.checked(
+        estimator=estimator,
+        costs=costs,
+        horizon=horizon,
+        gap=gap,
+        random_state=random_state,
+        categorical=categorical,
+        tolerance=tolerance,
+        max_rows=max_rows,
+    )
     with progress_bar(progress) as report_progress:
-        inquiry = Inquiry.open(
-            X,
-            y,
-            Roles(time, amounts, groups, privileged, correcting_groups),
-            categorical=categorical,
-            estimator=estimator,
-            costs=costs,
-            horizon=horizon,
-            gap=gap,
-            tolerance=tolerance,
-            max_rows=max_rows,
-            random_state=random_state,
-            n_jobs=n_jobs,
-            progress=report_progress,
-            folds=folds,
-        )
-        kfolds = inquiry.kfolds
+        study = Study.of(*resolve(X, y, roles, settings))
+        backtest = Backtest(study, n_jobs, report_progress)
+        kfolds, search = KFolds.of(backtest, folds), PolicySearch(ForwardTests(backtest))
         kfolds.check_enough()
         periods = kfolds if len(kfolds.ways) == 1 else kfolds.in_first_time()
         ways: dict[str, Callable[[], object]] = {
             "drift": lambda: assess_drift(kfolds, drift_test),
-            "forecast": inquiry.forecast,
-            "shelf_life": inquiry.shelf_life,
+            "forecast": lambda: make_forecast(search, kfolds),
+            "shelf_life": lambda: assess_shelf_life(search.forward),
             "learning_curve": lambda: assess_learning_curve(periods, label_price, volume),
-            "window": lambda: assess_window(inquiry.chooser, periods, blocks, overlap, periodic),
+            "window": lambda: assess_window(search, periods, blocks, overlap, periodic),
         }
         answers: dict[str, Any] = {name: ways[name]() if name in asked else None for name in QUESTIONS}
     changes = None
     if answers["drift"] and answers["drift"].detected:
         from shelflife.questions.changes import find_changes  # Numba is slow to import
 
-        changes = find_changes(inquiry.study)
-    backtest = inquiry.backtest
+        changes = find_changes(study)
     return AuditResult(
         **answers,
         changes=changes,
-        data=inquiry.study.summary(),
+        data=study.summary(),
         model=backtest.learner.name,
         fits=backtest.fits,
     )

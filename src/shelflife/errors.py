@@ -1,4 +1,4 @@
-"""The one error that bad input raises, and helpers for wording it."""
+"""The one error that bad input raises, the warnings, and helpers for wording them."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Input that shelflife cannot use. The message names the fault and the way out."""
+
+
+class UnseenCategoryWarning(UserWarning):
+    """Rows to decide have categories that training never saw. They count as missing."""
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:

@@ -1,6 +1,5 @@
 """Show, export and edit the rules of a trained model, together with the costs by which it decides."""
 
-from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -32,17 +31,21 @@ def with_rules(model: Any, text: str, source: str = "rules.txt") -> Any:
     if isinstance(model, FuzzyRuleClassifier):
         return model.with_rules(text, source)
     member = _member(model)
-    rules, edited = member.classifier.with_rules(text, source), copy(model)
+    rules, recipe = member.classifier.with_rules(text, source), model.model_.recipe
     untrained = model.estimator if isinstance(model.estimator, FuzzyRuleClassifier) else FuzzyRuleClassifier()
-    edited.estimator = FuzzyRuleClassifier(**untrained.get_params() | {"rules": rules.rules})
-    edited.decider_ = replace(model.decider_, models=(replace(member, classifier=rules),))
-    edited.forecast_ = Unanswered("The rules were edited by hand after the forward tests.")
-    return edited
+    estimator = FuzzyRuleClassifier(**untrained.get_params() | {"rules": rules.rules})
+    edited = replace(
+        model.model_,
+        recipe=replace(recipe, settings=replace(recipe.settings, estimator=estimator)),
+        members=(replace(member, classifier=rules),),
+        forecast=Unanswered("The rules were edited by hand after the forward tests."),
+    )
+    return AdaptiveClassifier.of(edited).set_params(n_jobs=model.n_jobs)
 
 
 def _member(model: Any) -> RulesModel:
     if not (
-        isinstance(model, AdaptiveClassifier) and isinstance(member := model.decider_.models[0], RulesModel)
+        isinstance(model, AdaptiveClassifier) and isinstance(member := model.model_.members[0], RulesModel)
     ):
         raise InputError("This model has no rules. Train one with --model fuzzy.")
     return member
@@ -50,21 +53,21 @@ def _member(model: Any) -> RulesModel:
 
 def _costs(model: AdaptiveClassifier) -> dict[str, Any]:
     """The costs as they apply to the rules' own probabilities: every later correction is a factor on a class."""
-    decider, member = model.decider_, _member(model)
-    factors: Floats = decider.class_weights / member.tilt
-    factors[1] *= np.exp(decider.recalibration.offset)
-    matrix = (factors[:, None] * decider.costs.matrix)[np.ix_(member.seen, member.seen)]
-    watched = decider.costs.watched[member.seen]
-    if decider.typical_amount is None:
+    recipe, member = model.model_.recipe, _member(model)
+    factors: Floats = model.model_.class_weights / member.tilt
+    factors[1] *= np.exp(model.policy_.recalibration.offset)
+    matrix = (factors[:, None] * recipe.costs.matrix)[np.ix_(member.seen, member.seen)]
+    watched = recipe.costs.watched[member.seen]
+    if recipe.typical_amount is None:
         return {"costs": matrix}
-    if decider.amount_column not in decider.schema.by_name:
+    if recipe.roles.amount not in recipe.schema.by_name:
         misses = watched[:, None] & ~np.eye(len(matrix), dtype=bool)
-        return {"costs": np.where(misses, matrix * decider.typical_amount, matrix)}
+        return {"costs": np.where(misses, matrix * recipe.typical_amount, matrix)}
     return {
         "costs": matrix,
-        "amount": decider.amount_column,
+        "amount": recipe.roles.amount,
         "scaled": watched,
-        "missing_amount": decider.typical_amount,
+        "missing_amount": recipe.typical_amount,
     }
 
 
@@ -75,7 +78,7 @@ def _decision_note(model: Any, costs: dict[str, Any]) -> str:
         return (
             "# Costs have the last word: the scores become probabilities, and the least expected cost wins.\n"
         )
-    positive = model.decider_.costs.positive
+    positive = model.model_.recipe.costs.positive
     regrets = np.maximum(costs["costs"][[0, 1], [1, 0]] - costs["costs"].diagonal(), 1e-300)
     lead = np.log(regrets[1 - positive] / regrets[positive])
     flagged, other = (quoted(text_of(model.classes_[code])) for code in (positive, 1 - positive))

@@ -5,17 +5,18 @@ from sklearn.ensemble import ExtraTreesClassifier
 from shelflife import audit
 from shelflife.backtest import engine as backtest
 from shelflife.backtest.engine import Backtest, Split
-from shelflife.backtest.forward import Forward
-from shelflife.backtest.policy import Chooser
+from shelflife.backtest.forward import ForwardTests
+from shelflife.backtest.policy import PolicySearch
 from shelflife.data.spans import Span
-from shelflife.learners.registry import learner_for
-from shelflife.study.preparation import Roles, prepare_study
+from shelflife.study.intake import GivenRoles, resolve
+from shelflife.study.recipe import Settings
+from shelflife.study.study import Study
 from tests.streams import spied_on, stream
 
 
-def engine(X, y, estimator="logistic", max_rows=None, **options):
-    learner = learner_for(estimator)
-    return Backtest(prepare_study(X, y, Roles(), (), None, learner, max_rows, 0), learner, 0, 1, **options)
+def engine(X, y, estimator="logistic", max_rows=None, gap=0, **options):
+    settings = Settings(estimator, None, None, Span(gap, "rows"), 0, (), 0.1, max_rows)
+    return Backtest(Study.of(*resolve(X, y, GivenRoles(), settings)), 1, **options)
 
 
 @pytest.mark.parametrize("estimator", ["boost", "logistic"])
@@ -25,9 +26,9 @@ def test_changing_future_labels_changes_no_earlier_forward_prediction(estimator,
     changed = np.where(np.arange(1000) >= 600 - gap, 1 - y, y)
     runs = []
     for labels in (y, changed):
-        chooser = Chooser(Forward(engine(X, labels, estimator), None, Span(gap, "rows")))
-        pairs = zip(chooser.forward.trials, chooser.choices, strict=True)
-        runs.append({trial.origin: choice.probabilities(trial) for trial, choice in pairs})
+        search = PolicySearch(ForwardTests(engine(X, labels, estimator, gap=gap)))
+        pairs = zip(search.forward.trials, search.choices, strict=True)
+        runs.append({trial.origin: choice.predictions(trial).probabilities for trial, choice in pairs})
     assert 600 in runs[0]
     for origin in runs[0]:
         assert np.array_equal(runs[0][origin], runs[1][origin]) == (origin <= 600)
@@ -45,7 +46,9 @@ def test_the_result_does_not_depend_on_n_jobs(estimator, monkeypatch):
 def test_probability_columns_line_up_when_a_class_is_absent_from_training(estimator):
     y = np.repeat(["a", "c", "b"], 60)
     X = (np.repeat([0.0, 10.0, 5.0], 60) + np.tile(np.linspace(0, 1, 60), 3))[:, None]
-    (probabilities,) = engine(X, y, estimator).predict([Split(np.arange(120), np.array([30, 90]))], "")
+    probabilities = (
+        engine(X, y, estimator).predict([Split(np.arange(120), np.array([30, 90]))], "")[0].probabilities
+    )
     assert probabilities.argmax(axis=1).tolist() == [0, 2]
     assert probabilities[:, 1].max() < 0.01
 
@@ -56,7 +59,7 @@ def test_each_distinct_split_is_fitted_once_and_progress_is_told():
     splits = [Split(np.arange(stop), np.arange(80, 100)) for stop in (50, 60, 50)]
     first, again = fitter.predict(splits, "q"), fitter.predict(splits[:1], "q")
     assert told == [("q", 1, 2), ("q", 2, 2)]
-    assert np.array_equal(first[2], again[0])
+    assert np.array_equal(first[2].probabilities, again[0].probabilities)
 
 
 def test_thinning_keeps_the_rare_class_and_its_odds():
@@ -65,8 +68,8 @@ def test_thinning_keeps_the_rare_class_and_its_odds():
     assert len(thinned.study) == 5000
     assert thinned.study.labels.sum() == y.sum()
     rows = np.arange(5000)
-    (probabilities,) = thinned.predict([Split(rows, rows)], "")
-    assert thinned.study.mean(rows, probabilities[:, 1]) == pytest.approx(y.mean(), rel=0.15)
+    (own,) = thinned.predict([Split(rows, rows)], "")
+    assert own.mean(own.probabilities[:, 1]) == pytest.approx(y.mean(), rel=0.15)
     assert thinned.study.size(rows) == len(whole.study)
 
 

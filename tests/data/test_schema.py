@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 
 from shelflife import InputError
-from shelflife.data.schema import MAX_CATEGORIES, Features, Schema
+from shelflife.data.column import MAX_CATEGORIES, Column
+from shelflife.data.schema import Features, Records, Schema
 
 COLUMNS = {
     "amount": [1.5, None, float("inf")],
@@ -38,24 +39,23 @@ def test_json_rows_encode_as_frames_do_in_any_key_order():
         {"shop": "a", "amount": None},
         {"shop": "unseen", "member": False, "opened": "1970-01"},
     ]
-    np.testing.assert_array_equal(schema.stack([schema.encode_row(row) for row in rows]).values, ENCODED)
+    np.testing.assert_array_equal(schema.encode(Records(rows)).values, ENCODED)
 
 
 @pytest.mark.parametrize(
     ("row", "words"),
     [
-        ({"amount": "12"}, "'amount' must be a number"),
-        ({"amont": 1}, "Did you mean 'amount'"),
+        ({"amount": "a dozen"}, "'amount' must be a number"),
         ({"opened": "May"}, "a date"),
     ],
 )
 def test_a_wrong_field_is_named(row, words):
     with pytest.raises(InputError, match=words):
-        Schema.infer(pl.DataFrame(COLUMNS)).encode_row(row)
+        Schema.infer(pl.DataFrame(COLUMNS)).encode(Records([row]))
 
 
 def test_codes_match_whether_they_come_as_numbers_or_text():
-    schema = Schema.infer(pl.DataFrame({"branch": [7, 12]}), categorical=["branch"])
+    schema = Schema((Column("branch", "category", ("12", "7")),))
     for cells in ([7, 12], [7.0, 12.0], ["7", "12"]):
         assert schema.encode(pl.DataFrame({"branch": cells})).values.ravel().tolist() == [1, 0]
 

@@ -5,7 +5,8 @@ import pytest
 
 from shelflife import InputError
 from shelflife.cells.options import ReadOptions
-from shelflife.data.schema import Column, Schema
+from shelflife.data.column import Column
+from shelflife.data.schema import Schema
 from shelflife.files.formats import delimited, json_lines, parquet
 from shelflife.files.reader import load_table, stream_table
 

@@ -97,7 +97,7 @@ def serving(model, store, token=None, **settings):
     with socket.create_server(("127.0.0.1", 0)) as listener, Client(listener.getsockname()[1]) as client:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
-        client.shelf, client.supervisor = app.routes.shelf, app.routes.supervisor
+        client.registry, client.supervisor = app.routes.registry, app.routes.supervisor
         try:
             wait_for(lambda: server.started)
             yield client

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from shelflife import AdaptiveClassifier, InputError, load, save
-from shelflife.service.deciding import Desk
+from shelflife.service.deciding import Decider
 from shelflife.service.messages import MOST_BYTES, MOST_ROWS, Case
 from shelflife.service.retraining.attempt import retrain
 from tests.service.helpers import cases_of, payments, serving
@@ -112,7 +112,7 @@ def test_bad_bodies_get_a_clear_status_and_store_nothing(lite):
 def test_a_bad_request_does_not_fail_those_batched_with_it(lite):
     rows = [ROW, {"amount": -1}, ROW, {"score": "x"}, ROW, {"score": 0}]
     requests = [[Case(row, name)] for row, name in zip(rows, "abcdee", strict=True)]
-    outcomes = Desk(lite.shelf).decide(requests)
+    outcomes = Decider(lite.registry).decide(requests)
     assert [isinstance(outcome, InputError) for outcome in outcomes] == [False, True] * 3
     assert lite.status()["decisions"] == 3
 
@@ -154,5 +154,5 @@ def test_a_users_pipeline_may_refuse_one_row_and_is_retrained(tmp_path):
         reply = client.post("/v1/decisions", json={"features": ROW | {"shop": "kiosk"}})
         assert reply.status_code == 422 and "kiosk" in reply.text
         client.feed(payments(400, flipped=True), "d")
-        assert retrain(client.shelf, n_jobs=1).state == "switched"
+        assert retrain(client.registry, n_jobs=1).state == "switched"
         assert client.decide({"features": ROW})["label"] == "ok"

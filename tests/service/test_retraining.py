@@ -17,6 +17,7 @@ from shelflife.service.retraining.attempt import carry_out, retrain
 from shelflife.service.retraining.comparison import candidate_wins
 from shelflife.service.retraining.rows import History, read_history
 from shelflife.service.store import runs
+from shelflife.study.study import Study
 from tests.service.helpers import PASSWORD, cases_of, labels_of, payments, serving, serving_command
 
 CHANGED = payments(400, flipped=True, seed=1)
@@ -24,7 +25,7 @@ LOW = {"features": {"score": -2, "amount": 5, "shop": "web"}}
 
 
 def begin(client):
-    with client.shelf.database.writing() as connection:
+    with client.registry.database.writing() as connection:
         return runs.begin(connection, "request")
 
 
@@ -42,7 +43,7 @@ def test_a_better_candidate_serves_on_every_instance_and_can_be_rolled_back(mode
         assert other.decide(cases_of(CHANGED, "d")) == first
         comparison = one.ended(1)["comparison"]
         assert comparison["rows"] == 200 and comparison["candidate_loss"] < comparison["active_loss"] / 2
-        assert "there are 0" in retrain(one.shelf).message  # version 2 has seen every label
+        assert "there are 0" in retrain(one.registry).message  # version 2 has seen every label
 
         assert "Version 1 is now active" in shelflife("rollback", "--store", store)[1]
         assert verdict(one) == verdict(other) == (1, "ok")
@@ -54,7 +55,7 @@ def test_a_better_candidate_serves_on_every_instance_and_can_be_rolled_back(mode
 def test_a_candidate_that_is_no_better_is_dropped(lite):
     for seed in range(1, 5):
         lite.feed(payments(400, seed=seed), f"{seed}-")
-        assert retrain(lite.shelf, n_jobs=1).state == "kept"
+        assert retrain(lite.registry, n_jobs=1).state == "kept"
     assert [item["model"] for item in lite.status()["versions"]] == [1]
 
 
@@ -80,10 +81,10 @@ def test_a_stale_model_gives_way_sooner(candidate_loss, p_value, brier_p_value, 
 def test_a_restart_keeps_the_active_version_unless_the_file_is_another(model_file, store, tmp_path):
     with serving(model_file, store) as client:
         client.feed(CHANGED, "d")
-        retrain(client.shelf, n_jobs=1)
-    other = load(model_file).set_params(random_state=1)
-    save(other, tmp_path / "other.shelf")
-    for path, version in [(model_file, 2), (tmp_path / "other.shelf", 3), (model_file, 1)]:
+        retrain(client.registry, n_jobs=1)
+    other = load(model_file).set_params(random_state=1).fit(CHANGED.reverse(), "label")
+    save(other, tmp_path / "other.registry")
+    for path, version in [(model_file, 2), (tmp_path / "other.registry", 3), (model_file, 1)]:
         with serving(path, store) as client:
             assert verdict(client)[0] == version
             if version == 1:
@@ -95,13 +96,15 @@ def test_a_restart_keeps_the_active_version_unless_the_file_is_another(model_fil
 
 def test_only_labels_known_at_the_start_are_used(client, monkeypatch):
     trained_on = []
-    fitted = attempt.fitted
-    monkeypatch.setattr(attempt, "fitted", lambda rows, *rest: trained_on.append(rows) or fitted(rows, *rest))
+    fitted = attempt.trained
+    monkeypatch.setattr(
+        attempt, "trained", lambda rows, *rest: trained_on.append(rows) or fitted(rows, *rest)
+    )
     client.decide(cases_of(CHANGED, "d"))
     client.label(labels_of(CHANGED, "d")[:300])
     seq = begin(client)
     client.label([label | {"label": "ok"} for label in labels_of(CHANGED, "d")])
-    assert carry_out(client.shelf, seq, None, 1).state == "switched"
+    assert carry_out(client.registry, seq, None, 1).state == "switched"
     candidate, final = trained_on
     assert candidate.facts["seq"].to_list() == list(range(1, 151))
     assert final.codes.tolist() == (CHANGED["label"][:300] == "ok").to_list()
@@ -111,7 +114,7 @@ def test_a_rollback_during_a_retraining_stands(lite):
     lite.feed(CHANGED, "d")
     seq = begin(lite)
     lite.send_json("/v1/rollback", {"model": 1})
-    assert "changed meanwhile" in carry_out(lite.shelf, seq, None, 1).message
+    assert "changed meanwhile" in carry_out(lite.registry, seq, None, 1).message
     assert verdict(lite) == (1, "ok")
 
 
@@ -120,18 +123,18 @@ def test_a_retraining_that_lost_its_lease_changes_nothing(client):
     seq = begin(client)
     with pytest.raises(Conflict, match="under way"):
         begin(client)
-    with client.shelf.database.writing() as connection:
+    with client.registry.database.writing() as connection:
         connection.exec_driver_sql("UPDATE shelflife_retrainings SET updated_at = 0")
     assert client.ended(seq)["state"] == "failed"
     successor = begin(client)
-    assert carry_out(client.shelf, seq, None, 1).state == "failed" and verdict(client)[0] == 1
-    assert carry_out(client.shelf, successor, None, 1).model == 2
+    assert carry_out(client.registry, seq, None, 1).state == "failed" and verdict(client)[0] == 1
+    assert carry_out(client.registry, successor, None, 1).model == 2
 
 
 def test_what_stops_a_retraining_is_reported(lite, tmp_path):
     lite.feed(CHANGED.with_columns(label=pl.lit("ok")), "d")
-    assert "'fraud'" in retrain(lite.shelf).message
-    run = retrain(lite.shelf, History((str(tmp_path / "gone.csv"),), ReadOptions()))
+    assert "'fraud'" in retrain(lite.registry).message
+    run = retrain(lite.registry, History((str(tmp_path / "gone.csv"),), ReadOptions()))
     assert run.state == "failed" and "gone.csv" in run.message
     assert "retraining" in [alert["kind"] for alert in lite.status()["alerts"]]
 
@@ -163,7 +166,7 @@ def test_a_killed_worker_leaves_the_old_model_serving(client):
     client.send_json("/v1/retrainings", {})
     client.supervisor.worker.kill()
     assert client.ended(1)["state"] == "failed" and verdict(client) == (1, "ok")
-    assert retrain(client.shelf, n_jobs=1).state == "switched"
+    assert retrain(client.registry, n_jobs=1).state == "switched"
 
 
 def test_a_server_killed_while_retraining_comes_back_with_the_old_model(model_file, tmp_path):
@@ -180,7 +183,7 @@ def test_a_server_killed_while_retraining_comes_back_with_the_old_model(model_fi
 def test_a_failure_inside_the_switch_undoes_all_of_it(client, monkeypatch):
     client.feed(CHANGED, "d")
     monkeypatch.setattr(attempt.versions, "activate", lambda *_: 1 / 0)
-    assert retrain(client.shelf, n_jobs=1).state == "failed"
+    assert retrain(client.registry, n_jobs=1).state == "failed"
     assert len(client.status()["versions"]) == 1 and verdict(client) == (1, "ok")
 
 
@@ -210,20 +213,20 @@ def test_every_kind_of_time(kind, sends_time, horizon, gap, unit, has_history, t
         client.feed(new if sends_time else new.drop("at", strict=False), "d")
         history = History((str(tmp_path / "past.csv"),), ReadOptions()) if has_history else None
         if history:
-            scores = read_history(history, client.shelf.active()).table["score"]
+            scores = read_history(history, client.registry.active()).table["score"]
             assert set(scores[:3]) == set(past["score"][:3])
-        run = retrain(client.shelf, history, 1)
+        run = retrain(client.registry, history, 1)
         assert run.state == "switched", run.message
-        data = client.shelf.active().model.data_
+        data = client.registry.active().model.data
         assert (data.rows, data.span.unit) == (900 + 450 * has_history, unit)
         assert not sends_time or data.end == new["at"][-1]
         assert verdict(client) == (2, "fraud") and client.status()["age"]["unit"] == unit
 
 
-def test_a_retraining_that_drops_a_column_still_takes_it(lite):
+def test_a_retraining_keeps_the_columns_of_the_recipe(lite):
     lite.feed(CHANGED.with_columns(shop=pl.lit("web")), "d")
-    retrain(lite.shelf, n_jobs=1)
-    assert "shop" not in lite.shelf.active().model.decider_.schema.names
+    retrain(lite.registry, n_jobs=1)
+    assert "shop" in lite.registry.active().model.recipe.schema.names
     assert verdict(lite) == (2, "fraud")
 
 
@@ -233,8 +236,8 @@ def test_pinned_rules_survive(tmp_path):
     save(AdaptiveClassifier(pinned, n_jobs=1).fit(table.drop("label"), table["label"]), tmp_path / "m")
     with serving(tmp_path / "m", tmp_path / "store.db") as client:
         client.feed(CHANGED, "d")
-        assert retrain(client.shelf, n_jobs=1).state == "switched"
-        assert client.shelf.active().model.decider_.rules.rules_[0].pinned
+        assert retrain(client.registry, n_jobs=1).state == "switched"
+        assert client.registry.active().model.rules.rules_[0].pinned
 
 
 def test_groups_come_with_rows_and_privileged_columns_with_labels(tmp_path, monkeypatch, shelflife):
@@ -244,20 +247,21 @@ def test_groups_come_with_rows_and_privileged_columns_with_labels(tmp_path, monk
     past, new = extended(payments(200)), extended(CHANGED)
     model = AdaptiveClassifier("svm", n_jobs=1)
     save(model.fit(past.drop("label"), past["label"], groups="card", privileged=["audit"]), tmp_path / "m")
-    given, fit = {}, AdaptiveClassifier.fit
-    monkeypatch.setattr(
-        AdaptiveClassifier, "fit", lambda *data, **roles: given.update(roles) or fit(*data, **roles)
-    )
+    given, of = {}, Study.of
+    monkeypatch.setattr(Study, "of", lambda recipe, rows: given.update(vars(rows)) or of(recipe, rows))
     with serving(tmp_path / "m", tmp_path / "store.db") as client:
         client.decide(cases_of(new.drop("audit"), "d"))
         later = new.select("label", "audit", id=pl.format("d{}", pl.int_range(pl.len())))
         later.with_columns(pl.when(pl.col("id") != "d0").then("audit")).write_csv(tmp_path / "labels.csv")
         options = ("--store", tmp_path / "store.db", "--privileged", "audit")
         assert "400 added" in shelflife("labels", tmp_path / "labels.csv", *options)[1]
-        run = retrain(client.shelf, n_jobs=1)
+        run = retrain(client.registry, n_jobs=1)
     assert run.state == "switched", run.message
     assert run.comparison.rows == 197  # three rows share a card with the candidate's training rows
-    assert given["privileged"]["audit"][1:].equals(new["audit"][1:]) and given["groups"].n_unique() == 58
+    assert (
+        given["privileged"]["audit"][1:].cast(float).equals(new["audit"][1:])
+        and given["groups"].n_unique() == 58
+    )
 
 
 def test_a_model_trained_on_arrays(tmp_path):
@@ -267,5 +271,5 @@ def test_a_model_trained_on_arrays(tmp_path):
     save(model.fit(X, y, time=np.arange(300), amounts=X[:, 1]), tmp_path / "m")
     with serving(tmp_path / "m", tmp_path / "store.db") as client:
         client.feed(CHANGED.select(x0="score", x1="amount", label=pl.col("label") == "fraud"), "d")
-        assert retrain(client.shelf, n_jobs=1).state == "switched"
+        assert retrain(client.registry, n_jobs=1).state == "switched"
         assert client.decide({"features": {"x0": -2}})["label"] is True

@@ -65,7 +65,7 @@ def test_a_model_without_a_forecast(model_file, tmp_path):
     with serving(tmp_path / "m", tmp_path / "store.db") as client:
         client.feed(payments(400, flipped=True), "d")
         assert "no forecast" in client.get("/").text and client.get("/metrics").is_success
-        assert retrain(client.shelf, n_jobs=1).state == "switched"
+        assert retrain(client.registry, n_jobs=1).state == "switched"
 
 
 def test_an_absurd_amount_does_not_break_the_page(lite):
@@ -97,7 +97,7 @@ def troubled(tmp_path):
     save(AdaptiveClassifier("logistic", n_jobs=1).fit(past.drop("label"), past["label"]), tmp_path / "m")
     with serving(tmp_path / "m", tmp_path / "store.db") as client:
         client.feed(marked(payments(600, flipped=True)), "d")
-        retrain(client.shelf, n_jobs=1)
+        retrain(client.registry, n_jobs=1)
         client.feed(marked(payments(300).with_columns(shop=pl.lit(MARKUP + "x" * 300))), "e")
         yield client
 

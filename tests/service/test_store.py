@@ -35,7 +35,7 @@ def test_instances_that_start_together_migrate_to_the_declared_tables(store):
 
 
 def test_sqlite_syncs_every_commit_and_keeps_its_file_private(lite, tmp_path):
-    with lite.shelf.database.reading() as connection:
+    with lite.registry.database.reading() as connection:
         settings = [
             connection.exec_driver_sql(f"PRAGMA {name}").scalar() for name in ("journal_mode", "synchronous")
         ]
@@ -91,7 +91,7 @@ def test_a_locked_store_is_a_503_until_it_is_free(model_file, store, monkeypatch
 
 
 def test_a_full_store_is_a_503_and_keeps_what_it_answered(client):
-    store = client.shelf.database
+    store = client.registry.database
     cases = cases_of(payments(1000), "d")
     client.decide(cases[:10])
 

@@ -15,8 +15,8 @@ from tests.service.helpers import cases_of, labels_of, payments, serving, wait_f
 
 
 def due(client, triggers=None):
-    served = client.shelf.active()
-    with client.shelf.database.reading() as connection:
+    served = client.registry.active()
+    with client.registry.database.reading() as connection:
         return (triggers or Triggers()).due(connection, served, versions.head(connection))
 
 
@@ -26,12 +26,12 @@ def test_cost_triggers_once_labels_show_it_and_not_after_a_rollback(client):
     assert due(client) is None
     client.label(labels_of(changed, "d"))
     assert (due(client), due(client, Triggers(when_stale=False))) == ("cost", None)
-    retrain(client.shelf, n_jobs=1)
-    assert client.status()["age"]["shelf_life"] <= client.shelf.active().model.forecast_.horizon.length
+    retrain(client.registry, n_jobs=1)
+    assert client.status()["age"]["shelf_life"] <= client.registry.active().model.forecast_.horizon.length
     client.send_json("/v1/rollback", {})
     client.feed(changed, "e")
     assert due(client) is None and client.status()["retraining_paused"]
-    retrain(client.shelf, n_jobs=1)
+    retrain(client.registry, n_jobs=1)
     assert not client.status()["retraining_paused"]
 
 
@@ -41,7 +41,7 @@ def test_a_schedule_waits_for_its_time_and_for_new_labels(lite):
     lite.feed(payments(300, seed=2), "d")
     causes = [due(lite, Triggers.parse(False, every)) for every in ("300", "301", "0.001s", "1h")]
     assert causes == ["schedule", None, "schedule", None]
-    assert retrain(lite.shelf, n_jobs=1).state == "kept"
+    assert retrain(lite.registry, n_jobs=1).state == "kept"
     assert due(lite, at_once) is None
 
 

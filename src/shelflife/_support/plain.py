@@ -44,7 +44,7 @@ def parameters_to_data(parameters: Mapping[str, Any]) -> PlainData:
     def stored(name: str, value: Any) -> Any:
         if isinstance(value, Mapping):
             return {"pairs": [stored(name, pair) for pair in value.items()]}
-        if isinstance(value, tuple):
+        if isinstance(value, list | tuple):
             return [stored(name, item) for item in value]
         if callable(value):
             raise InputError(f"{name} is a function, and a stored model holds no code. Use a named one.")

@@ -1,4 +1,4 @@
-"""The only place where models are fitted: splits in, out-of-sample probabilities out."""
+"""The only place where models are fitted: splits in, out-of-sample predictions out."""
 
 import hashlib
 import time
@@ -17,7 +17,9 @@ from shelflife._support.arrays import Floats, Ints
 from shelflife._support.progress import Progress
 from shelflife.backtest.cluster import ClusterJobs
 from shelflife.errors import InputError
-from shelflife.learners.base import ConstantModel, Examples, Inputs, Learner, Model, reweighted
+from shelflife.evaluation.predictions import Predictions
+from shelflife.evaluation.recalibration import reweighted
+from shelflife.learners.base import ConstantModel, Examples, Inputs, Learner, Model
 from shelflife.study.study import Study
 
 _SLIVER_ROWS, _SLIVER_OF_A_CLASS = 200, 10
@@ -76,7 +78,9 @@ class _Fitter:
                         self.examples, self.shared, split.train, split.weights, self.seed
                     )
                     return self._result(fitted, tested, split, None)
-            except (ValueError, TypeError, KeyError) as error:
+            except MemoryError:
+                raise
+            except Exception as error:  # each library has its own errors
                 failure = self._excuse(error, counts)
         return self._result(model, tested, split, failure)
 
@@ -88,11 +92,11 @@ class _Fitter:
     def _excuse(self, error: Exception, counts: Ints) -> str:
         """A learner may fail on a sliver of the table. On a fair share of it, the user must hear."""
         is_sliver = counts.sum() < len(self.examples.labels) * 0.7 and (
-            counts.sum() < _SLIVER_ROWS or counts[counts > 0].min() < _SLIVER_OF_A_CLASS
+            counts.sum() < _SLIVER_ROWS or counts.min() < _SLIVER_OF_A_CLASS
         )
         if is_sliver:
             return str(error)
-        if isinstance(error, InputError):
+        if isinstance(error, InputError) and "unknown categor" not in str(error):
             raise error
         hint = ". Give the encoder handle_unknown='ignore'." if "unknown categor" in str(error) else ""
         raise InputError(
@@ -106,14 +110,13 @@ class Backtest:
     Every fit runs on one thread with the same seed, so results do not depend on `n_jobs` or on the backend.
     """
 
-    def __init__(
-        self, study: Study, learner: Learner, seed: int, n_jobs: int | None, progress: Progress | None = None
-    ) -> None:
+    def __init__(self, study: Study, n_jobs: int | None, progress: Progress | None = None) -> None:
         if n_jobs == 0:
             raise InputError("n_jobs cannot be 0. Give the number of cores to use, or -1 for all.")
-        self.study, self.learner, self.seed, self.n_jobs = study, learner, seed, n_jobs
+        self.study, self.learner, self.n_jobs = study, study.learner, n_jobs
+        self.seed = study.recipe.settings.random_state
         self.fits = 0
-        self._fitter = _Fitter(learner, study.examples, study.class_weights, seed)
+        self._fitter = _Fitter(self.learner, study.examples, study.class_weights, self.seed)
         self._known: dict[bytes, Floats] = {}
         self._progress = progress
         self._counts: dict[str, list[int]] = {}
@@ -125,20 +128,22 @@ class Backtest:
         """Random numbers that are the same whichever other questions were asked before."""
         return np.random.default_rng([self.seed, *purpose])
 
-    def predict(self, splits: Sequence[Split], question: str, *, keep: bool = True) -> list[Floats]:
-        """Probabilities for each split's test rows. Without `keep` they are not remembered."""
+    def predict(self, splits: Sequence[Split], question: str, *, keep: bool = True) -> list[Predictions]:
+        """Predictions for each split's test rows. Without `keep` they are not remembered."""
         new = list({split.key: split for split in splits if split.key not in self._known}.values())
         new.sort(key=lambda split: -len(split.train))  # long fits first, so that all cores finish together
         fitted = {
             split.key: fit.probabilities for split, fit in zip(new, self._run(new, question), strict=True)
         }
-        results = [fitted.get(split.key, self._known.get(split.key)) for split in splits]
+        known = self._known | fitted
         if keep:
-            self._known |= fitted
-        return [np.asarray(result, dtype=np.float64) for result in results]
+            self._known = known
+        return [self.study.predictions(split.test, known[split.key].astype(np.float64)) for split in splits]
 
-    def cross_predict(self, schemes: Sequence[Ints], question: str, *, keep: bool = True) -> list[Floats]:
-        """For each assignment of rows to folds, every row's probabilities from the model that left it out."""
+    def cross_predict(
+        self, schemes: Sequence[Ints], question: str, *, keep: bool = True
+    ) -> list[Predictions]:
+        """For each assignment of rows to folds, every row's prediction from the model that left it out."""
         splits = [
             [Split(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
             for folds in schemes
@@ -147,8 +152,10 @@ class Backtest:
         gathered: list[Floats] = [np.empty((len(self.study), len(self.study.classes))) for _ in schemes]
         for probabilities, scheme in zip(gathered, splits, strict=True):
             for split in scheme:
-                probabilities[split.test] = next(results)
-        return gathered
+                probabilities[split.test] = next(results).probabilities
+        return [
+            self.study.predictions(np.arange(len(self.study)), probabilities) for probabilities in gathered
+        ]
 
     def train(self, splits: Sequence[Split]) -> list[Model]:
         """The models of splits with no test rows. Their probabilities are for the thinned classes."""

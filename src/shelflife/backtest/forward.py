@@ -1,6 +1,6 @@
 """The forward backtest: at each tenth of the history, train on what was known and score what came next."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -11,6 +11,8 @@ from shelflife.backtest.engine import Backtest, Split
 from shelflife.data.folds import even_cuts
 from shelflife.data.spans import Span
 from shelflife.errors import InputError
+from shelflife.evaluation.predictions import Predictions
+from shelflife.evaluation.recalibration import Recalibration
 
 _BLOCKS = 10
 _FORGOTTEN = 0.004  # rows that weigh less are not worth their time
@@ -33,20 +35,24 @@ class Trial:
     """What was predicted at one origin."""
 
     origin: int
-    rows: Ints
-    probabilities: Floats  # memory, row, class
+    predictions: tuple[Predictions, ...]  # by each of MEMORIES
 
     def before(self, position: int) -> "Trial":
         count = max(position - self.origin, 0)
-        return (
-            self
-            if count >= len(self.rows)
-            else Trial(self.origin, self.rows[:count], self.probabilities[:, :count])
+        if count >= len(self.predictions[0]):
+            return self
+        return Trial(self.origin, tuple(own[:count] for own in self.predictions))
+
+    def blended(self, mix: Floats, recalibration: Recalibration = Recalibration()) -> Predictions:  # noqa: B008
+        mean = sum(
+            share * own.probabilities for share, own in zip(mix, self.predictions, strict=True) if share
         )
+        return replace(self.predictions[0], probabilities=recalibration(np.asarray(mean)))
 
 
-class Forward:
-    def __init__(self, backtest: Backtest, horizon: Span | None, gap: Span) -> None:
+class ForwardTests:
+    def __init__(self, backtest: Backtest) -> None:
+        horizon, gap = backtest.study.recipe.settings.horizon, backtest.study.recipe.settings.gap
         self.backtest, self.study, self.gap = backtest, backtest.study, gap
         timeline, n_rows = self.study.timeline, len(self.study)
         self._given_horizon, self._cuts = horizon, even_cuts(timeline.edges, _BLOCKS)
@@ -101,7 +107,7 @@ class Forward:
         later = len(history) - np.searchsorted(history, edges[np.searchsorted(edges, history, side="right")])
         weights = 0.5 ** (later / (memory.share * len(history)))
         if not self.backtest.learner.takes_weights:
-            return Split(history[self._lots[history] < weights], test)
+            return Split(history[self._draws[history] < weights], test)
         kept = weights > _FORGOTTEN
         return Split(history[kept], test, weights[kept] / weights.mean())
 
@@ -116,10 +122,7 @@ class Forward:
             for memory in MEMORIES
         ]
         results = iter(self.backtest.predict(splits, "forward test"))
-        return [
-            Trial(origin, test, np.stack([next(results) for _ in MEMORIES]))
-            for origin, test in zip(self.origins, tests, strict=True)
-        ]
+        return [Trial(origin, tuple(next(results) for _ in MEMORIES)) for origin in self.origins]
 
     def recency(self, trials: list[Trial], half_life: float) -> Floats:
         """A weight for each trial's rows that halves with every `half_life` share of the history."""
@@ -130,5 +133,5 @@ class Forward:
         return next((later for later in self.origins if later > origin), len(self.study))
 
     @cached_property
-    def _lots(self) -> Floats:
+    def _draws(self) -> Floats:
         return self.backtest.rng(_DECAY_SAMPLE).random(len(self.study))

@@ -7,30 +7,15 @@ from functools import cached_property
 
 import numpy as np
 
-from shelflife._support.arrays import Floats, Ints
+from shelflife._support.arrays import Ints
 from shelflife.backtest.engine import Backtest
 from shelflife.data.folds import ordered_folds, shuffled_folds
 from shelflife.errors import InputError
+from shelflife.evaluation.predictions import Predictions
 
 DEFAULT_FOLDS = 5
 _ROWS_A_FOLD = 3
 _SHUFFLES = 1  # tells this module's random numbers from those of other questions
-
-
-def checked_ways(folds: int | Sequence[int] | None, n_columns: int) -> tuple[int, ...]:
-    """How many ways to cut each time column. By default about five folds in all."""
-    if folds is None:
-        return (DEFAULT_FOLDS,) if n_columns == 1 else (3,) + (2,) * (n_columns - 1)
-    ways = tuple(np.atleast_1d(folds).tolist())
-    if (
-        len(ways) != n_columns
-        or not all(isinstance(k, int) and k > 0 for k in ways)
-        or not 2 <= math.prod(ways) <= 100
-    ):
-        raise InputError(
-            f"Give one number of folds for each of the {n_columns} time column(s), from 2 to 100 in all. Got {folds}."
-        )
-    return ways
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +23,26 @@ class KFolds:
     backtest: Backtest
     ways: tuple[int, ...]
 
+    @classmethod
+    def of(cls, backtest: Backtest, folds: int | Sequence[int] | None = None) -> "KFolds":
+        """`folds` says how many ways to cut each time column. By default there are about five in all."""
+        n_columns = len(backtest.study.timeline.columns)
+        if folds is None:
+            return cls(backtest, (DEFAULT_FOLDS,) if n_columns == 1 else (3,) + (2,) * (n_columns - 1))
+        ways = tuple(np.atleast_1d(folds).tolist())
+        are_counts = len(ways) == n_columns and all(isinstance(k, int) and k > 0 for k in ways)
+        if not (are_counts and 2 <= math.prod(ways) <= 100):
+            raise InputError(
+                f"Give one number of folds for each of the {n_columns} time column(s), "
+                f"from 2 to 100 in all. Got {folds}."
+            )
+        return cls(backtest, ways)
+
     @cached_property
     def folds(self) -> Ints:
         """Each row's ordered fold."""
         study = self.backtest.study
-        return ordered_folds(study.timeline.columns, self.ways, None if study.groups_recur else study.groups)
+        return ordered_folds(study.timeline.columns, self.ways, study.whole_groups)
 
     @cached_property
     def _units(self) -> Ints | None:
@@ -62,8 +62,8 @@ class KFolds:
                 f"{_ROWS_A_FOLD * wanted}. Add rows; a verdict worth having takes some hundreds."
             )
         if (made := int(self.folds.max()) + 1) < self.ways[0]:
-            what = "times" if study.groups is None or study.groups_recur else "times among the groups"
-            fewer = f", or ask for {made} folds (--folds {made})" if made > 1 else ""
+            what = "times" if study.whole_groups is None else "times among the groups"
+            fewer = f", or ask for {made} folds (folds={made})" if made > 1 else ""
             raise InputError(
                 f"There are too few distinct {what}: {made}, and {self.ways[0]} folds need one each. "
                 f"Use a finer time column, or none if the rows are in time order{fewer}."
@@ -74,7 +74,7 @@ class KFolds:
             return self.backtest.rng(_SHUFFLES, repeat).permutation(len(self.folds)) % DEFAULT_FOLDS
         return shuffled_folds(self.folds, self._units, self.backtest.rng(_SHUFFLES, repeat))
 
-    def ordered_probabilities(self, question: str) -> Floats:
+    def in_order(self, question: str) -> Predictions:
         labels = self.backtest.study.labels
         if any(np.ptp(labels[self.folds != fold]) == 0 for fold in np.unique(self.folds)):
             self.backtest.study.note(
@@ -82,7 +82,7 @@ class KFolds:
             )
         return self.backtest.cross_predict([self.folds], question)[0]
 
-    def random_probabilities(self, repeats: range, question: str) -> list[Floats]:
+    def at_random(self, repeats: range, question: str) -> list[Predictions]:
         """Only the first shuffles are kept, because only they serve more than one question."""
         schemes = [self.shuffled(repeat) for repeat in repeats]
         return self.backtest.cross_predict(schemes, question, keep=repeats.start == 0)

@@ -9,28 +9,28 @@ periods disagree about it.
 import numpy as np
 from scipy.special import expit
 
-from shelflife._support.arrays import Floats, Ints
+from shelflife._support.arrays import Floats
+from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.recalibration import Recalibration, log_odds
-from shelflife.study.study import Study
 
 _PRIOR_PRECISION = 4.0  # before any evidence, slope and shift are within about 0.5 of no correction
 _UNCHANGED = np.array([1.0, 0.0])
 
 
 def fit_recalibration(
-    study: Study, rows: list[Ints], probabilities: list[Floats], recency: Floats, *, fixed_slope: bool
+    periods: list[Predictions], stakes: Floats, recency: Floats, *, fixed_slope: bool
 ) -> Recalibration:
-    """Each list has one item for each period."""
-    stakes = study.typical_stakes
-    if len(study.classes) > 2 or not stakes.all():
+    """`stakes` has what an error on each class typically costs, and `recency` a weight for each period."""
+    if len(stakes) > 2 or not stakes.all():
         return Recalibration()
-    period = np.repeat(np.arange(len(rows)), [len(part) for part in rows])
-    labels = study.labels[np.concatenate(rows)]
+    period = np.repeat(np.arange(len(periods)), [len(part) for part in periods])
+    pooled = Predictions.joined(periods)
+    labels = pooled.labels
     if labels.min() == labels.max():
         return Recalibration()
     tilt = np.log(stakes[1] / stakes[0])
-    design = np.vstack([np.clip(log_odds(np.vstack(probabilities)) + tilt, -14, 14), np.ones(len(labels))])
-    weights = recency[period] * (stakes * study.class_weights)[labels]
+    design = np.vstack([np.clip(log_odds(pooled.probabilities) + tilt, -14, 14), np.ones(len(labels))])
+    weights = recency[period] * stakes[labels] * pooled.weights
     weights /= weights.sum()
 
     def solve(penalty: Floats, start: Floats) -> tuple[Floats, Floats, Floats]:

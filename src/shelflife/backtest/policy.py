@@ -8,10 +8,10 @@ import numpy as np
 from scipy.optimize import nnls
 
 from shelflife._support.arrays import Floats
-from shelflife.backtest.forward import MEMORIES, Forward, Trial
+from shelflife.backtest.forward import MEMORIES, ForwardTests, Trial
 from shelflife.backtest.operating_point import fit_recalibration
-from shelflife.backtest.scoring import weighted_residuals
 from shelflife.data.spans import Span
+from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.recalibration import Recalibration
 from shelflife.learners.base import Model
 
@@ -50,14 +50,14 @@ class Choice:
     mix: Floats  # a weight for each of MEMORIES
     recalibration: Recalibration
 
-    def probabilities(self, trial: Trial) -> Floats:
-        return self.recalibration(np.tensordot(self.mix, trial.probabilities, 1))
+    def predictions(self, trial: Trial) -> Predictions:
+        return trial.blended(self.mix, self.recalibration)
 
 
-class Chooser:
+class PolicySearch:
     """Chooses at any point in history, from the forward predictions whose labels had arrived by then."""
 
-    def __init__(self, forward: Forward) -> None:
+    def __init__(self, forward: ForwardTests) -> None:
         self.forward, self.study = forward, forward.study
         self._products: dict[tuple[int, int], Floats] = {}
 
@@ -114,9 +114,8 @@ class Chooser:
         if not gains.sum() > max(_LEAST_GAIN * pieces[:, 0, 0].sum(), noise):
             mix = ALL_HISTORY
         recalibration = fit_recalibration(
-            self.study,
-            [trial.rows for trial in trials],
-            [np.tensordot(mix, trial.probabilities, 1) for trial in trials],
+            [trial.blended(mix) for trial in trials],
+            self.study.typical_stakes,
             self.forward.recency(trials, _CALIBRATION_HALF_LIFE),
             fixed_slope=not blendable,
         )
@@ -130,10 +129,9 @@ class Chooser:
         )
 
     def _residual_products(self, trial: Trial) -> Floats:
-        key = (trial.origin, len(trial.rows))
+        key = (trial.origin, len(trial.predictions[0]))
         if key not in self._products:
-            residuals = np.stack([weighted_residuals(self.study, trial.rows, p) for p in trial.probabilities])
-            residuals *= np.sqrt(self.study.weights(trial.rows))[:, None]
+            residuals = np.stack([own.residuals * np.sqrt(own.weights)[:, None] for own in trial.predictions])
             pieces = (
                 piece.reshape(len(MEMORIES), -1) for piece in np.array_split(residuals, _PIECES, axis=1)
             )

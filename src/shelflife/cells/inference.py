@@ -1,5 +1,6 @@
 """Decide from all of a column's cells whether it holds numbers, dates or text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -208,3 +209,16 @@ def _refuse_units(cells: Cells, some: pl.Series) -> None:
     if len(units) > len(some) / 2 and units.n_unique() <= 3 and some.n_unique() > _FEW_VALUES:
         index = first(trimmed(cells.values).str.contains(_WITH_UNIT))
         raise cells.fault(index, f"is a number with a unit. Move the unit to the header.{_AS_CATEGORY}")
+
+
+def settled(
+    columns: Sequence[Cells], typed: Sequence[Typed], separator: str | None
+) -> tuple[list[pl.Series], dict[str, str]]:
+    proven = {column.readings.proven for column in typed if column.readings}
+    out, sp = [], {}
+    for cells, column in zip(columns, typed, strict=True):
+        values = column.values
+        if column.readings:
+            values = column.choices[sp.setdefault(cells.name, column.readings.settle(proven, separator))]
+        out.append(values.alias(cells.name))
+    return out, sp

@@ -1,5 +1,7 @@
 """A column of raw cells that knows where each came from, and what counts as a missing value."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,8 +19,9 @@ ALWAYS_MISSING = ["", "?", "n/a", "null", "(null)", "nan", "<na>", "\\n", *_ERRO
 MISSING = [*ALWAYS_MISSING, "na", "n.a.", "none", "nil", "nat", "missing", "-", "--", "–", "—", "."]
 MISSING += ["0000-00-00", "0000-00-00 00:00:00"]
 
-_BLANKS = " \t\n\r\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
+BLANKS = " \t\n\r\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 _SAMPLE = 500
+_PLAIN_PUNCTUATION = str.maketrans("\u2018’“”–", "''\"\"-")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,10 @@ class Cells:
     def of(cls, series: pl.Series, places: Places) -> "Cells":
         """The values go without their name, because Polars would take one like ^a$ for a pattern."""
         return cls(series.name, series.alias(""), places)
+
+    @classmethod
+    def in_memory(cls, series: pl.Series) -> "Cells":
+        return cls.of(series, [("The table", range(len(series)))])
 
     def holding(self, values: pl.Series) -> "Cells":
         return Cells(self.name, values, self.places)
@@ -51,7 +58,7 @@ class Cells:
 
     def check_lengths(self) -> None:
         if (too_long := self.values.str.len_bytes() > MAX_CELL_BYTES).any():
-            problem = f"is longer than the limit of {MAX_CELL_BYTES:,} bytes. Leave it out with --ignore."
+            problem = f"is longer than the limit of {MAX_CELL_BYTES:,} bytes. Leave it out."
             raise self.fault(first(too_long), problem)
 
 
@@ -65,7 +72,7 @@ def nothing(like: pl.Series) -> pl.Series:
 
 
 def trimmed(text: pl.Series) -> pl.Series:
-    return text.str.strip_chars(_BLANKS)
+    return text.str.strip_chars(BLANKS)
 
 
 def is_missing(text: pl.Series, markers: Sequence[str] = MISSING) -> pl.Series:
@@ -98,20 +105,27 @@ def untidy(text: pl.Series) -> pl.Series:
     return text.unique()
 
 
-def loose(text: pl.Series) -> pl.Series:
+def loose_word(text: str) -> str:
     """What is left of a word whichever way it was typed: case, width, spacing and a final stop aside."""
-    return (
-        text.str.normalize("NFKC")
-        .str.to_lowercase()
-        .str.replace_all(r"\x1b\[[0-9;]*m|\p{Cf}|\.$", "")
-        .str.replace_all(r"[\s\p{Cc}]+", " ")
-        .str.replace_many({"\u2018": "'", "’": "'", "“": '"', "”": '"', "–": "-"})
-    )
+    if not (text.isascii() and text.isprintable()):
+        text = re.sub(r"\x1b\[[0-9;]*m", "", unicodedata.normalize("NFKC", text)).translate(
+            _PLAIN_PUNCTUATION
+        )
+        text = "".join({"Cf": "", "Cc": " "}.get(unicodedata.category(letter), letter) for letter in text)
+    return " ".join(text.lower().removesuffix(".").split())
 
 
-def category_key(text: pl.Series) -> pl.Series:
-    """Like `loose`, except that one-letter codes, which often differ only in case, stay apart."""
-    return loose(text).zip_with((text.str.len_chars() > 1).fill_null(False), text)
+def word_key(text: str) -> str:
+    """Like `loose_word`, except that one-letter codes, which often differ only in case, stay apart."""
+    return loose_word(text) if len(text) > 1 else text
+
+
+def loose(words: pl.Series) -> pl.Series:
+    return pl.Series(map(loose_word, words), dtype=pl.String)
+
+
+def category_key(words: pl.Series) -> pl.Series:
+    return pl.Series(map(word_key, words), dtype=pl.String)
 
 
 def respelt(text: pl.Series, old: pl.Series, new: pl.Series) -> pl.Series:

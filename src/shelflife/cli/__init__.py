@@ -1,7 +1,10 @@
 """The command line. Commands import their libraries when they run, so that help answers at once."""
 
+import os
 import signal
 import sys
+from contextlib import suppress
+from typing import NoReturn
 
 import typer
 
@@ -42,5 +45,27 @@ def main() -> None:
     try:
         app()
     except InputError as error:
-        tell(f"Error: {error}")
-        sys.exit(2)
+        _fail(str(error))
+    except (OSError, MemoryError) as error:
+        _fail(_cause(error))
+    except SystemExit as stop:  # Click turns a closed pipe into status 1, which would pass for a failed gate
+        if isinstance(stop.__context__, OSError):
+            _fail(_cause(stop.__context__))
+        raise
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"Cannot use {error.filename or 'the output'}: {error.strerror or error}."
+    return "There is not enough memory. Lower max_rows= or leave out columns."
+
+
+def _fail(message: str) -> NoReturn:
+    with suppress(OSError):
+        tell(f"Error: {message}")
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # or Python would try again as it ends, and change the status
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(2)

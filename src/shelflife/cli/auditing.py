@@ -94,7 +94,7 @@ def audit(
         result = auditing.audit(
             table.X, table.y, questions=questions, **table.roles, **table.settings, **options
         )
-    _publish(replace(result, data=table.with_reading(result.data)), report, json_file)
+    _publish(result, report, json_file)
 
     failures = []
     if fail_on_drift and result.drift and result.drift.detected:

@@ -1,5 +1,6 @@
 """Results go to standard output; notes and errors go to standard error."""
 
+import re
 import sys
 from collections.abc import Iterable
 from glob import glob
@@ -10,11 +11,27 @@ from shelflife._support.atomic import check_writable, write_text
 from shelflife._support.printable import printable
 from shelflife.errors import InputError
 
+# The library names its arguments, as in date_format='%d/%m/%Y'. Here they are options.
+_ARGUMENTS = (
+    "categorical|date_format|decimal|encoding|features|folds|gap|ignore|label|max_rows|separator|sheet|time"
+)
+_ARGUMENT = re.compile(rf"(?<![^\s(])(?:({_ARGUMENTS})=(?=(['\d])|[\s.,;)]|$)|header=False)")
+
+
+def as_options(text: str) -> str:
+    return _ARGUMENT.sub(
+        lambda found: f"--{(found[1] or 'no_header').replace('_', '-')}{' ' * bool(found[2])}", text
+    )
+
 
 def show(text: str, stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
     encoding = stream.encoding or "utf-8"
-    print(printable(text).encode(encoding, "backslashreplace").decode(encoding), file=stream)
+    print(
+        printable(as_options(text)).encode(encoding, "backslashreplace").decode(encoding),
+        file=stream,
+        flush=True,
+    )
 
 
 def tell(text: str) -> None:
@@ -25,6 +42,7 @@ def deliver(text: str, path: str | None) -> None:
     """Write text that a program will read, to a file or to standard output. Only a terminal gets it escaped."""
     if path in (None, "-"):
         sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode())
+        sys.stdout.buffer.flush()
     else:
         write_text(str(path), text)
 

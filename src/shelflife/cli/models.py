@@ -43,10 +43,8 @@ def train(
     with connected(modelling.cluster):
         table = read_training_table(files, reading, columns, modelling)
         model = AdaptiveClassifier(**table.settings).fit(table.X, table.y, **table.roles, progress=True)
-    model.data_ = table.with_reading(model.data_)
-    model.decider_ = model.decider_.with_spellings(table.table.spellings)
     save(model, output)
-    show(model_text(model))
+    show(model_text(model.model_))
     tell(f"\nModel: {output}")
 
 
@@ -69,11 +67,13 @@ def predict(
     from shelflife.files.reader import stream_table
     from shelflife.files.writer import write_table
     from shelflife.model.batch import BatchPrediction
-    from shelflife.saving import load_adaptive
+    from shelflife.model.file import read_model
 
-    decider = load_adaptive(model, trust or ()).decider_
-    prediction = BatchPrediction(decider, keep or [], margin)
-    write_table(map(prediction, stream_table(files, reading.options, decider.schema, keep or [])), output)
+    trained = read_model(model, trust or ())
+    prediction = BatchPrediction(trained, keep or [], margin)
+    write_table(
+        map(prediction, stream_table(files, reading.options, trained.recipe.schema, keep or [])), output
+    )
     for name, count in prediction.unseen.items():
         tell(
             f"Note: {count:,} of {prediction.rows:,} rows have a value of {name!r} that training never "

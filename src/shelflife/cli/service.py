@@ -10,8 +10,8 @@ from shelflife.cli.options import Files, Margin, ModelFile, Reading, Trust, opti
 from shelflife.errors import InputError
 
 if TYPE_CHECKING:
+    from shelflife.service.registry import Registry
     from shelflife.service.retraining.rows import History
-    from shelflife.service.served import Shelf
     from shelflife.service.store.database import Database
 
 _EXTRA = ("alembic", "prometheus_client", "psycopg", "sqlalchemy", "starlette", "uvicorn")
@@ -76,11 +76,11 @@ def labels(
     trust: Trust = None,
 ) -> None:
     """Load the true classes of stored decisions from a file."""
-    shelf = _shelf(store, trust)
+    registry = _registry(store, trust)
     from shelflife.service.labelling import load_labels, read_labels
 
     rows = read_labels(files, reading.options, id_column, label, privileged or ())
-    receipt, unknown = load_labels(shelf, rows, skip_unknown=skip_unknown)
+    receipt, unknown = load_labels(registry, rows, skip_unknown=skip_unknown)
     show(
         f"Labels: {receipt.added:,} added, {receipt.corrected:,} corrected, {receipt.unchanged:,} unchanged."
     )
@@ -94,13 +94,13 @@ def status(
     trust: Trust = None,
 ) -> None:
     """Show how the model in service is doing."""
-    shelf = _shelf(store, trust)
+    registry = _registry(store, trust)
     from msgspec import json
 
     from shelflife.service.status import gather_status
     from shelflife.service.status_words import status_text
 
-    found = gather_status(shelf)
+    found = gather_status(registry)
     if as_json:
         deliver(json.format(json.encode(found).decode()) + "\n", None)
     else:
@@ -116,10 +116,10 @@ def retrain(
     trust: Trust = None,
 ) -> None:
     """Train a candidate on the stored labels. It goes into service if it beats the active model."""
-    shelf = _shelf(store, trust)
+    registry = _registry(store, trust)
     from shelflife.service.retraining import attempt
 
-    run = attempt.retrain(shelf, _history(history, reading), n_jobs)
+    run = attempt.retrain(registry, _history(history, reading), n_jobs)
     if run.state == "failed":
         raise InputError(f"The retraining failed. {run.message}")
     show(
@@ -158,14 +158,14 @@ def export(
     check_outputs([output], [store, f"{store}-wal", f"{store}-shm"])
     if model is not None and output in (None, "-"):
         raise InputError("--model needs --output MODEL.shelf.")
-    shelf = _shelf(store, trust)
+    registry = _registry(store, trust)
     from shelflife.files.writer import write_table
     from shelflife.service.export import export_model, exported
 
     if model is None:
-        write_table(exported(shelf, details=details, known_at=known_at), output)
+        write_table(exported(registry, details=details, known_at=known_at), output)
     else:
-        export_model(shelf.database, model, str(output))
+        export_model(registry.database, model, str(output))
 
 
 COMMANDS = (serve, labels, status, retrain, rollback, export)
@@ -186,11 +186,11 @@ def _database(store: str) -> "Database":
     return Database.open(store)
 
 
-def _shelf(store: str, trust: list[str] | None) -> "Shelf":
+def _registry(store: str, trust: list[str] | None) -> "Registry":
     database = _database(store)
-    from shelflife.service.served import Shelf
+    from shelflife.service.registry import Registry
 
-    return Shelf(database, trust or ())
+    return Registry(database, trust or ())
 
 
 def _history(files: list[str] | None, reading: Reading) -> "History | None":

@@ -12,24 +12,17 @@ import polars as pl
 
 from shelflife.cli.options import Columns, Modelling, Reading
 from shelflife.data.frames import text_of, without
+from shelflife.data.typed_table import TypedTable
 from shelflife.errors import InputError
-from shelflife.files.reader import Table, load_table
-from shelflife.study.study import DataSummary
+from shelflife.files.reader import load_table
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingTable:
-    table: Table
-    X: pl.DataFrame
+    X: TypedTable
     y: pl.Series
     roles: dict[str, Any]  # arguments of `fit`
     settings: dict[str, Any]  # arguments of AdaptiveClassifier; `audit` takes both
-
-    def with_reading(self, data: DataSummary) -> DataSummary:
-        """Add what the reader left out and noted."""
-        return replace(
-            data, left_out=self.table.left_out | data.left_out, notes=self.table.notes + data.notes
-        )
 
 
 def read_training_table(
@@ -77,7 +70,7 @@ def read_training_table(
             for name in ("horizon", "gap", "tolerance", "max_rows", "random_state", "n_jobs")
         },
     }
-    return TrainingTable(table, without(table.frame, [y.name]), y, roles, settings)
+    return TrainingTable(replace(table, frame=without(table.frame, [y.name])), y, roles, settings)
 
 
 def read_rule_file(path: str) -> str:

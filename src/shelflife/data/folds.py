@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from shelflife._support.arrays import Array, Ints
 from shelflife.data.frames import as_series, check_length
@@ -12,7 +13,8 @@ from shelflife.data.timeline import edges_of, nearest
 
 def group_codes(groups: Any, n_rows: int) -> Ints:
     """Groups numbered from 0. A row whose group is missing stands alone."""
-    series = as_series(groups, "groups")
+    series = as_series(groups)
+    series = series.cast(pl.String) if series.dtype == pl.Categorical else series
     check_length(n_rows, len(series), "groups")
     ranks = series.rank("dense").fill_null(0).to_numpy().astype(np.int64)
     alone = ranks == 0

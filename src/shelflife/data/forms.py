@@ -1,68 +1,113 @@
-"""Give a pipeline its rows in the form that it was trained on, wherever they come from.
+"""Give a user's estimator its rows in the form that it was trained on, wherever they come from.
 
 Files and JSON carry numbers, text and dates only. A pipeline that was fitted on integer categories or on local
 times would answer wrongly, and without complaint, if it got those.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any, Literal, Self
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 
-from shelflife._support.arrays import Floats
-from shelflife.data.frames import as_frame, as_matrix, as_series, has_names, is_frame, text_of
-from shelflife.data.schema import MICROSECONDS_A_DAY, Schema
+from shelflife._support.arrays import Array
+from shelflife.cells.raw import BLANKS
+from shelflife.data.column import Column
+from shelflife.data.frames import as_series, factorised, is_frame, is_pandas, text_of, typed_values
+from shelflife.data.schema import Schema
 
 Library = Literal["numpy", "pandas", "polars"]
+CellType = Literal["boolean", "integer", "float", "day", "duration", "other"]
 
 
 @dataclass(frozen=True)
 class ColumnForm:
-    cells: Literal["boolean", "integer", "float", "day", "other"]
+    cells: CellType
+    dtype: str | None = None  # in the words of the table's library
     zone: str | None = None
-    pandas_type: str | None = None
-    pandas_categories: tuple[Any, ...] = ()
+    categories: tuple[Any, ...] = ()  # of a pandas category, in its order
+    blank: str | None = None  # stands for a missing category, where the estimator takes none
+    label: Any = None  # a pandas column's name, where that is not text
 
     @classmethod
-    def of(cls, column: Any) -> Self:
-        if isinstance(column, pl.Series):
-            return cls(_cells(column), getattr(column.dtype, "time_zone", None))
-        if str(column.dtype) == "category":
-            categories = as_series(column.cat.categories.to_numpy())
-            return cls(_cells(categories), None, "category", tuple(categories))
-        zone = getattr(column.dtype, "tz", None)
-        return cls(_cells(as_series(column)), zone and str(zone), str(column.dtype))
+    def of(cls, cells: Any) -> Self:
+        label = None if isinstance(name := getattr(cells, "name", ""), str) else name
+        if str(cells.dtype) == "category":
+            categories = as_series(cells.cat.categories.to_numpy())
+            return cls(_cell_type(categories), "category", categories=tuple(categories), label=label)
+        zone = getattr(cells.dtype, "tz", None) or getattr(cells.dtype, "time_zone", None)
+        return cls(_cell_type(as_series(cells)), str(cells.dtype), zone and str(zone), label=label)
 
-    def to_polars(self, column: pl.Series) -> pl.Series:
-        if self.cells == "boolean":
-            return column.cast(pl.String).is_in(["true", "1"])
-        if self.cells in ("integer", "float") and not (self.cells == "integer" and column.dtype.is_integer()):
-            numbers = column.cast(pl.Float64, strict=False)
-            is_whole = self.cells == "integer" and (numbers == numbers.round()).all()
-            return numbers.cast(pl.Int64, strict=False) if is_whole else numbers
-        return column.cast(pl.Date) if self.cells == "day" else column
+    def restore(self, cells: Any, column: Column, library: Library) -> Any:
+        if self._is_kept(cells, column, library):
+            return cells.reset_index(drop=True) if library == "pandas" else cells
+        values = self._values(cells, column)
+        if library == "pandas":
+            return self._in_pandas(values)
+        if library == "numpy":
+            return values
+        series = pl.Series(values.tolist() if values.dtype == object else values, nan_to_null=True)
+        if self.zone:
+            return series.dt.replace_time_zone("UTC").dt.convert_time_zone(self.zone)
+        if self.cells == "integer" and not np.nansum(np.abs(values % 1)):
+            return series.cast(pl.Int64, strict=False)
+        return series.cast(pl.String) if column.kind == "category" and series.dtype == pl.Null else series
 
-    def to_pandas(self, column: pl.Series) -> Any:
-        pandas, values = import_module("pandas"), self.to_polars(column)
-        if values.dtype == pl.Datetime:
-            moments = pandas.Series(values.to_numpy())
-            return moments.dt.tz_localize("UTC").dt.tz_convert(self.zone) if self.zone else moments
-        cells = pandas.Series([np.nan if cell is None else cell for cell in values.to_list()], dtype=object)
-        if self.pandas_type == "category":
-            return cells.where(cells.isin(self.pandas_categories)).astype(
-                pandas.CategoricalDtype(self.pandas_categories)
+    def _is_kept(self, cells: Any, column: Column, library: Library) -> bool:
+        """Whether the user's own column can be handed on untouched."""
+        if (
+            isinstance(cells, list)
+            or library_of(cells) != library
+            or str(cells.dtype) != self.dtype
+            or self.blank
+        ):
+            return False
+        if self.dtype == "category" and tuple(cells.cat.categories) != self.categories:
+            return False
+        if column.kind == "category":
+            return all(
+                self._word(cell, column) == cell for cell in factorised(cells)[0] if isinstance(cell, str)
             )
-        # NumPy's integers and booleans have no missing value, and its integers no fractions.
-        is_narrow = (
-            str(self.pandas_type).startswith(("int", "uint", "bool")) and self.pandas_type != "boolean"
-        )
-        if (is_narrow and values.has_nulls()) or (self.cells == "integer" and values.dtype.is_float()):
-            return cells.astype(float)
-        return cells.astype(np.int64 if is_narrow and self.cells == "integer" else self.pandas_type)
+        values = typed_values(cells)
+        return values is not None and not (values.dtype.kind == "f" and np.isinf(values).any())
+
+    def _word(self, cell: Any, column: Column) -> str | None:
+        word = column.category(cell)
+        if word is None and isinstance(cell, str) and not column.missing_share:
+            return cell.strip(BLANKS)  # an estimator that never met a missing value may not take one
+        return self.blank if word is None else word
+
+    def _values(self, cells: Any, column: Column) -> Array:
+        if column.kind == "category":
+            distinct, places = factorised(cells)
+            words = [self._word(cell, column) for cell in distinct]
+            if self.cells == "boolean":
+                return np.array([word and word in ("true", "1") for word in words], dtype=object)[places]
+            if self.cells not in ("integer", "float"):
+                return np.array(words, dtype=object)[places]
+            values = np.array(list(map(_number, words)))[places]
+        elif column.kind == "date" and self.cells != "float":
+            return column.tidy(cells).astype("M8[D]" if self.cells == "day" else "M8[us]")
+        else:
+            values = column.encode(cells)[0]
+        if self.cells == "duration":
+            return np.asarray(values * 1e6).round().astype("m8[us]")
+        return values.astype(np.int64) if self.cells == "integer" and (values % 1 == 0).all() else values
+
+    def _in_pandas(self, values: Array) -> Any:
+        pandas = import_module("pandas")
+        series = pandas.Series(values, dtype=object if values.dtype == object else None)
+        if self.dtype == "category":
+            return series.where(series.isin(self.categories)).astype(pandas.CategoricalDtype(self.categories))
+        if values.dtype.kind == "M":
+            return series.dt.tz_localize("UTC").dt.tz_convert(self.zone) if self.zone else series
+        # NumPy's integers and booleans have no missing value, and no integer has fractions.
+        is_narrow = str(self.dtype).startswith(("int", "uint", "bool")) and self.dtype != "boolean"
+        if (is_narrow and series.hasnans) or (self.cells == "integer" and np.nansum(values % 1)):
+            return series.astype(float)
+        return series if is_narrow and self.cells == "integer" else series.fillna(np.nan).astype(self.dtype)
 
 
 @dataclass(frozen=True)
@@ -70,52 +115,56 @@ class TableForm:
     library: Library
     columns: tuple[ColumnForm, ...]
 
-    @classmethod
-    def of(cls, table: Any) -> Self:
-        library = _library(table)
-        columns = [column for _, column in table.items()] if library == "pandas" else as_frame(table)
-        return cls(library, tuple(map(ColumnForm.of, columns)))
+    def restore(self, cells: Sequence[Any], schema: Schema) -> Any:
+        """The table, from the cells that `schema.select` gives."""
+        parts = [
+            form.restore(own, column, self.library)
+            for form, own, column in zip(self.columns, cells, schema.columns, strict=True)
+        ]
+        if self.library == "polars":
+            return pl.DataFrame([part.alias(name) for name, part in zip(schema.names, parts, strict=True)])
+        if self.library == "numpy":
+            is_mixed = any(part.dtype.kind not in "biuf" for part in parts)
+            return np.column_stack([part.astype(object) if is_mixed else part for part in parts])
+        labels = [
+            name if form.label is None else tuple(form.label) if isinstance(form.label, list) else form.label
+            for name, form in zip(schema.names, self.columns, strict=True)
+        ]
+        return import_module("pandas").DataFrame(dict(zip(labels, parts, strict=True)), copy=False)
 
-    def restore(self, table: Any, schema: Schema) -> Any:
-        if not is_frame(table) and self.library == "numpy":
-            return as_matrix(table)
-        if nw.dependencies.is_pandas_dataframe(table) and self.library == "pandas":
-            return table[schema.names] if schema.named and has_names(table) else table
-        pairs = list(zip(self.columns, (column.alias("") for column in schema.select(table)), strict=True))
-        if self.library == "pandas":
-            frame = import_module("pandas").concat([form.to_pandas(column) for form, column in pairs], axis=1)
-            return frame.set_axis(schema.names if schema.named else range(len(pairs)), axis=1)
-        columns = [_zoned(form.to_polars(column), form.zone) for form, column in pairs]
-        frame = pl.DataFrame([column.alias(name) for name, column in zip(schema.names, columns, strict=True)])
-        return frame if self.library == "polars" else frame.to_numpy()
+    def extended(self, frame: pl.DataFrame) -> Self:
+        """With any new text categories of these training rows, after the known ones."""
 
+        def extend(form: ColumnForm, cells: pl.Series) -> ColumnForm:
+            if form.dtype != "category" or form.cells != "other":
+                return form
+            new = {text_of(cell) for cell in factorised(cells)[0] if cell is not None}
+            return replace(
+                form, categories=(*form.categories, *sorted(new - set(map(text_of, form.categories))))
+            )
 
-def frame_of_rows(rows: Sequence[Mapping[str, Any]], values: Floats, schema: Schema) -> pl.DataFrame:
-    """JSON rows as a frame. Categories come from the rows themselves, where unseen ones are still there."""
-    columns = []
-    for column, encoded in zip(schema.columns, values.T, strict=True):
-        series = pl.Series(encoded).fill_nan(None)
-        if column.kind == "category":
-            cells = (row.get(column.name) for row in rows)
-            series = pl.Series([None if cell is None else text_of(cell) for cell in cells], dtype=pl.String)
-        elif column.kind == "date":
-            series = (series * MICROSECONDS_A_DAY).round().cast(pl.Int64).cast(pl.Datetime("us"))
-        columns.append(series.alias(column.name))
-    return pl.DataFrame(columns)
+        return replace(self, columns=tuple(map(extend, self.columns, frame)))
 
 
-def _library(table: Any) -> Library:
+def library_of(table: Any) -> Library:
     return (
-        "pandas" if nw.dependencies.is_pandas_dataframe(table) else "polars" if is_frame(table) else "numpy"
+        "pandas"
+        if is_pandas(table)
+        else "polars"
+        if is_frame(table) or isinstance(table, pl.Series)
+        else "numpy"
     )
 
 
-def _cells(column: pl.Series) -> Literal["boolean", "integer", "float", "day", "other"]:
-    dtype = column.dtype
-    if dtype.is_numeric():
-        return "integer" if dtype.is_integer() else "float"
-    return "boolean" if dtype == pl.Boolean else "day" if dtype == pl.Date else "other"
+def _cell_type(cells: pl.Series) -> CellType:
+    if cells.dtype.is_numeric():
+        return "integer" if cells.dtype.is_integer() else "float"
+    others: dict[Any, CellType] = {pl.Boolean: "boolean", pl.Date: "day", pl.Duration: "duration"}
+    return others.get(cells.dtype.base_type(), "other")
 
 
-def _zoned(column: pl.Series, zone: str | None) -> pl.Series:
-    return column.dt.convert_time_zone(zone) if zone else column
+def _number(word: str | None) -> float:
+    try:
+        return float({"true": "1", "false": "0", None: "nan"}.get(word, word))  # type: ignore[arg-type]
+    except ValueError:
+        return np.nan

@@ -1,26 +1,38 @@
-"""Bring a user's array, pandas frame or Polars frame into one form: Polars."""
+"""A user's array, pandas frame or Polars frame, as columns."""
 
 from collections.abc import Container, Iterable
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from numbers import Real
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 
-from shelflife._support.arrays import Array
-from shelflife.errors import InputError, suggestion
+from shelflife._support.arrays import Array, Ints
+from shelflife._support.forks import polars_works, require_polars
+from shelflife.errors import InputError, listing, suggestion
+
+_WORTH_POLARS = 500  # cells
+
+
+def is_pandas(table: Any) -> bool:
+    return hasattr(table, "iloc")
 
 
 def is_frame(table: Any) -> bool:
-    return bool(nw.dependencies.is_into_dataframe(table))
+    return isinstance(table, pl.LazyFrame) or hasattr(table, "columns")
+
+
+def name_of(label: Any) -> str:
+    """A column's name as text. pandas also allows numbers and tuples."""
+    return "_".join(filter(None, map(text_of, label))) if isinstance(label, tuple) else text_of(label)
 
 
 def has_names(table: Any) -> bool:
-    """Whether columns go by name. Arrays, and frames with numbered columns, go by position."""
-    return is_frame(table) and all(isinstance(name, str) for name in _wrapped(table).columns)
+    """Arrays have none, nor have frames whose columns are numbered 0, 1, 2, ..."""
+    return is_frame(table) and not (is_pandas(table) and list(table.columns) == list(range(table.shape[1])))
 
 
 def as_matrix(table: Any) -> Array:
@@ -40,27 +52,76 @@ def as_matrix(table: Any) -> Array:
     return matrix
 
 
+def columns_of(table: Any) -> dict[str, Any]:
+    """Each column in its own library's type. Those without names are called x0, x1, ..."""
+    if is_pandas(table) and is_frame(table):
+        columns = [column for _, column in table.items()]
+    else:
+        columns = as_frame(table).get_columns() if is_frame(table) else list(as_matrix(table).T)
+    names = [name_of(c.name) for c in columns] if has_names(table) else positional_names(len(columns))
+    if len(set(names)) < len(names):
+        repeated = {name for name in names if names.count(name) > 1}
+        raise InputError(f"Column names must differ. Rename the repeats of {listing(repeated)}.")
+    return dict(zip(names, columns, strict=True))
+
+
 def as_frame(table: Any) -> pl.DataFrame:
-    """The table in Polars. Columns without names are called x0, x1, ..."""
-    if isinstance(table, pl.DataFrame):
-        return table
-    if isinstance(table, pl.LazyFrame):
-        return table.collect()
-    columns = list(_wrapped(table).iter_columns()) if is_frame(table) else list(as_matrix(table).T)
-    names = [column.name for column in columns] if has_names(table) else positional_names(len(columns))
-    return pl.DataFrame([as_series(column, name) for name, column in zip(names, columns, strict=True)])
+    if isinstance(table, pl.DataFrame | pl.LazyFrame):
+        return table if isinstance(table, pl.DataFrame) else table.collect()
+    if is_frame(table) and not is_pandas(table):
+        return pl.DataFrame(table)
+    return pl.DataFrame([as_series(column, name) for name, column in columns_of(table).items()])
 
 
 def positional_names(count: int) -> list[str]:
     return [f"x{position}" for position in range(count)]
 
 
+def typed_values(cells: Any) -> Array | None:
+    """A column as an array, if its type is one of numbers, truths, times (in UTC) or durations."""
+    if isinstance(cells, pl.Series):
+        if cells.dtype in (pl.Decimal, pl.Time):
+            cells = cells.cast(pl.Float64 if cells.dtype == pl.Decimal else pl.Duration("us"))
+        return cells.to_numpy() if cells.dtype.is_numeric() or cells.dtype.is_temporal() else None
+    if not is_pandas(cells):
+        return cells if isinstance(cells, np.ndarray) and cells.dtype.kind in "biufMm" else None
+    if str(cells.dtype).startswith("period"):
+        cells = cells.dt.to_timestamp()
+    kind = cells.dtype.kind
+    if kind in "Mm":
+        return np.asarray(cells.to_numpy(f"{kind}8[us]"))
+    if isinstance(cells.dtype, np.dtype) or not cells.hasnans:
+        return cells.to_numpy() if kind in "biuf" else None
+    return cells.to_numpy(float, na_value=np.nan) if kind in "iuf" else None
+
+
+def factorised(cells: Any) -> tuple[list[Any], Ints]:
+    """A column's distinct values, with None for missing ones, and each cell's place among them."""
+    if is_pandas(cells):
+        with suppress(TypeError):  # cells such as lists
+            places, distinct = cells.factorize()
+            return [*distinct.tolist(), None], places
+    if isinstance(cells, pl.Series):
+        if (
+            len(cells) > _WORTH_POLARS
+            and cells.dtype in (pl.String, pl.Categorical, pl.Enum)
+            and polars_works()
+        ):
+            text = cells.alias("").cast(pl.String)
+            words = text.unique().drop_nulls()
+            return [*words, None], text.cast(pl.Enum(words)).to_physical().cast(pl.Int64).fill_null(
+                -1
+            ).to_numpy()
+        cells = cells.to_list()
+    seen: dict[Any, int] = {}
+    places = [seen.setdefault(cell if cell.__hash__ else _Opaque(cell), len(seen)) for cell in cells]
+    return [None if _is_missing(cell) else cell for cell in seen], np.array(places, dtype=np.int64)
+
+
 def as_series(values: Any, name: str = "") -> pl.Series:
     """One column in Polars, with every kind of missing value as null."""
-    if nw.dependencies.is_into_series(values) and not isinstance(values, pl.Series):
-        series = _from_foreign(nw.from_native(values, series_only=True))
-    else:
-        series = values if isinstance(values, pl.Series) else _from_array(values, name)
+    require_polars("This")
+    series = values if isinstance(values, pl.Series) else _converted(values, name)
     return (series.alias("").fill_nan(None) if series.dtype.is_float() else series).alias(name)
 
 
@@ -74,15 +135,18 @@ def without(frame: pl.DataFrame, names: Container[str]) -> pl.DataFrame:
     return only(frame, (name for name in frame.columns if name not in names))
 
 
+def take(table: Any, rows: Ints) -> Any:
+    return table.iloc[rows] if is_pandas(table) else table[rows]
+
+
 def check_length(n_rows: int, count: int, what: str) -> None:
     if count != n_rows:
         raise InputError(f"There are {n_rows:,} rows but {count:,} {what}. Give one for each row.")
 
 
-def column_of(frame: pl.DataFrame, name: str) -> pl.Series:
-    if name not in frame.columns:
-        raise InputError(f"There is no column {name!r}. {suggestion(name, frame.columns)}")
-    return frame.get_column(name)
+def check_column(name: str, names: Iterable[str]) -> None:
+    if name not in names:
+        raise InputError(f"There is no column {name!r}. {suggestion(name, names)}")
 
 
 def text_of(value: object) -> str:
@@ -94,39 +158,30 @@ def text_of(value: object) -> str:
     return str(value)
 
 
-def _wrapped(table: Any) -> nw.DataFrame[Any]:
-    try:
-        return nw.from_native(table, eager_only=True)  # type: ignore[no-any-return]
-    except nw.exceptions.DuplicateError as error:
-        raise InputError(f"Column names must differ. Rename the repeated ones. {error}") from error
+class _Opaque(str):
+    """The text of a cell such as a list."""
 
 
-def _from_foreign(series: nw.Series[Any]) -> pl.Series:
+def _is_missing(cell: Any) -> bool:
+    return (cell != cell) is not False and (cell != cell) is not np.False_  # pandas' NA has no truth value
+
+
+def _converted(values: Any, name: str) -> pl.Series:
     """Goes through NumPy, because the direct route from pandas needs PyArrow."""
-    dtype = series.dtype
-    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
-        instants = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
-        return _from_array(instants, "").dt.replace_time_zone("UTC")
-    values = series.to_numpy()
-    if values.dtype == object:
-        values = np.where(series.is_null().to_numpy(), None, values)  # type: ignore[call-overload]
-    plain = _from_array(values, "")
-    if isinstance(dtype, nw.Categorical | nw.Enum) and plain.dtype.is_numeric():
-        return pl.Series([None if v is None else text_of(v) for v in plain.fill_nan(None)], dtype=pl.String)
-    return plain
-
-
-def _from_array(values: Any, name: str) -> pl.Series:
-    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
-    if array.ndim != 1:
-        raise InputError(f"{name or 'A column'} must have one value for each row, got shape {array.shape}.")
-    if array.dtype.kind in "Mm":
-        return pl.Series(array.astype(f"{array.dtype.kind}8[us]"))
-    if array.dtype != object:
-        return pl.Series(array)
-    cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in array]
-    cells = [None if isinstance(cell, float) and cell != cell else cell for cell in cells]
-    kinds = set(map(type, cells)) - {type(None)}
-    if all(issubclass(kind, Real | Decimal) for kind in kinds) or all(issubclass(k, date) for k in kinds):
-        return pl.Series(cells, strict=False)
-    return pl.Series([None if cell is None else text_of(cell) for cell in cells], dtype=pl.String)
+    if not is_pandas(values):
+        values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    if values.ndim != 1:
+        raise InputError(f"{name or 'A column'} must have one value for each row, got shape {values.shape}.")
+    if (typed := typed_values(values)) is not None:
+        series = pl.Series(typed.astype(f"{typed.dtype.kind}8[us]") if typed.dtype.kind in "Mm" else typed)
+        return series.dt.replace_time_zone("UTC") if getattr(values.dtype, "tz", None) else series
+    if values.dtype.kind == "U":
+        return pl.Series(values)
+    distinct, places = factorised(values)
+    cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in distinct]
+    kinds, is_category = set(map(type, cells)) - {type(None)}, str(values.dtype) == "category"
+    is_typed = all(issubclass(k, Real | Decimal) for k in kinds) or all(issubclass(k, date) for k in kinds)
+    if is_typed and not is_category:
+        return pl.Series(cells, strict=False).gather(places)
+    text = pl.Series([None if cell is None else text_of(cell) for cell in cells], dtype=pl.String)
+    return (text.cast(pl.Categorical) if is_category or _Opaque in kinds else text).gather(places)

@@ -1,12 +1,10 @@
-"""Columns with a job other than being a feature: time, amount, group, privileged."""
+"""Arguments that give each row's time, amount or group: as values, or as the names of columns."""
 
-from collections.abc import Collection
 from typing import Any
 
-import narwhals as nw
 import polars as pl
 
-from shelflife.data.frames import as_frame, as_matrix, column_of, has_names, is_frame
+from shelflife.data.frames import as_series, check_column, columns_of, has_names
 from shelflife.errors import InputError
 
 
@@ -29,18 +27,11 @@ def columns_named(table: Any, role: Any) -> Any:
         return role
     if not has_names(table):
         raise InputError(f"{role!r} names a column, but X has no column names. Pass the values instead.")
-    frame = as_frame(table)
-    columns = [column_of(frame, name) for name in names]
-    return columns[0] if len(columns) == 1 else pl.DataFrame(columns)
-
-
-def without_columns(table: Any, names: Collection[str]) -> Any:
-    """The user's table, in its own library's type, less some columns."""
-    if not is_frame(table):
-        return as_matrix(table)
-    return (
-        nw.from_native(table, eager_only=True).drop(list(names), strict=False).to_native() if names else table
-    )
+    columns = columns_of(table)
+    for name in names:
+        check_column(name, columns)
+    found = [as_series(columns[name], name) for name in names]
+    return found[0] if len(found) == 1 else pl.DataFrame(found)
 
 
 def columns_equal_to(frame: pl.DataFrame, values: pl.Series) -> list[str]:

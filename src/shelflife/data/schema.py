@@ -1,102 +1,29 @@
-"""The schema: how a frame or a JSON row becomes the numbers that learners read."""
+"""The one row encoder: how a file's batch, a frame, an array or JSON rows become the numbers that learners read."""
 
 import math
-import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from shelflife._support.arrays import Floats, Mask, PlainData
-from shelflife.data.frames import as_frame, as_matrix, has_names, is_frame, only, positional_names, text_of
-from shelflife.errors import InputError, listing, suggestion
-
-MAX_CATEGORIES = 1000  # a column's most common values; rarer ones count as unseen
-MICROSECONDS_A_DAY = 86_400e6
-
-Kind = Literal["number", "category", "date"]
+from shelflife._support.plain import plain, rebuilt
+from shelflife.cells.names import Names
+from shelflife.data.column import Column, finite
+from shelflife.data.frames import as_frame, as_matrix, columns_of, has_names, is_frame, positional_names
+from shelflife.data.typed_table import TypedTable
+from shelflife.errors import InputError, listing
 
 
 @dataclass(frozen=True)
-class Column:
-    """One feature. A category is coded by its place in `categories`, a date in days since 1970 (UTC)."""
+class Records:
+    """Rows as JSON has them. An absent field is missing."""
 
-    name: str
-    kind: Kind
-    categories: tuple[str, ...] = ()
-    missing_share: float = 0.0
-    spelling: str | None = None  # the training file's decimal mark or date format
-
-    @classmethod
-    def infer(cls, series: pl.Series, *, categorical: bool = False) -> Self:
-        name, dtype, series = series.name, series.dtype, series.alias("")
-        if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
-            raise InputError(f"Column {name!r} holds {dtype} values. Flatten it or leave it out.")
-        present = (series.fill_nan(None) if dtype.is_float() else series).drop_nulls()
-        missing_share = 1 - len(present) / max(len(series), 1)
-        if not categorical and dtype in (pl.Date, pl.Datetime):
-            return cls(name, "date", missing_share=missing_share)
-        if not categorical and (dtype.is_numeric() or dtype in (pl.Duration, pl.Time, pl.Null)):
-            return cls(name, "number", missing_share=missing_share)
-        counts = present.alias("value").value_counts().sort(["count", "value"], descending=[True, False])
-        common = {text_of(value) for value in counts["value"].head(MAX_CATEGORIES)}
-        return cls(name, "category", tuple(sorted(common)), missing_share)
-
-    @cached_property
-    def codes(self) -> dict[str, float]:
-        codes = {category: float(code) for code, category in enumerate(self.categories)}
-        if codes.keys() <= {"false", "true"}:  # other tools write these as 0 and 1
-            codes |= {str(int(word == "true")): code for word, code in codes.items()}
-        return codes
-
-    @cached_property
-    def _enum(self) -> pl.Enum:
-        return pl.Enum(self.categories)
-
-    def encode_value(self, value: object) -> float:
-        """The number for one cell: NaN if it is missing or a category that training never saw."""
-        if value is None:
-            return math.nan
-        if self.kind == "category" and isinstance(value, str | int | float):
-            return self.codes.get(text_of(value), math.nan)
-        if self.kind == "number" and isinstance(value, int | float) and not isinstance(value, bool):
-            return float(value) if abs(value) < 1e308 else math.nan
-        if self.kind == "date" and isinstance(value, str):
-            try:
-                moment = datetime.fromisoformat(
-                    f"{value}-01" if re.fullmatch(r"\d{4}-\d\d", value) else value
-                )
-            except ValueError:
-                raise self._wrong_type(value) from None
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6 / MICROSECONDS_A_DAY
-        raise self._wrong_type(value)
-
-    def encode(self, series: pl.Series) -> Floats:
-        dtype, series = series.dtype, series.alias("")
-        if self.kind == "date" and dtype in (pl.Date, pl.Datetime):
-            return (series.dt.epoch("us") / MICROSECONDS_A_DAY).to_numpy()
-        if self.kind == "number" and dtype in (pl.Duration, pl.Time):
-            return (series.cast(pl.Duration("us")).dt.total_microseconds() / 1e6).to_numpy()
-        if self.kind == "number" and (dtype.is_numeric() or dtype == pl.Boolean):
-            return _finite(series.cast(pl.Float64).to_numpy())
-        if self.kind == "category" and dtype == pl.String and len(self.codes) == len(self.categories):
-            return series.cast(self._enum, strict=False).to_physical().cast(pl.Float64).to_numpy()
-        if dtype.is_temporal() or dtype in (pl.Categorical, pl.Enum, pl.Decimal):
-            series = series.cast(pl.String)
-        distinct = series.drop_nulls().unique(maintain_order=True)
-        if distinct.is_empty():
-            return np.full(len(series), np.nan)
-        codes = [self.encode_value(value) for value in distinct]
-        return series.replace_strict(distinct, codes, default=None, return_dtype=pl.Float64).to_numpy()
-
-    def _wrong_type(self, value: object) -> InputError:
-        wanted = {"number": "a number", "category": "text", "date": "a date such as 2024-01-31"}[self.kind]
-        return InputError(f"Column {self.name!r} must be {wanted} or missing, got {value!r:.60}.")
+    rows: Sequence[Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -107,17 +34,27 @@ class Schema:
     named: bool = True  # False when trained on an array: columns are then matched by position
 
     @classmethod
-    def infer(cls, table: Any, categorical: Collection[str] = ()) -> Self:
-        if (matrix := _numeric_matrix(table)) is not None and not categorical:
-            names = positional_names(matrix.shape[1])
+    def infer(cls, table: Any) -> Self:
+        if (matrix := _numeric_matrix(table)) is not None:
             shares = np.isnan(matrix).sum(axis=0) / max(len(matrix), 1)
-            pairs = zip(names, shares.tolist(), strict=True)
+            pairs = zip(positional_names(len(shares)), shares.tolist(), strict=True)
             return cls(tuple(Column(name, "number", missing_share=share) for name, share in pairs), False)
-        frame = as_frame(table)
-        for name in set(categorical) - set(frame.columns):
-            raise InputError(f"There is no column {name!r}. {suggestion(name, frame.columns)}")
-        columns = (Column.infer(series, categorical=series.name in categorical) for series in frame)
-        return cls(tuple(columns), has_names(table))
+        typed = TypedTable.of(as_frame(table))
+        return cls.typed_as(typed, named=has_names(table)).fitted(typed.frame)
+
+    @classmethod
+    def typed_as(cls, table: TypedTable, categorical: Collection[str] = (), *, named: bool = True) -> Self:
+        """The kinds of the columns. It has no categories until it is `fitted`."""
+        columns = (
+            Column.typed_as(
+                cells, categorical=cells.name in categorical, spelling=table.spellings.get(cells.name)
+            )
+            for cells in table.frame
+        )
+        return cls(tuple(columns), named)
+
+    def fitted(self, frame: pl.DataFrame) -> Self:
+        return replace(self, columns=tuple(column.fitted(frame[column.name]) for column in self.columns))
 
     @cached_property
     def names(self) -> list[str]:
@@ -131,58 +68,79 @@ class Schema:
     def by_name(self) -> dict[str, Column]:
         return dict(zip(self.names, self.columns, strict=True))
 
+    def encode(self, table: Any, owner: str = "the model") -> "Features":
+        """Named columns may come in any order, and extra ones are ignored."""
+        if isinstance(table, Features):
+            return table
+        if isinstance(table, Records):
+            return self._encode_records(table.rows)
+        if (matrix := _numeric_matrix(table)) is not None and self._all_numbers:
+            self._check_width(matrix.shape[1], owner)
+            return Features(np.ascontiguousarray(finite(matrix)), self)
+        encoded = [
+            column.encode(cells)
+            for column, cells in zip(self.columns, self.select(table, owner), strict=True)
+        ]
+        unseen = {name: rows for name, (_, rows) in zip(self.names, encoded, strict=True) if rows is not None}
+        return Features(_side_by_side([values for values, _ in encoded]), self, unseen)
+
+    def select(self, table: Any, owner: str = "the model") -> list[Any]:
+        """The cells of each of this schema's columns, as they came."""
+        if isinstance(table, Records):
+            return [[row.get(name) for row in table.rows] for name in self.names]
+        given = columns_of(table)
+        if self.named and not is_frame(table):
+            self._check_width(len(given), owner)
+            return list(given.values())
+        if not has_names(table) and self.named:  # numbered columns
+            given = dict(zip(map(str, range(len(given))), given.values(), strict=True))
+        cells = list(given.values())
+        if (positions := self.positions(Names(list(given)))) is None:
+            if self.named and has_names(table):
+                raise self._lacking(list(given), owner)
+            self._check_width(len(cells), owner)
+        return [cells[position] for position in positions or range(len(cells))]
+
+    def positions(self, names: Names) -> list[int] | None:
+        """Where each column is, if all are there by name. x0, x1, ... are also found as 0, 1, ..."""
+        if not self.named and sum(name.startswith("x") for name in names.columns) > len(self.names):
+            return None  # an array that is too wide
+        for wanted in [self.names] if self.named else [self.names, [name[1:] for name in self.names]]:
+            if all(map(names.matches, wanted)):
+                return list(map(names.position, wanted))
+        return None
+
+    def to_data(self) -> PlainData:
+        return dict(plain(self))
+
+    @classmethod
+    def from_data(cls, data: PlainData) -> Self:
+        return rebuilt(data, cls)
+
     @cached_property
     def _all_numbers(self) -> bool:
         return all(column.kind == "number" for column in self.columns)
 
-    def encode(self, table: Any, owner: str = "the model") -> "Features":
-        """Features for a frame or array. Named columns may come in any order; extra ones are ignored."""
-        if isinstance(table, Features):
-            return table
-        matrix = _numeric_matrix(table)
-        if matrix is not None and self._all_numbers:
-            self._check_width(matrix.shape[1], owner)
-            return Features(np.ascontiguousarray(_finite(matrix)), self)
-        frame = self.select(table, owner)
-        if self._all_numbers and set(frame.dtypes) <= {pl.Float64(), pl.Int64()}:
-            return Features(_finite(frame.to_numpy(order="c").astype(np.float64, copy=False)), self)
-        values = np.empty(frame.shape)
-        for position, (column, series) in enumerate(zip(self.columns, frame, strict=True)):
-            values[:, position] = column.encode(series)
-        return Features(values, self)
+    def _encode_records(self, rows: Sequence[Mapping[str, Any]]) -> "Features":
+        """Row by row, since requests hold few rows and any work for each column would outweigh them."""
+        cells = [[column.encode_cell(row.get(column.name)) for column in self.columns] for row in rows]
+        unseen = {}
+        for at in np.flatnonzero(self.categorical).tolist():
+            column = self.columns[at]
+            found = [
+                math.isnan(own[at]) and column.category(row.get(column.name)) is not None
+                for own, row in zip(cells, rows, strict=True)
+            ]
+            if any(found):
+                unseen[column.name] = np.array(found)
+        return Features(np.array(cells, dtype=np.float64).reshape(len(rows), len(self.columns)), self, unseen)
 
-    def select(self, table: Any, owner: str = "the model") -> pl.DataFrame:
-        """This schema's columns of the table, in order and not yet encoded."""
-        frame = as_frame(table)
-        present = set(frame.columns)
-        absent = [name for name in self.names if name not in present]
-        if has_names(table) and not absent:
-            return only(frame, self.names)
-        if has_names(table) and self.named:
-            unused = [name for name in frame.columns if name not in self.by_name]
-            hint = "".join(f" Did you mean {name!r}?" for name in get_close_matches(absent[0], unused, n=1))
-            raise InputError(f"The table lacks {listing(absent)}, which {owner} was trained on.{hint}")
-        self._check_width(frame.width, owner)
-        return frame.rename(dict(zip(frame.columns, self.names, strict=True)))
-
-    def encode_row(self, row: Mapping[str, object]) -> list[float]:
-        """Features for one JSON row. An absent field is missing; an unknown field is an error."""
-        if not row.keys() <= self.by_name.keys():
-            unknown = next(name for name in row if name not in self.by_name)
-            raise InputError(f"The model has no column {unknown!r:.60}. {suggestion(unknown, self.names)}")
-        return [column.encode_value(row.get(column.name)) for column in self.columns]
-
-    def stack(self, rows: Sequence[Sequence[float]]) -> "Features":
-        """Features from the results of `encode_row`."""
-        return Features(np.array(rows, dtype=np.float64).reshape(len(rows), len(self.columns)), self)
-
-    def to_data(self) -> PlainData:
-        return {"columns": [asdict(column) for column in self.columns], "named": self.named}
-
-    @classmethod
-    def from_data(cls, data: PlainData) -> Self:
-        columns = (Column(**{**item, "categories": tuple(item["categories"])}) for item in data["columns"])
-        return cls(tuple(columns), data["named"])
+    def _lacking(self, given: list[str], owner: str) -> InputError:
+        names = Names(given)
+        absent = [name for name in self.names if not names.matches(name)]
+        unused = [name for name in given if name not in self.by_name]
+        hint = "".join(f" Did you mean {name!r}?" for name in get_close_matches(absent[0], unused, n=1))
+        return InputError(f"The table lacks {listing(absent)}, which {owner} was trained on.{hint}")
 
     def _check_width(self, width: int, owner: str) -> None:
         if width != len(self.columns):
@@ -197,18 +155,15 @@ class Features:
 
     values: Floats
     schema: Schema
+    unseen: dict[str, Mask] = field(default_factory=dict)  # for each column with such categories, their rows
 
     @classmethod
-    def of(cls, table: Any, categorical: Collection[str] = ()) -> "Features":
+    def of(cls, table: Any) -> "Features":
         """Infer a schema from a training table and encode it. Features pass through."""
         if isinstance(table, Features):
             return table
-        features = Schema.infer(table, categorical).encode(table)
-        for count, what in zip(features.values.shape, ("sample", "feature"), strict=True):
-            if count == 0:
-                shape = features.values.shape
-                raise InputError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
-        return features
+        check_not_empty(table.shape if is_frame(table) else as_matrix(table).shape)
+        return Schema.infer(table).encode(table)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -217,14 +172,24 @@ class Features:
         return Features(self.values[rows], self.schema)
 
 
+def check_not_empty(shape: tuple[int, ...]) -> None:
+    """In the words that scikit-learn's users know."""
+    for count, what in zip(shape, ("sample", "feature"), strict=True):
+        if count == 0:
+            raise InputError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
+
+
 def _numeric_matrix(table: Any) -> Floats | None:
-    """The table as floats if it is a plain array of numbers, which needs no trip through Polars."""
-    if is_frame(table) or isinstance(table, pl.LazyFrame):
+    """The table as floats if it is a plain array of numbers."""
+    if is_frame(table):
         return None
     matrix = as_matrix(table)
     return matrix.astype(np.float64, copy=False) if matrix.dtype.kind in "biuf" else None
 
 
-def _finite(values: Floats) -> Floats:
-    infinite = np.isinf(values)
-    return np.where(infinite, np.nan, values) if infinite.any() else values
+def _side_by_side(columns: list[Floats]) -> Floats:
+    """A block of rows at a time, which stays in the processor's cache."""
+    values, step = np.empty((len(columns[0]), len(columns))), max(50_000 // len(columns), 2048)
+    for start in range(0, len(values), step):
+        values[start : start + step] = np.array([column[start : start + step] for column in columns]).T
+    return values

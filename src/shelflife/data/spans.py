@@ -28,6 +28,9 @@ class Span:
     length: float
     unit: Unit
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "length", float(self.length))  # so that 500 and "500" are stored alike
+
     @classmethod
     def parse(cls, value: "SpanLike", name: str = "A span", *, zero_allowed: bool = False) -> "Span":
         span = value if isinstance(value, Span) else cls._read(value)

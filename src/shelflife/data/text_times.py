@@ -10,7 +10,7 @@ from shelflife.errors import InputError
 
 def parse_times(text: pl.Series) -> pl.Series:
     try:
-        typed = inference.time(Cells.of(text, [("The table", range(len(text)))]), ReadOptions(), stored=True)
+        typed = inference.time(Cells.in_memory(text), ReadOptions(), stored=True)
         return typed.choices[typed.readings.settle(set(), None)] if typed.readings else typed.values
     except InputError as error:
         raise InputError(f"{error} In Python, convert the column to dates or numbers first.") from None

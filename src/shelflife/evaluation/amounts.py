@@ -1,23 +1,31 @@
 """Per-row factors on the cost of a miss."""
 
+from typing import Any
+
 import numpy as np
-import polars as pl
 
 from shelflife._support.arrays import Floats
+from shelflife.data.column import Column
+from shelflife.data.frames import typed_values
 from shelflife.errors import InputError
+from shelflife.evaluation.costs import LARGEST
 
 
-def checked_amounts(column: pl.Series, typical: float | None = None) -> Floats:
-    """Amounts as floats. A missing one counts as `typical`, by default the mean of the others."""
-    if not (column.dtype.is_numeric() or column.null_count() == len(column)):
-        raise InputError(f"The amounts in {column.name!r} must be numbers, not {column.dtype}.")
-    amounts = column.alias("").cast(pl.Float64).to_numpy()
-    if (wrong := (amounts < 0) | np.isinf(amounts)).any():
+def checked_amounts(cells: Any, name: str) -> Floats:
+    """A column of any library as floats, in which NaN is missing."""
+    amounts = typed_values(cells)
+    if amounts is None or amounts.dtype.kind not in "iuf":
+        try:
+            amounts = Column(name, "number").encode(cells)[0]
+        except InputError as error:
+            raise InputError(f"The amounts must be numbers. {error}") from None
+    if (wrong := (amounts < 0) | (amounts > LARGEST)).any():
         raise InputError(
-            f"Column {column.name!r} holds {amounts[wrong.argmax()]:g} in data row {wrong.argmax() + 1:,}, but "
-            "an amount scales a cost and must be finite and zero or more. Use absolute values, or drop the row."
+            f"Column {name!r} holds {amounts[wrong.argmax()]:g} in data row {wrong.argmax() + 1:,}, but an amount "
+            f"scales a cost, and must be zero or more and at most {LARGEST:g}. Correct the value, or drop the row."
         )
-    missing = np.isnan(amounts)
-    if typical is None and missing.all():
-        raise InputError(f"The amounts in {column.name!r} are all missing. Choose another column.")
-    return np.where(missing, np.nanmean(amounts) if typical is None else typical, amounts)
+    return amounts.astype(np.float64, copy=False)
+
+
+def filled(amounts: Floats, typical: float) -> Floats:
+    return np.where(np.isnan(amounts), typical, amounts)

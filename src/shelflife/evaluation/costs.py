@@ -1,6 +1,5 @@
 """The cost of each kind of error, and the decision of least expected cost."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,10 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from shelflife._support.arrays import Array, Floats, Ints, Mask, PlainData
+from shelflife._support.arrays import Array, Floats, Ints, Mask
 from shelflife.data.frames import text_of
 from shelflife.errors import InputError, suggestion
 
+LARGEST = 1e15  # of a cost or an amount; beside larger ones, a cost of 1 is lost in rounding
 _USUAL_SHARE = 0.8
 
 
@@ -54,8 +54,10 @@ class Costs:
             }
         # Single cells go last, so that they refine a cost given for a whole class.
         for key, cost in sorted((costs or {}).items(), key=lambda item: isinstance(item[0], tuple)):
-            if not isinstance(cost, Real) or not math.isfinite(cost) or cost < 0:
-                raise InputError(f"The cost for {key!r} is {cost!r}. Give a finite number, zero or more.")
+            if not isinstance(cost, Real) or not 0 <= float(cost) <= LARGEST:
+                raise InputError(
+                    f"The cost for {key!r} is {cost!r}. Give a number that is zero or more, and at most {LARGEST:g}."
+                )
             if isinstance(key, tuple) and len(key) == 2:
                 matrix[class_index(key[0], classes), class_index(key[1], classes)] = cost
             else:
@@ -112,12 +114,17 @@ class Costs:
         scale = np.ones((n_rows, 1)) if amounts is None else np.where(self.watched, amounts[:, None], 1)
         return np.asarray(np.maximum(wrong * scale - self.matrix.diagonal(), 0))
 
-    def to_data(self) -> PlainData:
-        return {"matrix": self.matrix.tolist(), "watched": self.watched.tolist()}
+    def as_stated(self, costs: Any, classes: Array) -> Any:
+        """The user's own statement of these costs, in one spelling whichever way it came."""
+        if not isinstance(costs, Mapping):
+            return None if costs is None else self.matrix.tolist()
 
-    @classmethod
-    def from_data(cls, data: PlainData) -> Self:
-        return cls(np.array(data["matrix"], dtype=float), np.array(data["watched"], dtype=bool))
+        def own(key: Any) -> Any:
+            return (
+                tuple(map(own, key)) if isinstance(key, tuple) else classes[class_index(key, classes)].item()
+            )
+
+        return dict(sorted(((own(key), float(cost)) for key, cost in costs.items()), key=str)) or None
 
 
 def _watched(

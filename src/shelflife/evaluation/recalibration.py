@@ -1,4 +1,4 @@
-"""Move a two-class model's operating point by correcting its probabilities."""
+"""Correct probabilities: for the shares of the classes, and to move the operating point."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,12 @@ from scipy.special import expit
 from shelflife._support.arrays import Floats
 
 _TINY = 1e-12
+
+
+def reweighted(probabilities: Floats, factors: Floats) -> Floats:
+    """Probabilities after each class's odds are multiplied by its factor."""
+    scaled = probabilities * factors
+    return np.asarray(scaled / np.maximum(scaled.sum(axis=1, keepdims=True), 1e-300))
 
 
 def log_odds(probabilities: Floats) -> Floats:

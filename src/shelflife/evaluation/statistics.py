@@ -1,30 +1,42 @@
-"""Small statistics over blocks of time. Neighbouring rows are alike, so blocks are the unit of evidence."""
+"""Tests and intervals. Neighbouring rows are alike, so blocks of time are the unit of evidence."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from shelflife._support.arrays import Floats, Ints
-from shelflife.study.study import Study
+from shelflife._support.arrays import Floats
 
 CONFIDENCE = 0.9
 
 
-def block_means(study: Study, rows: Ints, values: Floats, bounds: Sequence[int]) -> Floats:
-    """The mean of `values` between each two `bounds`, which index `rows`."""
-    return np.array([study.mean(rows[start:stop], values[start:stop]) for start, stop in pairwise(bounds)])
+@dataclass(frozen=True, eq=False)
+class Paired:
+    """The difference between two models on the same rows, as its mean in each block of time."""
 
+    differences: Floats
+    inflation: float = 1.0  # of the variance, where the blocks are not independent
 
-def standard_error(values: Floats) -> float:
-    return float(values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else np.inf
+    @property
+    def mean(self) -> float:
+        return float(self.differences.mean())
 
+    @property
+    def standard_error(self) -> float:
+        count = len(self.differences)
+        return float(self.differences.std(ddof=1) * np.sqrt(self.inflation / count)) if count > 1 else np.inf
 
-def chance_above_zero(values: Floats, inflation: float = 1.0) -> float:
-    """The one-sided p-value of a t-test that the mean is above zero, its variance times `inflation`."""
-    error = standard_error(values) * inflation**0.5
-    return float(stdtr(len(values) - 1, -values.mean() / error)) if 0 < error < np.inf else 1.0
+    @property
+    def margin(self) -> float:
+        """Half the width of the 90% interval."""
+        return reach(len(self.differences) - 1) * self.standard_error
+
+    @property
+    def p_value(self) -> float:
+        """Of a one-sided t-test that the mean is above zero. Blocks that all agree exactly count by their signs."""
+        if not 0 < self.standard_error < np.inf:
+            return 0.5 ** len(self.differences) if self.mean > 0 else 1.0
+        return float(stdtr(len(self.differences) - 1, -self.mean / self.standard_error))
 
 
 def reach(degrees_of_freedom: float) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby
 
 import polars as pl
@@ -14,35 +14,16 @@ from shelflife.cells.names import Names
 from shelflife.cells.numerals import percent_signs
 from shelflife.cells.options import ReadOptions
 from shelflife.cells.raw import Cells, Places, nothing, trimmed
+from shelflife.data.typed_table import TypedTable
 from shelflife.errors import InputError, listing
 from shelflife.files.formats.detect import open_part
 from shelflife.files.formats.part import Batch, Part
 from shelflife.files.formats.sources import Source, expand
 from shelflife.files.streaming import stream_table
 
-__all__ = ["Table", "load_table", "read_table", "stream_table"]
+__all__ = ["load_table", "read_table", "stream_table"]
 
 ColumnNames = str | int | Iterable[str | int]
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """A typed table, and what was done to get it.
-
-    >>> Table(pl.DataFrame({"Amount": [1.5]})).name(" amount")
-    'Amount'
-    """
-
-    frame: pl.DataFrame
-    spellings: dict[str, str] = field(
-        default_factory=dict
-    )  # column: its date format, or decimal mark and any %
-    left_out: dict[str, str] = field(default_factory=dict)  # column: why
-    notes: tuple[str, ...] = ()
-
-    def name(self, user_spelling: str) -> str:
-        """The frame's column for a name typed in any letter case, with or without outer spaces."""
-        return self.frame.columns[Names(self.frame.columns).position(user_spelling)]
 
 
 def read_table(
@@ -88,7 +69,7 @@ def load_table(
     ignore: ColumnNames = (),
     features: ColumnNames | None = None,
     keep: ColumnNames = (),
-) -> Table:
+) -> TypedTable:
     """`read_table` with its account of the reading. Columns in `keep` must exist and survive `features`."""
     chosen = None if features is None else _listed(features)
     request = _Request(
@@ -109,7 +90,7 @@ def load_table(
         raise InputError(f"{files[0].part.file} has column names but no rows. Export it again with its data.")
     typist = _Typist(options, request, files[0])
     frame = typist.table([file for file in files if file.batches])
-    return Table(frame, typist.spellings, left_out, tuple(dict.fromkeys(notes + typist.notes)))
+    return TypedTable(frame, typist.spellings, left_out, tuple(dict.fromkeys(notes + typist.notes)))
 
 
 def _listed(names: ColumnNames | None) -> list[str]:

@@ -1,12 +1,12 @@
 """What the backtest needs of a learner, and of the model that it fits."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
-from sklearn.utils import _safe_indexing
 
-from shelflife._support.arrays import Array, Floats, Ints, PlainData
+from shelflife._support.arrays import Array, Floats, Ints
+from shelflife.data.frames import take
 from shelflife.data.schema import Features
 
 MAX_CLASSES = 200
@@ -14,7 +14,7 @@ MAX_CLASSES = 200
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Rows to score. `table` is the user's own form of them, kept only for pipelines that want it."""
+    """Rows to score. `table` is the user's own form of them, for an estimator that reads that."""
 
     features: Features
     table: Any = None
@@ -23,7 +23,7 @@ class Inputs:
         return len(self.features)
 
     def __getitem__(self, rows: Ints) -> "Inputs":
-        return Inputs(self.features[rows], None if self.table is None else _safe_indexing(self.table, rows))
+        return Inputs(self.features[rows], None if self.table is None else take(self.table, rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,16 +39,11 @@ class Examples:
 
 
 class Model(Protocol):
-    """Fitted on some rows. It has a probability column for every class, seen in those rows or not."""
+    """A dataclass fitted on some rows. It has a probability column for every class, seen in those rows or not."""
 
     kind: ClassVar[str]
 
     def probabilities(self, inputs: Inputs) -> Floats: ...
-
-    def to_data(self) -> PlainData: ...
-
-    @classmethod
-    def from_data(cls, data: PlainData) -> Self: ...
 
 
 class Learner:
@@ -62,10 +57,6 @@ class Learner:
     def most_rows(self, has_side_information: bool) -> int:
         """Larger tables are thinned to this, unless the user says otherwise."""
         return 200_000
-
-    def wants_table(self) -> bool:
-        """Whether to hand over the user's columns as they are, rather than encoded."""
-        return False
 
     def prepare(self, examples: Examples) -> Any:
         """Work that all fits can share. The result comes back to `fit`."""
@@ -86,13 +77,6 @@ class ConstantModel:
     def probabilities(self, inputs: Inputs) -> Floats:
         return np.tile(self.shares, (len(inputs), 1))
 
-    def to_data(self) -> PlainData:
-        return {"shares": self.shares}
-
-    @classmethod
-    def from_data(cls, data: PlainData) -> Self:
-        return cls(data["shares"])
-
 
 def in_all_classes(probabilities: Floats, seen: Ints, n_classes: int) -> Floats:
     """Line probability columns up with all classes, when a model saw only some."""
@@ -101,9 +85,3 @@ def in_all_classes(probabilities: Floats, seen: Ints, n_classes: int) -> Floats:
     widened = np.zeros((len(probabilities), n_classes))
     widened[:, seen] = probabilities
     return widened
-
-
-def reweighted(probabilities: Floats, factors: Floats) -> Floats:
-    """Probabilities after each class's odds are multiplied by its factor."""
-    scaled = probabilities * factors
-    return np.asarray(scaled / np.maximum(scaled.sum(axis=1, keepdims=True), 1e-300))

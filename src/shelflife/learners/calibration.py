@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from shelflife._support.arrays import Floats, Ints, PlainData
+from shelflife._support.arrays import Floats, Ints
 from shelflife.errors import InputError
 
 
@@ -67,13 +67,6 @@ class Calibration:
         """One row for each score and one column for each class."""
         logits = self.slope * _by_class(scores, len(self.offsets)) + self.offsets
         return np.asarray(softmax(logits, axis=1))
-
-    def to_data(self) -> PlainData:
-        return {"slope": self.slope, "offsets": self.offsets}
-
-    @classmethod
-    def from_data(cls, data: PlainData) -> Self:
-        return cls(float(data["slope"]), np.asarray(data["offsets"], dtype=float))
 
 
 def _by_class(scores: Floats, n_classes: int) -> Floats:

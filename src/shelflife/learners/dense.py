@@ -5,20 +5,26 @@ from typing import Self
 
 import numpy as np
 
-from shelflife._support.arrays import Floats, Ints, PlainData
+from shelflife._support.arrays import Floats, Ints
 from shelflife.data.schema import Features
 
 MOST_INDICATORS = 32  # for each text column; its rarer values share the all-zero code
+_FENCE = 6  # usual deviations from the middle; about seven standard deviations of a normal column
+_FENCE_ROWS = 1000
+_WILD = 3.0  # as large as a bound, so that a small weight can cancel one
 
 
 @dataclass(frozen=True, eq=False)
 class DenseEncoder:
-    """Number columns filled and scaled, then 0/1 columns for being missing and for each common category."""
+    """Number columns bounded, filled and scaled; then flags for being missing, wild, or a common category."""
 
     numbers: Ints
     fills: Floats  # NaN where missing values pass through
     centres: Floats
     spreads: Floats
+    fences: Floats  # low and high: a cell beyond them is wild, such as -999 for "not measured"
+    bounds: Floats  # low and high: what a cell counts as at the most
+    wild: Ints  # sides, and places among `numbers`, that had wild cells in training
     gappy: Ints
     indicator_columns: Ints
     indicator_codes: Floats
@@ -27,37 +33,57 @@ class DenseEncoder:
     def fit(cls, features: Features, *, fill: bool = True, scale: bool = True) -> Self:
         numbers = np.flatnonzero(~features.schema.categorical)
         values = features.values[:, numbers]
-        missing = np.isnan(values)
-        present = np.maximum((~missing).sum(axis=0), 1)
-        means = np.nansum(values, axis=0) / present
-        spreads = np.sqrt(np.nansum((values - means) ** 2, axis=0) / present)
+        fences = _fences(values) if scale else np.repeat([[-np.inf], [np.inf]], len(numbers), axis=1)
+        usual = (values >= fences[0]) & (values <= fences[1])
+        count = np.maximum(usual.sum(axis=0), 1)
+        means = values.sum(axis=0, where=usual) / count
+        centred = np.where(usual, values - means, 0)
+        spreads = np.sqrt(np.einsum("ij,ij->j", centred, centred) / count)
+        has_wild = np.array([(values < fences[0]).any(axis=0), (values > fences[1]).any(axis=0)])
         columns, codes = [], []
         for column in np.flatnonzero(features.schema.categorical):
             cells = features.values[:, column]
-            seen, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
-            common = np.sort(seen[np.argsort(-counts, kind="stable")[:MOST_INDICATORS]])
+            counts = np.bincount(cells[~np.isnan(cells)].astype(np.int64))
+            common = np.sort(
+                np.argsort(-counts, kind="stable")[: min(MOST_INDICATORS, np.count_nonzero(counts))]
+            )
             columns += [column] * len(common)
             codes += common.tolist()
         return cls(
-            numbers,
-            means if fill else np.full(len(numbers), np.nan),
-            means if scale else np.zeros(len(numbers)),
-            np.where(spreads > 1e-12 * np.abs(means), spreads, 1) if scale else np.ones(len(numbers)),
-            numbers[missing.any(axis=0) & fill],
-            np.array(columns, dtype=np.int64),
-            np.array(codes, dtype=np.float64),
+            numbers=numbers,
+            fills=means if fill else np.full(len(numbers), np.nan),
+            centres=means if scale else np.zeros(len(numbers)),
+            spreads=np.where(spreads > 1e-12 * np.abs(means), spreads, 1) if scale else np.ones(len(numbers)),
+            fences=fences,
+            bounds=np.where(has_wild, means + np.array([centred.min(axis=0), centred.max(axis=0)]), fences),
+            wild=np.array(has_wild.nonzero()),
+            gappy=numbers[np.isnan(values).any(axis=0) & fill],
+            indicator_columns=np.array(columns, dtype=np.int64),
+            indicator_codes=np.array(codes, dtype=np.float64),
         )
 
     def transform(self, features: Features) -> Floats:
-        values = features.values
+        values, (sides, places) = features.values, self.wild
         numbers = values[:, self.numbers]
+        wild = (numbers[:, places] - self.fences[sides, places]) * (2 * sides - 1) > 0
+        np.clip(numbers, *self.bounds, out=numbers)
         numbers = (np.where(np.isnan(numbers), self.fills, numbers) - self.centres) / self.spreads
         indicators = values[:, self.indicator_columns] == self.indicator_codes
-        return np.hstack([numbers, np.isnan(values[:, self.gappy]), indicators])
+        return np.hstack([numbers, np.isnan(values[:, self.gappy]), indicators, _WILD * wild])
 
-    def to_data(self) -> PlainData:
-        return dict(vars(self))
 
-    @classmethod
-    def from_data(cls, data: PlainData) -> Self:
-        return cls(**data)
+def _fences(values: Floats) -> Floats:
+    """From the distinct values, among which a code for "not measured" counts once however often it is used."""
+    ordered = np.sort(values[:: len(values) // _FENCE_ROWS + 1], axis=0)
+    ordered[1:][ordered[1:] == ordered[:-1]] = np.nan
+    middles = _lower_quantile(ordered, 0.5)
+    deviations = np.abs(ordered - middles)
+    reach = _FENCE * _lower_quantile(np.where(deviations > 0, deviations, np.nan), 0.75)
+    # A column with one value in this sample may be a rare flag.
+    return np.where(np.isnan(reach), [[-np.inf], [np.inf]], [middles - reach, middles + reach])
+
+
+def _lower_quantile(values: Floats, share: float) -> Floats:
+    """As np.nanquantile, which loops over the columns."""
+    places = (share * ((~np.isnan(values)).sum(axis=0) - 1)).astype(np.int64)
+    return np.asarray(np.sort(values, axis=0)[places, np.arange(values.shape[1])])

@@ -1,58 +1,61 @@
 """Any scikit-learn classifier or pipeline as a learner."""
 
+import io
+import threading
+import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from shelflife._support.arrays import Array, Floats, Ints, PlainData
+from shelflife._support.arrays import Array, Floats, Ints
+from shelflife.data.frames import take
 from shelflife.errors import InputError
+from shelflife.evaluation.recalibration import reweighted
+from shelflife.learners import introspection
 from shelflife.learners.base import Examples, Inputs, Learner, in_all_classes
 from shelflife.learners.calibration import Calibration
 from shelflife.learners.dense import DenseEncoder
 
-# scikit-learn steps that pick or encode columns themselves, and so need them as the user gave them.
-_COLUMN_STEPS = ("ColumnTransformer", "FunctionTransformer", "FeatureUnion", "Encoder", "Vectorizer")
+_WATCHED_PART = 7  # early stopping watches one in this many training rows
+_TILT_ROWS = 5000
+_TURN = threading.RLock()
 
 
 @dataclass(frozen=True, eq=False)
 class EstimatorModel:
     kind: ClassVar[str] = "estimator"
     estimator: Any
-    encoder: DenseEncoder | None  # None for a pipeline that reads the user's own table
+    encoder: DenseEncoder | None  # None for an estimator that reads the user's own table
     calibration: Calibration | None  # for an estimator that gives scores but no probabilities
     seen: Ints  # the class of each of the estimator's columns
     n_classes: int
+    untilt: Floats | None = None  # factors that undo the estimator's own weighting of the classes
 
     def probabilities(self, inputs: Inputs) -> Floats:
         X = inputs.table if self.encoder is None else self.encoder.transform(inputs.features)
-        if self.calibration is None:
-            probabilities: Floats = np.asarray(self.estimator.predict_proba(X), dtype=np.float64)
-        else:
-            probabilities = self.calibration.probabilities(_scores(self.estimator, X))
+        try:
+            if self.calibration is None:  # XGBoost adds columns up to its num_class
+                probabilities: Floats = np.asarray(self.estimator.predict_proba(X), float)[
+                    :, : len(self.seen)
+                ]
+            else:
+                probabilities = self.calibration.probabilities(_scores(self.estimator, X))
+        except Exception as error:  # each library has its own errors
+            raise InputError(f"{type(self.estimator).__name__} refused the rows: {error!s:.400}") from error
         if not np.isfinite(probabilities).all():
             raise InputError(f"{type(self.estimator).__name__} gave probabilities that are not numbers.")
-        return in_all_classes(probabilities, self.seen, self.n_classes)
-
-    def to_data(self) -> PlainData:
-        parts = {"encoder": self.encoder, "calibration": self.calibration}
-        return {**vars(self), **{name: part and part.to_data() for name, part in parts.items()}}
-
-    @classmethod
-    def from_data(cls, data: PlainData) -> Self:
-        encoder = data["encoder"] and DenseEncoder.from_data(data["encoder"])
-        calibration = data["calibration"] and Calibration.from_data(data["calibration"])
-        return cls(data["estimator"], encoder, calibration, data["seen"], data["n_classes"])
+        factors = np.ones(1) if self.untilt is None else self.untilt
+        return reweighted(in_all_classes(probabilities, self.seen, self.n_classes), factors)
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class TrainingSet:
     """What one `fit` is given. `codes` number the classes that are in `y`."""
 
     X: Any
@@ -61,9 +64,9 @@ class Lesson:
     extras: dict[str, Array]  # further arguments that have a value for each row
     seed: int
 
-    def __getitem__(self, rows: Ints) -> "Lesson":
+    def __getitem__(self, rows: Ints) -> "TrainingSet":
         extras = {name: values[rows] for name, values in self.extras.items()}
-        return Lesson(_safe_indexing(self.X, rows), self.y[rows], self.codes[rows], extras, self.seed)
+        return TrainingSet(take(self.X, rows), self.y[rows], self.codes[rows], extras, self.seed)
 
     def weights(self, rows: Ints) -> Floats:
         return self.extras["sample_weight"][rows] if "sample_weight" in self.extras else np.ones(len(rows))
@@ -73,31 +76,33 @@ class Lesson:
 
 
 class EstimatorLearner(Learner):
-    """Hands an estimator numbers that it can read, or the user's own table if it prepares columns itself."""
+    """Hands an estimator the user's own table if it can read that, and otherwise plain numbers."""
 
-    thread_safe = False  # libsvm and liblinear share one random generator between threads
+    thread_safe = False
+    scales = False
 
-    def __init__(self, estimator: Any, *, name: str | None = None, scale: bool = False) -> None:
-        self.estimator, self.scale = estimator, scale
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
         self.final, self.prefix = estimator, ""
         while isinstance(self.final, Pipeline):
             step_name, self.final = self.final.steps[-1]
             self.prefix += f"{step_name}__"
-        self.name = name or type(self.final).__name__
-        self.takes_weights = self._takes("sample_weight")
+        self.name = type(self.final).__name__
+        self.takes_weights = self._takes("sample_weight") and not introspection.resamples(estimator)
 
-    def wants_table(self) -> bool:
-        return any(
-            type(step).__name__.endswith(_COLUMN_STEPS) or not type(step).__module__.startswith("sklearn.")
-            for step in _steps(self.estimator)
-            if hasattr(step, "transform") and not hasattr(step, "predict")
-        )
+    def reads(self, table: Any, labels: Array, new_rows: Any) -> bool:
+        """Whether the estimator can be trained on this table, and then decide the new rows."""
+        try:
+            with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
+                codes = np.unique(labels, return_inverse=True)[1]
+                self._fit_any_labels(TrainingSet(table, labels, codes, {}, 0))[0].predict(new_rows)
+        except Exception:
+            return False
+        return True
 
     def prepare(self, examples: Examples) -> bool:
         """Whether missing values must be filled for the estimator."""
-        steps = list(_steps(self.estimator))
-        imputes = any(type(step).__name__.endswith("Imputer") for step in steps)
-        return not (imputes or all(_allows_nan(step) for step in steps))
+        return not introspection.allows_nan(self.estimator)
 
     def fit(
         self, examples: Examples, shared: bool, rows: Ints, weights: Floats | None, seed: int
@@ -105,16 +110,21 @@ class EstimatorLearner(Learner):
         inputs, encoder = examples.inputs[rows], None
         X = inputs.table
         if X is None:
-            encoder = DenseEncoder.fit(inputs.features, fill=shared, scale=self.scale)
+            encoder = DenseEncoder.fit(inputs.features, fill=shared, scale=self.scales)
             X = encoder.transform(inputs.features)
+        seen, codes = np.unique(examples.labels[rows], return_inverse=True)
         # The user's own labels, so that a parameter such as class_weight={"fraud": 9} keeps its meaning.
-        y = examples.classes[examples.labels[rows]]
-        extras = self._extras(examples, rows, weights)
-        labels, columns = np.unique(y, return_inverse=True)
-        fitted, calibration = self._calibrated(Lesson(X, y, columns, extras, seed))
-        codes = {label: code for code, label in enumerate(examples.classes.tolist())}
-        seen = np.array([codes[label] for label in np.asarray(getattr(fitted, "classes_", labels)).tolist()])
-        return EstimatorModel(fitted, encoder, calibration, seen, len(codes))
+        given = TrainingSet(
+            X, examples.classes[seen][codes], codes, self._extras(examples, rows, weights), seed
+        )
+        fitted, calibration = self._calibrated(given)
+        seen = seen if calibration else seen[np.argsort(_sorted_classes(fitted, len(seen)))]
+        model = EstimatorModel(fitted, encoder, calibration, seen, len(examples.classes))
+        if calibration or not introspection.rebalances(self.estimator):
+            return model
+        some = np.arange(0, len(rows), len(rows) // _TILT_ROWS + 1)
+        shares = np.bincount(examples.labels[rows], weights, len(examples.classes))
+        return replace(model, untilt=_untilt(model.probabilities(inputs[some]), given.weights(some), shares))
 
     def _takes(self, argument: str) -> bool:
         return bool(has_fit_parameter(self.final, argument))
@@ -128,64 +138,92 @@ class EstimatorLearner(Learner):
             extras["privileged"] = DenseEncoder.fit(privileged, scale=False).transform(privileged)
         return extras
 
-    def _calibrated(self, lesson: Lesson) -> tuple[Any, Calibration | None]:
-        fitted = self._fit(lesson)
+    def _calibrated(self, given: TrainingSet) -> tuple[Any, Calibration | None]:
+        fitted, given = self._fit_any_labels(given)
         if hasattr(fitted, "predict_proba"):
             return fitted, None
-        return fitted, lesson.calibration(*self._held_out_scores(lesson))
+        return fitted, given.calibration(*self._held_out_scores(given))
 
-    def _fit(self, lesson: Lesson) -> Any:
-        estimator = clone(self.estimator)
-        for name, value in estimator.get_params().items():
-            if name.endswith("random_state") and value is None:
-                estimator.set_params(**{name: lesson.seed})
-            elif name.endswith("n_jobs") and (value == -1 or self._is_all_cores(value)):
-                estimator.set_params(**{name: 1})  # the backtest already runs one fit on each core
+    def _fit_any_labels(self, given: TrainingSet) -> tuple[Any, TrainingSet]:
+        """Some estimators, such as XGBoost's, take no labels but 0, 1, 2, ..."""
+        with _one_at_a_time() if not self.thread_safe else nullcontext():
+            try:
+                return self._fit(given), given
+            except ValueError as error:
+                if np.array_equal(given.y, given.codes) or "class" not in str(error).lower():
+                    raise
+                numbered = replace(given, y=given.codes)
+                return self._fit(numbered), numbered
+
+    def _fit(self, given: TrainingSet) -> Any:
+        estimator, watching = introspection.for_backtest(self.estimator, given.seed), {}
+        if introspection.stops_early(estimator):
+            watched = _dealt(given, _WATCHED_PART) == 0
+            watching["eval_set"] = [(take(given.X, np.flatnonzero(watched)), given.y[watched])]
+            given = given[np.flatnonzero(~watched)]
+        extras = {self.prefix + name: value for name, value in given.extras.items()}
         with config_context(enable_metadata_routing=False):
-            return estimator.fit(
-                lesson.X, lesson.y, **{self.prefix + name: value for name, value in lesson.extras.items()}
-            )
+            estimator.fit(given.X, given.y, **extras, **watching)
+        return estimator
 
-    def _is_all_cores(self, n_jobs: int | None) -> bool:
-        return n_jobs is None and not type(self.final).__module__.startswith("sklearn.")
-
-    def _held_out_scores(self, lesson: Lesson) -> tuple[Ints, Floats]:
+    def _held_out_scores(self, given: TrainingSet) -> tuple[Ints, Floats]:
         """Some rows, and their scores from models that did not see them."""
-        counts, everything = np.bincount(lesson.codes), np.arange(len(lesson.y))
-        order = np.lexsort((np.random.default_rng(lesson.seed).random(len(everything)), lesson.codes))
-        thirds = np.empty_like(everything)
-        thirds[order] = everything % 3
-        thirds[counts[lesson.codes] < 2] = -1  # every class must be among the training rows
+        counts, everything = np.bincount(given.codes), np.arange(len(given.y))
+        thirds = _dealt(given, 3)
         plans = [(thirds != third, thirds == third) for third in range(1 if counts.min() >= 300 else 3)]
         plans = [plan for plan in plans if plan[1].any()] or [
             (thirds < 0, thirds < 0)
-        ]  # no row can be spared
+        ]  # if no row can be spared
         scores = [
-            _scores(self._fit(lesson[everything[train]]), lesson[everything[test]].X) for train, test in plans
+            _scores(self._fit_any_labels(given[everything[train]])[0], take(given.X, everything[test]))
+            for train, test in plans
         ]
         return np.concatenate([everything[test] for _, test in plans]), np.concatenate(scores)
 
 
+@contextmanager
+def _one_at_a_time() -> Iterator[None]:
+    """libsvm and liblinear share one random generator between threads, and a Dask worker may run several.
+
+    Libraries also log their rounds to standard output, where a command's results go.
+    """
+    with _TURN, redirect_stdout(io.StringIO()):
+        yield
+
+
+def _dealt(given: TrainingSet, parts: int) -> Ints:
+    """Each row's part, at random but evenly within each class. A class's only row is in none, and gets -1."""
+    order = np.lexsort((np.random.default_rng(given.seed).random(len(given.codes)), given.codes))
+    dealt = np.empty(len(order), dtype=np.int64)
+    dealt[order] = np.arange(len(order)) % parts
+    return np.where(np.bincount(given.codes)[given.codes] < 2, -1, dealt)
+
+
+def _sorted_classes(estimator: Any, count: int) -> Ints:
+    """The estimator's columns in the sorted order of their classes."""
+    return (
+        np.argsort(np.asarray(estimator.classes_)[:count])
+        if hasattr(estimator, "classes_")
+        else np.arange(count)
+    )
+
+
 def _scores(estimator: Any, X: Any) -> Floats:
-    if hasattr(estimator, "decision_function"):
-        return np.asarray(estimator.decision_function(X))
-    return np.asarray(np.asarray(estimator.predict(X))[:, None] == estimator.classes_, dtype=np.float64)
+    """In the sorted order of the classes."""
+    if not hasattr(estimator, "decision_function"):
+        return np.asarray(
+            np.reshape(estimator.predict(X), (-1, 1)) == np.sort(estimator.classes_), dtype=np.float64
+        )
+    scores = np.asarray(estimator.decision_function(X))
+    if scores.ndim == 1:
+        return -scores if _sorted_classes(estimator, 2)[0] else scores
+    return scores[:, _sorted_classes(estimator, scores.shape[1])]
 
 
-def _steps(estimator: Any) -> Iterator[Any]:
-    """The transformers and classifiers inside pipelines and wrappers such as GridSearchCV."""
-    if isinstance(estimator, Pipeline):
-        for _, step in estimator.steps:
-            if step not in (None, "passthrough"):
-                yield from _steps(step)
-    elif isinstance(getattr(estimator, "estimator", None), Pipeline):
-        yield from _steps(estimator.estimator)
-    elif isinstance(getattr(estimator, "estimators", None), list):  # voting and stacking
-        for _, member in estimator.estimators:
-            yield from () if isinstance(member, str) else _steps(member)
-    else:
-        yield estimator
-
-
-def _allows_nan(step: Any) -> bool:
-    return hasattr(step, "__sklearn_tags__") and bool(get_tags(step).input_tags.allow_nan)
+def _untilt(probabilities: Floats, weights: Floats, shares: Array) -> Floats:
+    """Factors under which each class's mean probability is its share of the rows. Costs do the tilting later."""
+    factors = np.ones(len(shares))
+    for _ in range(50):
+        means = np.average(reweighted(probabilities, factors), axis=0, weights=weights)
+        factors *= (shares / shares.sum() + 1e-9) / (means + 1e-9)
+    return factors

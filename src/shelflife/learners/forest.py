@@ -68,6 +68,7 @@ class Forest:
             is_sound
             and leaves.max() <= MOST_LEAVES
             and n_outputs > 0
+            and np.isfinite(values).all()
             and ((used >= 0) & (used < width)).all()
         ):
             raise ValueError("its trees are malformed")

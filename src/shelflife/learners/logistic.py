@@ -1,38 +1,53 @@
-"""Logistic regression whose fitted state is plain data."""
+"""Logistic regression on scaled, filled and one-hot columns."""
 
 import warnings
-from typing import Self
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 
-from shelflife._support.arrays import Floats, Ints, PlainData
+from shelflife._support.arrays import Floats, Ints
+from shelflife.learners.base import Examples, Inputs, Learner, in_all_classes
+from shelflife.learners.dense import DenseEncoder
 
 
-class Logistic(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Expects scaled, complete numbers."""
+@dataclass(frozen=True, eq=False)
+class LogisticModel:
+    kind: ClassVar[str] = "logistic"
+    encoder: DenseEncoder
+    weights: Floats
+    offsets: Floats
+    seen: Ints
+    n_classes: int
 
-    def fit(self, X: Floats, y: Ints, sample_weight: Floats | None = None) -> Self:
-        with warnings.catch_warnings():
-            # On near-separable rows the weights keep growing long after the decisions have settled.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            fitted = LogisticRegression(max_iter=300).fit(X, y, sample_weight)
-        self.weights_, self.offsets_ = fitted.coef_.T, fitted.intercept_
-        if len(fitted.classes_) == 2:
-            self.weights_, self.offsets_ = self.weights_ * [0, 1], self.offsets_ * [0, 1]
-        return self
+    def probabilities(self, inputs: Inputs) -> Floats:
+        scores = self.encoder.transform(inputs.features) @ self.weights + self.offsets
+        return in_all_classes(softmax(scores, axis=1), self.seen, self.n_classes)
 
-    def predict_proba(self, X: Floats) -> Floats:
-        return np.asarray(softmax(X @ self.weights_ + self.offsets_, axis=1))
 
-    def to_data(self) -> PlainData:
-        return {"weights": self.weights_, "offsets": self.offsets_}
+class Logistic(Learner):
+    name = "logistic"
+    thread_safe = False  # much of a fit is Python, so processes do better
 
-    @classmethod
-    def from_data(cls, data: PlainData) -> Self:
-        model = cls()
-        model.weights_, model.offsets_ = data["weights"], data["offsets"]
-        return model
+    def fit(
+        self, examples: Examples, shared: Any, rows: Ints, weights: Floats | None, seed: int
+    ) -> LogisticModel:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import LogisticRegression
+
+        features = examples.inputs.features[rows]
+        encoder = DenseEncoder.fit(features)
+        # On near-separable rows the weights keep growing long after the decisions have settled.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            fitted = LogisticRegression(max_iter=300).fit(
+                encoder.transform(features), examples.labels[rows], weights
+            )
+        by_class = np.array([0, 1]) if len(fitted.classes_) == 2 else 1
+        return LogisticModel(
+            encoder,
+            fitted.coef_.T * by_class,
+            fitted.intercept_ * by_class,
+            fitted.classes_,
+            len(examples.classes),
+        )

@@ -1,13 +1,14 @@
 """Fuzzy rules as a learner."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
 
-from shelflife._support.arrays import Floats, Ints, PlainData
-from shelflife.learners.base import Examples, Inputs, Learner, in_all_classes, reweighted
+from shelflife._support.arrays import Floats, Ints
+from shelflife.evaluation.recalibration import reweighted
+from shelflife.learners.base import Examples, Inputs, Learner, in_all_classes
 from shelflife.learners.fuzzy import FuzzyRuleClassifier
 
 
@@ -21,13 +22,6 @@ class RulesModel:
     def probabilities(self, inputs: Inputs) -> Floats:
         tilted = in_all_classes(self.classifier.predict_proba(inputs.features), self.seen, len(self.tilt))
         return reweighted(tilted, 1 / self.tilt)
-
-    def to_data(self) -> PlainData:
-        return {**vars(self), "classifier": self.classifier.to_data()}
-
-    @classmethod
-    def from_data(cls, data: PlainData) -> Self:
-        return cls(FuzzyRuleClassifier.from_data(data["classifier"]), data["seen"], data["tilt"])
 
 
 class Rules(Learner):

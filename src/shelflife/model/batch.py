@@ -3,36 +3,30 @@
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
 from shelflife.cells.names import Names
 from shelflife.data.frames import only, text_of
-from shelflife.model.trained import Decider, check_margin
+from shelflife.model.trained import TrainedModel, check_margin
 
 
 class BatchPrediction:
     """Call it on each batch. It counts the rows, and the categories that training never saw."""
 
-    def __init__(self, decider: Decider, keep: Sequence[str], margin: float) -> None:
+    def __init__(self, model: TrainedModel, keep: Sequence[str], margin: float) -> None:
         check_margin(margin)
-        self.decider, self.keep, self.margin = decider, keep, margin
+        self.model, self.keep, self.margin = model, keep, margin
         self.rows, self.unseen = 0, Counter[str]()
 
     def __call__(self, batch: pl.DataFrame) -> pl.DataFrame:
-        decider = self.decider
-        inputs = decider.inputs(batch)
-        decisions = decider.decide(inputs, margin=self.margin)
+        inputs, classes = self.model.inputs(batch), self.model.recipe.classes
+        decisions = self.model.decide(inputs, margin=self.margin)
         self.rows += len(batch)
-        for position in np.flatnonzero(decider.schema.categorical):
-            name = decider.schema.names[position]
-            self.unseen += {
-                name: int(np.isnan(inputs.features.values[:, position]).sum()) - batch[name].null_count()
-            }
+        self.unseen += {name: int(rows.sum()) for name, rows in inputs.features.unseen.items()}
 
-        names = [f"probability_{text_of(label)}" for label in decider.classes.tolist()]
+        names = [f"probability_{text_of(label)}" for label in classes.tolist()]
         results = [
-            pl.Series("label", decider.classes).gather(decisions.codes),
+            pl.Series("label", classes).gather(decisions.codes),
             *map(pl.Series, names, decisions.probabilities.T),
         ]
         kept = only(

@@ -1,22 +1,26 @@
-"""The one path from rows to decisions, for Python, the command line and HTTP alike."""
+"""A trained model: the one path from rows to decisions, for Python, the command line and HTTP alike."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import polars as pl
 
-from shelflife._support.arrays import Array, Floats, Ints
-from shelflife.data.forms import TableForm, frame_of_rows
-from shelflife.data.frames import as_series, check_length
-from shelflife.data.schema import Schema
+from shelflife._support.arrays import Floats, Ints
+from shelflife._support.progress import Progress
+from shelflife.backtest.engine import Backtest
+from shelflife.backtest.forward import ForwardTests
+from shelflife.backtest.kfold import KFolds
+from shelflife.backtest.policy import Policy, PolicySearch
+from shelflife.data.frames import check_length
 from shelflife.errors import InputError
-from shelflife.evaluation.amounts import checked_amounts
-from shelflife.evaluation.costs import Costs
-from shelflife.evaluation.recalibration import Recalibration
-from shelflife.learners.base import Inputs, Model, reweighted
+from shelflife.evaluation.amounts import checked_amounts, filled
+from shelflife.evaluation.recalibration import reweighted
+from shelflife.learners.base import Inputs, Model
+from shelflife.questions.answers import Unanswered
+from shelflife.questions.forecast import Forecast, make_forecast
+from shelflife.questions.shelf_life import ShelfLife, assess_shelf_life
+from shelflife.study.recipe import Recipe
+from shelflife.study.study import DataSummary, Study
 
 if TYPE_CHECKING:
     from shelflife.learners.fuzzy import FuzzyRuleClassifier
@@ -24,81 +28,78 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
-    """`codes` index the classes, as do the columns of `probabilities`."""
+    """`codes` index the classes, as do the columns of `probabilities`. `amounts` are those that were assumed."""
 
     codes: Ints
     probabilities: Floats
+    amounts: Floats | None
 
 
-@dataclass(frozen=True, eq=False)
-class Decider:
-    """A trained model with all that it needs to decide."""
-
-    schema: Schema
-    classes: Array
-    costs: Costs
-    models: tuple[Model, ...]
-    mix: tuple[float, ...]
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TrainedModel:
+    recipe: Recipe
+    members: tuple[Model, ...]  # one for each member of the policy
     class_weights: Floats  # undo the thinning of the training rows
-    recalibration: Recalibration
-    table_form: TableForm | None = None  # for a pipeline that reads the table itself
-    amount_column: str | None = None
-    typical_amount: float | None = None  # stands in for a missing amount; None if costs have no amounts
+    policy: Policy
+    forecast: Forecast | Unanswered  # unanswered only after rules were edited by hand
+    shelf_life: ShelfLife | Unanswered
+    data: DataSummary
+
+    @classmethod
+    def train(cls, study: Study, n_jobs: int | None, progress: Progress | None = None) -> Self:
+        backtest = Backtest(study, n_jobs, progress)
+        search = PolicySearch(ForwardTests(backtest))
+        return cls(
+            recipe=study.recipe,
+            forecast=make_forecast(search, KFolds.of(backtest)),
+            shelf_life=assess_shelf_life(search.forward),
+            members=tuple(search.train()),
+            class_weights=study.class_weights,
+            policy=search.policy,
+            data=study.summary(),
+        )
 
     @property
     def rules(self) -> "FuzzyRuleClassifier | None":
         """The rule classifier, if this is a fuzzy model."""
-        return getattr(self.models[0], "classifier", None)
-
-    def with_spellings(self, spellings: Mapping[str, str]) -> "Decider":
-        """Remember how the training file spelled numbers and dates, for files that leave it open."""
-        columns = tuple(
-            replace(column, spelling=spellings.get(column.name)) for column in self.schema.columns
-        )
-        return replace(self, schema=replace(self.schema, columns=columns))
+        return getattr(self.members[0], "classifier", None)
 
     def inputs(self, table: Any, owner: str = "the model") -> Inputs:
-        """Encode a frame or an array."""
-        features = self.schema.encode(table, owner)
-        return Inputs(features, self.table_form and self.table_form.restore(table, self.schema))
-
-    def inputs_of_rows(self, rows: Sequence[Mapping[str, Any]], encoded: Sequence[Sequence[float]]) -> Inputs:
-        """The same for JSON rows, each already checked and encoded by `schema.encode_row`."""
-        features = self.schema.stack(encoded)
-        if self.table_form is None:
-            return Inputs(features)
-        frame = frame_of_rows(rows, features.values, self.schema)
-        return Inputs(features, self.table_form.restore(frame, self.schema))
+        """Encode a frame, an array or `Records`."""
+        schema, form = self.recipe.schema, self.recipe.form
+        return Inputs(schema.encode(table, owner), form and form.restore(schema.select(table), schema))
 
     def probabilities(self, inputs: Inputs) -> Floats:
         if not len(inputs):
-            return np.empty((0, len(self.classes)))
-        each = [model.probabilities(inputs) for model in self.models]
-        if self._thinned:
+            return np.empty((0, len(self.recipe.classes)))
+        each = [member.probabilities(inputs) for member in self.members]
+        if self.data.rows_used < self.data.rows:
             each = [reweighted(probabilities, self.class_weights) for probabilities in each]
-        return self.recalibration(np.asarray(sum(share * p for share, p in zip(self.mix, each, strict=True))))
+        mean = np.asarray(
+            sum(member.weight * own for member, own in zip(self.policy.members, each, strict=True))
+        )
+        if not np.isfinite(mean).all():
+            raise InputError("The model cannot score a row: look for a number far out of range.")
+        return self.policy.recalibration(mean)
 
     def decide(self, inputs: Inputs, amounts: Any = None, margin: float = 0.0) -> Decisions:
         """The decisions of least expected cost. See `Costs.decide` for the safety margin."""
         check_margin(margin)
-        probabilities = self.probabilities(inputs)
-        return Decisions(
-            self.costs.decide(probabilities, self.amounts(inputs, amounts), margin), probabilities
-        )
+        probabilities, amounts = self.probabilities(inputs), self._amounts(inputs, amounts)
+        return Decisions(self.recipe.costs.decide(probabilities, amounts, margin), probabilities, amounts)
 
-    def amounts(self, inputs: Inputs, given: Any = None) -> Floats | None:
+    def _amounts(self, inputs: Inputs, given: Any) -> Floats | None:
         """Each row's factor on the cost of a miss: as given, else from its column, else the typical one."""
+        recipe, name = self.recipe, str(self.recipe.roles.amount)
         if given is not None:
             check_length(len(inputs), len(given), "amounts")
-            return checked_amounts(as_series(given, "amounts"), self.typical_amount or 1.0)
-        if self.amount_column in self.schema.by_name:
-            values = inputs.features.values[:, self.schema.names.index(str(self.amount_column))]
-            return checked_amounts(pl.Series(self.amount_column, values), self.typical_amount)
-        return None if self.typical_amount is None else np.full(len(inputs), self.typical_amount)
-
-    @cached_property
-    def _thinned(self) -> bool:
-        return bool(np.ptp(self.class_weights))
+            return filled(checked_amounts(given, "amounts"), recipe.typical_amount or 1.0)
+        if recipe.typical_amount is None:
+            return None
+        if recipe.roles.amount not in recipe.schema.by_name:
+            return np.full(len(inputs), recipe.typical_amount)
+        own = inputs.features.values[:, recipe.schema.names.index(name)]
+        return filled(checked_amounts(own, name), recipe.typical_amount)
 
 
 def check_margin(margin: float) -> None:

@@ -10,9 +10,9 @@ import numpy as np
 from shelflife._support.arrays import Floats, Ints
 from shelflife.backtest.engine import Split
 from shelflife.backtest.kfold import KFolds
-from shelflife.backtest.scoring import row_losses
 from shelflife.data.folds import even_cuts, ordered_folds
 from shelflife.data.spans import Span
+from shelflife.evaluation.predictions import Predictions
 from shelflife.study.study import Study
 
 Outcome = Literal["blocks disagree", "no better", "better", "worse"]
@@ -40,7 +40,7 @@ def check_blocks(
 ) -> tuple[tuple[BlockCheck, ...], tuple[BlockCheck, ...]]:
     """The within-block checks and the next-block checks, for each count of blocks that the table allows."""
     study = kfolds.backtest.study
-    baseline = row_losses(study, np.arange(len(study)), kfolds.ordered_probabilities("window"))
+    baseline = kfolds.in_order("window")
     within: list[BlockCheck] = []
     following: list[BlockCheck] = []
     for count in block_counts:
@@ -67,7 +67,7 @@ def _blocks(study: Study, count: int, overlap: float) -> list[tuple[int, int]]:
 
 def _inside(study: Study, start: int, stop: int) -> list[Split]:
     rows = np.arange(start, stop)
-    groups = None if study.groups is None or study.groups_recur else study.groups[rows]
+    groups = None if study.whole_groups is None else study.whole_groups[rows]
     folds = ordered_folds([study.timeline.times[rows]], [_INNER_FOLDS], groups)
     return [Split(rows[folds != fold], rows[folds == fold]) for fold in np.unique(folds) if folds.any()]
 
@@ -83,17 +83,18 @@ def _onwards(study: Study, blocks: list[tuple[int, int]], periodic: bool) -> lis
     return plan
 
 
-def _check(kfolds: KFolds, plan: list[list[Split]], baseline: Floats, count: int, window: Span) -> BlockCheck:
-    study = kfolds.backtest.study
+def _check(
+    kfolds: KFolds, plan: list[list[Split]], baseline: Predictions, count: int, window: Span
+) -> BlockCheck:
     results = iter(
         kfolds.backtest.predict([split for splits in plan for split in splits], "window", keep=False)
     )
     own, full, masses = [], [], []
     for splits in plan:
-        rows = np.concatenate([split.test for split in splits])
-        own.append(study.mean(rows, row_losses(study, rows, np.vstack([next(results) for _ in splits]))))
-        full.append(study.mean(rows, baseline[rows]))
-        masses.append(study.weights(rows).sum())
+        same_rows = baseline[np.concatenate([split.test for split in splits])]
+        own.append(Predictions.joined([next(results) for _ in splits]).loss)
+        full.append(same_rows.loss)
+        masses.append(same_rows.weights.sum())
     loss, all_history = (float(np.average(losses, weights=masses)) for losses in (own, full))
     return BlockCheck(outcome_of(np.array(own), np.array(full)), count, window, loss, all_history, tuple(own))
 

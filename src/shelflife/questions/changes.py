@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import chdtrc, xlogy
 
 from shelflife._support.arrays import Floats, Ints
-from shelflife.data.schema import Column
+from shelflife.data.column import Column
 from shelflife.learners.fuzzy import entropy_cuts
 from shelflife.study.study import Study
 
@@ -73,7 +73,7 @@ def find_changes(study: Study) -> Changes:
                 / np.maximum(table.sum(axis=(0, 2)), 1)[:, None]
             )
             shown = (
-                study.costs.positive
+                study.recipe.costs.positive
                 if n_classes == 2
                 else int(np.abs(table - expected).sum(axis=(0, 1)).argmax())
             )
@@ -86,7 +86,7 @@ def find_changes(study: Study) -> Changes:
 
     shares = _crossed(late, np.zeros_like(late), labels, (2, 1, n_classes))[:, 0] * study.class_weights
     shares /= shares.sum(axis=1, keepdims=True)
-    shown = study.costs.positive if n_classes == 2 else int(np.abs(shares[1] - shares[0]).argmax())
+    shown = study.recipe.costs.positive if n_classes == 2 else int(np.abs(shares[1] - shares[0]).argmax())
     return Changes(
         study.classes.tolist()[shown],
         *shares[:, shown].tolist(),

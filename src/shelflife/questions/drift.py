@@ -8,10 +8,10 @@ from scipy.special import stdtr
 
 from shelflife._support.arrays import Floats
 from shelflife.backtest.kfold import KFolds
-from shelflife.backtest.scoring import Judged, row_scores
 from shelflife.data.folds import even_cuts
+from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import Roc
-from shelflife.evaluation.statistics import block_means, chance_above_zero
+from shelflife.evaluation.statistics import Paired
 
 DriftTest = Literal["permutation", "paired"]
 
@@ -45,40 +45,38 @@ class Drift:
 
 def assess_drift(kfolds: KFolds, test: DriftTest) -> Drift:
     study = kfolds.backtest.study
-    rows = np.arange(len(study))
-    ordered = Judged(study, kfolds.ordered_probabilities("drift"))
-    ordered_scores = row_scores(study, rows, ordered.probabilities)
-    observed = study.mean(rows, ordered_scores)
+    ordered = kfolds.in_order("drift").at_best_threshold()
+    observed = ordered.mean(ordered.scores)
 
-    first: Judged | None = None
+    first: Predictions | None = None
     scores: list[float] = []
     losses: list[float] = []
-    score_sums, loss_sums = np.zeros(len(rows)), np.zeros(len(rows))
+    score_sums, loss_sums = np.zeros(len(study)), np.zeros(len(study))
     p_value: float | None = None
     while p_value is None:
         wanted = range(len(scores), max(len(scores) + 1, _FEWEST_REPEATS if test == "permutation" else 1))
-        for probabilities in kfolds.random_probabilities(wanted, "drift"):
-            judged = Judged(study, probabilities)
-            first = first or judged
-            each_score, each_loss = row_scores(study, rows, probabilities), judged.losses()
-            score_sums += each_score
-            loss_sums += each_loss
-            scores.append(study.mean(rows, each_score))
-            losses.append(study.mean(rows, each_loss))
+        for shuffled in map(Predictions.at_best_threshold, kfolds.at_random(wanted, "drift")):
+            first = first or shuffled
+            score_sums += shuffled.scores
+            loss_sums += shuffled.losses
+            scores.append(shuffled.mean(shuffled.scores))
+            losses.append(shuffled.loss)
         p_value = _settled_p_value(observed, np.array(scores)) if test == "permutation" else 1.0
     assert first is not None
 
-    bounds = even_cuts(study.timeline.edges, _PAIRED_BLOCKS)
-    harm = block_means(study, rows, ordered_scores - score_sums / len(scores), bounds)
+    harm = ordered.block_means(
+        ordered.scores - score_sums / len(scores), even_cuts(study.timeline.edges, _PAIRED_BLOCKS)
+    )
     # Each block trains the models of the others, so every pair of rows counts twice in the mean.
-    paired = chance_above_zero(harm, inflation=2)
+    paired = Paired(harm, inflation=2).p_value
     p_value = paired if test == "paired" else p_value
     detected = p_value <= SIGNIFICANCE
 
-    ordered_losses = ordered.losses()
-    ordered_loss, random_loss = study.mean(rows, ordered_losses), float(np.mean(losses))
-    folds = [np.flatnonzero(kfolds.folds == fold) for fold in np.unique(kfolds.folds)]
-    promised = ordered.losses(kfolds.folds) if detected else first.losses(kfolds.shuffled(0))
+    ordered_loss, random_loss = ordered.loss, float(np.mean(losses))
+    folds = [kfolds.folds == fold for fold in np.unique(kfolds.folds)]
+    promised = (
+        ordered.at_best_threshold(kfolds.folds) if detected else first.at_best_threshold(kfolds.shuffled(0))
+    )
     return Drift(
         detected=detected,
         matters=detected and ordered_loss > (1 + MATERIAL_GAP) * random_loss,
@@ -90,11 +88,11 @@ def assess_drift(kfolds: KFolds, test: DriftTest) -> Drift:
         gap=ordered_loss - random_loss,
         relative_gap=ordered_loss / random_loss - 1 if random_loss else None,
         repeat_losses=tuple(losses),
-        ordered_fold_losses=tuple(study.mean(fold, ordered_losses[fold]) for fold in folds),
-        random_fold_losses=tuple(study.mean(fold, loss_sums[fold]) / len(losses) for fold in folds),
+        ordered_fold_losses=tuple(ordered[fold].loss for fold in folds),
+        random_fold_losses=tuple(ordered[fold].mean(loss_sums[fold]) / len(losses) for fold in folds),
         ordered_roc=ordered.roc(),
         random_roc=first.roc(),
-        rule_loss=study.mean(rows, promised),
+        rule_loss=promised.loss,
     )
 
 

@@ -8,7 +8,7 @@ from shelflife.questions.drift import Drift
 from shelflife.questions.forecast import Forecast
 from shelflife.questions.learning_curve import LearningCurve
 from shelflife.questions.shelf_life import ShelfLife
-from shelflife.questions.window import Window
+from shelflife.questions.window import WindowAdvice
 from shelflife.study.study import DataSummary
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class Findings:
     forecast: Forecast | None
     shelf_life: ShelfLife | Unanswered | None
     learning_curve: LearningCurve | Unanswered | None
-    window: Window | Unanswered | None
+    window: WindowAdvice | Unanswered | None
     changes: "Changes | None"  # looked for only when drift is detected
     data: DataSummary
     model: str

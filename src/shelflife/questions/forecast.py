@@ -6,19 +6,18 @@ nearly full-sized, and right only if nothing moves. The forecast goes from the s
 as the two differ by more than chance.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 import numpy as np
 
-from shelflife._support.arrays import Floats, Ints
+from shelflife._support.arrays import Floats
 from shelflife.backtest.kfold import KFolds
-from shelflife.backtest.policy import Chooser
-from shelflife.backtest.scoring import Judged, best_constant, row_losses
+from shelflife.backtest.policy import PolicySearch
 from shelflife.data.spans import Span
+from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.statistics import reach
-from shelflife.study.study import Study
 
 _HALF_LIFE = 0.15  # of a forward test's weight, as a share of the history
 _DOUBT = 3  # squared standard errors between the forward and the shuffled loss at which each counts half
@@ -53,73 +52,74 @@ class Forecast:
     periods: tuple[Period, ...]
 
 
-def make_forecast(chooser: Chooser, kfolds: KFolds) -> Forecast:
-    forward, study = chooser.forward, chooser.study
-    everything = np.arange(len(study))
-    shuffled = Judged(study, kfolds.random_probabilities(range(1), "forecast")[0]).losses(kfolds.shuffled(0))
-    random_loss = study.mean(everything, shuffled)
-    tests = [
-        (trial.rows, row_losses(study, trial.rows, choice.probabilities(trial)))
-        for trial, choice in zip(forward.trials, chooser.choices, strict=True)
-    ]
-    pooled = [np.concatenate(part) for part in zip(*tests, strict=True)] if tests else [everything, shuffled]
-    row_variance = _row_variance(study, *pooled)
+def make_forecast(search: PolicySearch, kfolds: KFolds) -> Forecast:
+    forward, study = search.forward, search.study
+    shuffled = kfolds.at_random(range(1), "forecast")[0].at_best_threshold(kfolds.shuffled(0))
+    tests = [choice.predictions(trial) for trial, choice in zip(forward.trials, search.choices, strict=True)]
+    pooled = Predictions.joined(tests) if tests else shuffled
+    row_variance = pooled.loss_variance(one_error=study.examples.stakes.max())
 
     # A horizon too short to hold a few errors says little, so its tests run on.
-    enough = _ERRORS_A_PERIOD * row_variance / max(study.mean(*pooled), 1e-150) ** 2
-    lengths = [int(min(max(forward.horizon_end(rows[0]) - rows[0], enough), len(rows))) for rows, _ in tests]
-    tests = [(rows[:length], losses[:length]) for (rows, losses), length in zip(tests, lengths, strict=True)]
-    levels = np.array([study.mean(*test) for test in tests])
-    noise = row_variance / np.array(lengths)
-
-    loss, variance, freedom = random_loss, row_variance / len(study), len(study)
+    enough = _ERRORS_A_PERIOD * row_variance / max(pooled.loss, 1e-150) ** 2
+    tests = [
+        test[: int(min(max(forward.horizon_end(origin) - origin, enough), len(test)))]
+        for origin, test in zip(forward.origins, tests, strict=True)
+    ]
+    loss, variance, freedom = shuffled.loss, row_variance / len(study), len(study)
     level = plain_level = None
     if tests:
-        weights = _normalised(forward.recency(forward.trials, _HALF_LIFE) * lengths)
-        level = _robust_mean(levels, weights, np.sqrt(weights @ noise))
-        plain = [
-            study.mean(rows, row_losses(study, rows, trial.probabilities[0, : len(rows)]))
-            for trial, (rows, _) in zip(forward.trials, tests, strict=True)
-        ]
-        plain_level = _robust_mean(np.array(plain), weights, np.sqrt(weights @ noise))
+        levels, lengths = np.array([test.loss for test in tests]), np.array([len(test) for test in tests])
+        weights, noise = forward.recency(forward.trials, _HALF_LIFE) * lengths, row_variance / lengths
+        weights /= weights.sum()
+        plain = np.array(
+            [trial.predictions[0][:n].loss for trial, n in zip(forward.trials, lengths, strict=True)]
+        )
+        level, plain_level = (_robust_mean(own, weights, np.sqrt(weights @ noise)) for own in (levels, plain))
         level_noise = weights**2 @ noise
-        trust = (level - random_loss) ** 2 / ((level - random_loss) ** 2 + _DOUBT * level_noise)
-        loss += trust * (level - random_loss)
+        trust = _trust(level - loss, level_noise)
+        loss += trust * (level - loss)
         freedom = len(levels) - 1
-        # Swings grow with the level, so they are measured on the square-root scale and brought to today's.
-        swings = max(4 * loss * np.sqrt(levels).var(ddof=1) - noise.mean(), 0) if freedom else level**2
-        variance = swings * (1 + weights @ weights) + trust * level_noise + (1 - trust) * variance
-    low, high = _interval(loss, reach(freedom) * np.sqrt(variance + row_variance / forward.horizon_rows))
+        swings = _swings(levels, loss, noise.mean()) if freedom else level**2
+        # The next period's own swing, the past ones' in the level, and the noise of whichever estimate is trusted.
+        variance = swings + swings * (weights @ weights) + trust * level_noise + (1 - trust) * variance
+    horizon_noise = row_variance / forward.horizon_rows
+    low, high = _interval(loss, reach(freedom) * np.sqrt(variance + horizon_noise))
 
-    recency = 0.5 ** ((len(study) - everything) / (_HALF_LIFE * len(study)))
-    constant, constant_loss = best_constant(study, everything, recency)
+    recency = 0.5 ** (np.arange(len(study), 0, -1) / (_HALF_LIFE * len(study)))
+    lately = replace(shuffled, weights=shuffled.weights * recency)
+    constant, moment = lately.best_constant(), study.timeline.moment
     return Forecast(
         loss=float(loss),
         low=low,
         high=high,
         horizon=forward.horizon,
         forward_loss=level,
-        random_loss=random_loss,
+        random_loss=shuffled.loss,
         plain_loss=plain_level,
-        constant_loss=constant_loss,
+        constant_loss=lately.deciding(constant).loss,
         constant_label=study.classes.tolist()[constant],
-        unscored_rows=round(study.weights(everything[: min(forward.origins, default=len(study))]).sum()),
+        unscored_rows=round(shuffled.weights[: min(forward.origins, default=len(study))].sum()),
         periods=tuple(
-            _period(study, rows, value, constant)
-            for (rows, _), value in zip(tests, levels.tolist(), strict=True)
+            Period(
+                moment(origin),
+                moment(origin + len(test) - 1),
+                round(test.weights.sum()),
+                test.loss,
+                test.deciding(constant).loss,
+            )
+            for origin, test in zip(forward.origins, tests, strict=True)
         ),
     )
 
 
-def _row_variance(study: Study, rows: Ints, losses: Floats) -> float:
-    """n times the variance of a mean over n rows. One error is added, so that none seen is not certainty."""
-    weights = study.weights(rows) / study.weights(rows).mean()
-    one_error = (study.typical_stakes * study.class_weights / study.weights(rows).mean()).max()
-    return float((np.sum((weights * (losses - study.mean(rows, losses))) ** 2) + one_error**2) / len(rows))
+def _trust(difference: float, variance: float) -> float:
+    """How far to go from the shuffled loss toward the forward one: d² / (d² + 3·se²)."""
+    return difference**2 / (difference**2 + _DOUBT * variance)
 
 
-def _normalised(weights: Floats) -> Floats:
-    return np.asarray(weights / weights.sum())
+def _swings(levels: Floats, loss: float, noise: float) -> float:
+    """The variance between periods beyond their noise, at today's level: var(x) ≈ 4·x·var(√x)."""
+    return float(max(4 * loss * np.sqrt(levels).var(ddof=1) - noise, 0))
 
 
 def _robust_mean(values: Floats, weights: Floats, least_scale: float) -> float:
@@ -140,11 +140,3 @@ def _interval(loss: float, margin: float) -> tuple[float, float]:
     """Even on the square-root scale: a loss cannot fall below zero, and has more room above than below."""
     step = margin / (2 * np.sqrt(max(loss, margin / 4)))
     return float(max(np.sqrt(loss) - step, 0) ** 2), float((np.sqrt(loss) + step) ** 2)
-
-
-def _period(study: Study, rows: Ints, loss: float, constant: int) -> Period:
-    constant_costs = study.costs.incurred(
-        study.labels[rows], np.full(len(rows), constant), study.amounts_of(rows)
-    )
-    moments = (study.timeline.moment(rows[0]), study.timeline.moment(rows[-1]))
-    return Period(*moments, round(study.weights(rows).sum()), loss, study.mean(rows, constant_costs))

@@ -5,7 +5,6 @@ in number, so the curve is fitted to them. Taken from the newest rows they show 
 """
 
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -14,9 +13,9 @@ from shelflife._support.arrays import Floats, Ints
 from shelflife._support.plain import INTERNAL
 from shelflife.backtest.engine import Split
 from shelflife.backtest.kfold import KFolds
-from shelflife.backtest.scoring import Judged, row_losses, row_scores
 from shelflife.errors import InputError
-from shelflife.evaluation.statistics import block_means, chance_above_zero
+from shelflife.evaluation.predictions import Predictions
+from shelflife.evaluation.statistics import Paired
 from shelflife.questions.answers import Estimate, Unanswered
 from shelflife.study.study import Study
 
@@ -136,23 +135,22 @@ def assess_learning_curve(
     if n_folds < 2 or len(shares) < 2:
         return Unanswered(f"A learning curve needs at least {4 * _FEWEST_ROWS} rows to train on.")
 
-    lots = [_lots(study, train, backtest.rng(_SUBSETS, fold)) for fold, train in enumerate(trains)]
+    draws = [_draws(study, train, backtest.rng(_SUBSETS, fold)) for fold, train in enumerate(trains)]
     spread = [
-        [Split(train[lot < share], test) for train, lot, test in zip(trains, lots, tests, strict=True)]
+        [Split(train[draw < share], test) for train, draw, test in zip(trains, draws, tests, strict=True)]
         for share in shares
     ]
     newest = [Split(trains[-1][-len(splits[-1].train) :], tests[-1]) for splits in spread]
     results = backtest.predict([*newest, *(split for splits in spread for split in splits)], "learning curve")
     back_in_order = np.argsort(np.concatenate(tests))
     measured = [
-        np.vstack(results[start : start + n_folds])[back_in_order]
+        Predictions.joined(results[start : start + n_folds])[back_in_order]
         for start in range(len(newest), len(results), n_folds)
     ]
     sizes = [round(np.mean([study.size(split.train) for split in splits])) for splits in spread]
     freshness, fresher_helps = _freshness(study, newest, results, measured)
 
-    bounds = np.linspace(0, len(rows), _BLOCKS + 1).astype(int).tolist()
-    half_scores = row_scores(study, rows, measured[-1])
+    half = measured[-1]
     counts, fitted = [n_folds] * len(sizes), [True] * len(sizes)
     for scheme in (
         *(kfolds.in_first_time(k) for k in (2, 3) if k < n_folds),
@@ -160,17 +158,17 @@ def assess_learning_curve(
     ):
         count = int(scheme.folds.max()) + 1
         if count > 1:
-            measured.append(scheme.ordered_probabilities("learning curve"))
-            harm = block_means(study, rows, row_scores(study, rows, measured[-1]) - half_scores, bounds)
+            measured.append(scheme.in_order("learning curve"))
+            harm = half.block_means(measured[-1].scores - half.scores, _BLOCKS)
             fitted.append(scheme is kfolds or harm.mean() <= 0)
             sizes.append(round(study.size(rows) * (count - 1) / count))
             counts.append(count)
 
-    losses = np.array([block_means(study, rows, Judged(study, p).losses(), bounds) for p in measured])
-    masses = np.array([study.weights(rows[start:stop]).sum() for start, stop in pairwise(bounds)])
+    losses = np.array([own.block_means(own.at_best_threshold().losses, _BLOCKS) for own in measured])
+    masses = np.array([block.sum() for block in np.array_split(half.weights, _BLOCKS)])
     rng = backtest.rng(_BOOTSTRAP)
-    draws = masses * np.vstack([np.ones(_BLOCKS), rng.exponential(size=(_DRAWS, _BLOCKS))])
-    means = draws @ losses.T / draws.sum(axis=1, keepdims=True)
+    resampled = masses * np.vstack([np.ones(_BLOCKS), rng.exponential(size=(_DRAWS, _BLOCKS))])
+    means = resampled @ losses.T / resampled.sum(axis=1, keepdims=True)
     curves = _fit_curves(np.array(sizes)[fitted], means[:, fitted], rng)
     size = study.size(rows)
     gain, low, high = _with_range(
@@ -200,27 +198,26 @@ def assess_learning_curve(
     )
 
 
-def _lots(study: Study, train: Ints, rng: np.random.Generator) -> Floats:
+def _draws(study: Study, train: Ints, rng: np.random.Generator) -> Floats:
     """A number in [0, 1) for each row, even within each class, so that subsets nest and keep rare classes."""
-    lots, labels = np.empty(len(train)), study.labels[train]
+    draws, labels = np.empty(len(train)), study.labels[train]
     for code in np.unique(labels):
         members = np.flatnonzero(labels == code)
-        lots[members] = rng.permutation(len(members)) / len(members)
-    return lots
+        draws[members] = rng.permutation(len(members)) / len(members)
+    return draws
 
 
 def _freshness(
-    study: Study, newest: list[Split], results: list[Floats], spread: list[Floats]
+    study: Study, newest: list[Split], results: list[Predictions], spread: list[Predictions]
 ) -> tuple[tuple[Freshness, ...], bool]:
     test = newest[0].test
     pairs = [(fresh, everywhere[test]) for fresh, everywhere in zip(results, spread, strict=False)]
     points = tuple(
-        Freshness(study.size(split.train), *(study.mean(test, row_losses(study, test, p)) for p in pair))
+        Freshness(study.size(split.train), *(own.loss for own in pair))
         for split, pair in zip(newest, pairs, strict=True)
     )
-    gains = sum(row_scores(study, test, old) - row_scores(study, test, fresh) for fresh, old in pairs)
-    bounds = np.linspace(0, len(test), min(10, len(test)) + 1).astype(int).tolist()
-    clear = chance_above_zero(block_means(study, test, np.asarray(gains), bounds)) < 0.01
+    gains = np.sum([old.scores - fresh.scores for fresh, old in pairs], axis=0)
+    clear = Paired(results[0].block_means(gains, 10)).p_value < 0.01
     return points, clear and sum(p.newest_loss for p in points) < 0.9 * sum(p.spread_loss for p in points)
 
 

@@ -13,12 +13,11 @@ from scipy.optimize import isotonic_regression
 
 from shelflife._support.arrays import Floats, Ints
 from shelflife.backtest.engine import Split
-from shelflife.backtest.forward import Forward
-from shelflife.backtest.scoring import row_losses, row_scores
+from shelflife.backtest.forward import ForwardTests
 from shelflife.data.spans import Span
+from shelflife.evaluation.predictions import Predictions
 from shelflife.questions.answers import Unanswered
 
-DEFAULT_TOLERANCE = 0.1
 _TRAINING_SHARE = 0.3
 _PIECES = 4  # of each test block; pieces are what the bootstrap draws
 _CLOSER = 5  # a second look, this much closer, when a model spoils within one block
@@ -58,8 +57,8 @@ class _Pairs:
     stale: Floats
 
 
-def assess_shelf_life(forward: Forward, tolerance: float) -> ShelfLife | Unanswered:
-    study = forward.study
+def assess_shelf_life(forward: ForwardTests) -> ShelfLife | Unanswered:
+    study, tolerance = forward.study, forward.study.recipe.settings.tolerance
     size = round(_TRAINING_SHARE * len(study))
     starts = [start for start in forward.origins if len(forward.history(start)) >= 0.8 * size]
     if len(starts) < 3:
@@ -94,8 +93,8 @@ def assess_shelf_life(forward: Forward, tolerance: float) -> ShelfLife | Unanswe
     return closer if closer.keeps and is_believable else result
 
 
-def _newest(forward: Forward, size: int, plans: list[tuple[int, int, int]]) -> list[Floats]:
-    """For each (origin, start, stop): probabilities for start:stop from the newest rows known at the origin."""
+def _newest(forward: ForwardTests, size: int, plans: list[tuple[int, int, int]]) -> list[Predictions]:
+    """For each (origin, start, stop): predictions for start:stop from the newest rows known at the origin."""
     splits = [
         Split(forward.history(origin, stop)[-size:], np.arange(start, stop)) for origin, start, stop in plans
     ]
@@ -103,33 +102,27 @@ def _newest(forward: Forward, size: int, plans: list[tuple[int, int, int]]) -> l
 
 
 def _paired(
-    forward: Forward,
+    forward: ForwardTests,
     compared: list[tuple[int, tuple[int, int], int]],
-    fresh: list[Floats],
-    stale: list[Floats],
+    fresh: list[Predictions],
+    stale: list[Predictions],
 ) -> _Pairs:
     study = forward.study
 
-    def sums(start: int, stop: int, probabilities: Floats) -> Floats:
-        rows = np.arange(start, stop)
-        piece = np.arange(len(rows)) * _PIECES // len(rows)
-        figures = (
-            score(study, rows, probabilities) * study.weights(rows) for score in (row_losses, row_scores)
+    def sums(own: Predictions) -> Floats:
+        piece = np.arange(len(own)) * _PIECES // len(own)
+        return np.column_stack(
+            [np.bincount(piece, each * own.weights, _PIECES) for each in (own.losses, own.scores)]
         )
-        return np.column_stack([np.bincount(piece, figure, _PIECES) for figure in figures])
 
-    spans = [span for _, span, _ in compared]
     return _Pairs(
         float(np.mean([study.timeline.between(old, start).length for _, (start, _), old in compared])),
         np.concatenate([block * _PIECES + np.arange(_PIECES) for block, _, _ in compared]),
-        *(
-            np.vstack([sums(*span, p) for span, p in zip(spans, side, strict=True)])
-            for side in (fresh, stale)
-        ),
+        *(np.vstack(list(map(sums, side))) for side in (fresh, stale)),
     )
 
 
-def _summary(forward: Forward, pairs: list[_Pairs], tolerance: float) -> ShelfLife:
+def _summary(forward: ForwardTests, pairs: list[_Pairs], tolerance: float) -> ShelfLife:
     timeline, unit = forward.study.timeline, forward.study.timeline.unit
     n_pieces = max(int(pair.pieces.max()) for pair in pairs) + 1
     # A Bayesian bootstrap: no draw can lose all the pieces of an age. The first row is the data as they are.

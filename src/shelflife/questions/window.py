@@ -8,10 +8,9 @@ import numpy as np
 
 from shelflife.backtest.forward import MEMORIES
 from shelflife.backtest.kfold import KFolds
-from shelflife.backtest.policy import Choice, Chooser, Policy, PolicyKind
-from shelflife.backtest.scoring import row_losses
+from shelflife.backtest.policy import Policy, PolicyKind, PolicySearch
 from shelflife.data.spans import Span
-from shelflife.evaluation.statistics import reach, standard_error
+from shelflife.evaluation.statistics import Paired
 from shelflife.questions.answers import Unanswered
 from shelflife.questions.blocks import BlockCheck, check_blocks
 
@@ -31,7 +30,7 @@ class PolicyResult:
 
 
 @dataclass(frozen=True)
-class Window:
+class WindowAdvice:
     """`policy` is what `AdaptiveClassifier` would train. Under "cannot tell" that is all history."""
 
     advice: PolicyKind | Literal["cannot tell"]
@@ -42,27 +41,26 @@ class Window:
 
 
 def assess_window(
-    chooser: Chooser, kfolds: KFolds, block_counts: Sequence[int], overlap: float, periodic: bool
-) -> Window | Unanswered:
-    forward, study = chooser.forward, chooser.study
+    search: PolicySearch, kfolds: KFolds, block_counts: Sequence[int], overlap: float, periodic: bool
+) -> WindowAdvice | Unanswered:
+    forward = search.forward
     if len(forward.trials) < 3:
         return Unanswered("Comparing ways to use history needs more distinct times, or a smaller gap.")
     losses = []
-    for trial, choice in zip(forward.trials, chooser.choices, strict=True):
-        mixes = [*np.eye(len(MEMORIES)), chooser.blend(chooser.evidence(trial))]
-        each = (Choice(mix, choice.recalibration).probabilities(trial) for mix in mixes)
-        losses.append([study.mean(trial.rows, row_losses(study, trial.rows, p)) for p in each])
+    for trial, choice in zip(forward.trials, search.choices, strict=True):
+        mixes = [*np.eye(len(MEMORIES)), search.blend(search.evidence(trial))]
+        losses.append([trial.blended(mix, choice.recalibration).loss for mix in mixes])
 
     names: list[tuple[PolicyKind, Span | None]] = [(memory.kind, forward.span(memory)) for memory in MEMORIES]
     if forward.backtest.learner.blendable:
         names.append(("blend", None))
     by_policy, policies = np.array(losses).T, []
     for (kind, span), own in zip(names, by_policy, strict=False):
-        changes = own - by_policy[0]
-        change, margin = float(changes.mean()), reach(len(changes) - 1) * standard_error(changes)
+        changes = Paired(own - by_policy[0])
+        change, margin = changes.mean, changes.margin
         policies.append(PolicyResult(kind, span, float(own.mean()), change, change - margin, change + margin))
 
     open_question = min(policy.low for policy in policies) < -_WORTH_FINDING * policies[0].loss
-    advice = "cannot tell" if chooser.policy.kind == "all" and open_question else chooser.policy.kind
+    advice = "cannot tell" if search.policy.kind == "all" and open_question else search.policy.kind
     checks = check_blocks(kfolds, block_counts, overlap, periodic)
-    return Window(advice, chooser.policy, tuple(policies), *checks)
+    return WindowAdvice(advice, search.policy, tuple(policies), *checks)

@@ -11,7 +11,7 @@ from shelflife.questions.findings import Findings
 from shelflife.questions.forecast import Forecast
 from shelflife.questions.learning_curve import LearningCurve
 from shelflife.questions.shelf_life import ShelfLife
-from shelflife.questions.window import Window
+from shelflife.questions.window import WindowAdvice
 from shelflife.report.words import LossWords, joined, label, number, p_value, percent
 
 Tone = Literal["good", "warning", "bad", "plain"]
@@ -64,7 +64,7 @@ def advice_of(findings: Findings) -> list[str]:
 
 
 def answer_to(
-    found: Drift | Forecast | ShelfLife | LearningCurve | Window | Unanswered, loss: LossWords
+    found: Drift | Forecast | ShelfLife | LearningCurve | WindowAdvice | Unanswered, loss: LossWords
 ) -> Answer:
     match found:
         case Drift():
@@ -75,7 +75,7 @@ def answer_to(
             return _shelf_life(found, loss)
         case LearningCurve():
             return _learning_curve(found, loss)
-        case Window():
+        case WindowAdvice():
             return _window(found, loss)
     return Answer("Cannot tell", found.reason)
 
@@ -226,7 +226,7 @@ def _learning_curve(curve: LearningCurve, loss: LossWords) -> Answer:
     if curve.unused_labels:
         detail += f" The table was thinned: it already has {curve.unused_labels:,} more."
         if curve.more_labels_help == "yes":
-            advice = "Raise --max-rows, to train on labels that you already have."
+            advice = "Raise max_rows= to train on labels that you already have."
     if payoff := curve.payoff:
         word = {"yes": "They pay", "no": "They do not pay", "cannot tell": "They may or may not pay"}[
             payoff.pays
@@ -240,7 +240,7 @@ def _learning_curve(curve: LearningCurve, loss: LossWords) -> Answer:
     return Answer(headline, detail, "plain", advice)
 
 
-def _window(window: Window, loss: LossWords) -> Answer:
+def _window(window: WindowAdvice, loss: LossWords) -> Answer:
     if window.advice == "all":
         return Answer(
             "Use all history",

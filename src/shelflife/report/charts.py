@@ -15,7 +15,7 @@ from shelflife.questions.drift import Drift
 from shelflife.questions.forecast import Forecast
 from shelflife.questions.learning_curve import LearningCurve
 from shelflife.questions.shelf_life import ShelfLife
-from shelflife.questions.window import Window
+from shelflife.questions.window import WindowAdvice
 from shelflife.report.words import LossWords
 from shelflife.study.study import DataSummary
 
@@ -106,7 +106,7 @@ def roc(axes: Axes, drift: Drift) -> None:
 
 def forecast(axes: Axes, ahead: Forecast, data: DataSummary, loss: LossWords) -> None:
     middles: Any = [period.start + (period.end - period.start) / 2 for period in ahead.periods]  # type: ignore[operator]
-    length = ahead.horizon.length * (data.span.length / data.rows if ahead.horizon.unit == "rows" else 1)
+    length = data.in_time(ahead.horizon).length
     is_dated = isinstance(data.end, datetime)
     future: Any = [data.end, data.end + (timedelta(seconds=length) if is_dated else length)]  # type: ignore[operator]
     axes.plot(middles, [period.loss for period in ahead.periods], "o-", color=_REAL, label="Forward tests")
@@ -164,7 +164,7 @@ def freshness(axes: Axes, found: LearningCurve, loss: LossWords) -> None:
     _loss_axis(axes, loss)
 
 
-def policies(axes: Axes, window: Window, loss: LossWords) -> None:
+def policies(axes: Axes, window: WindowAdvice, loss: LossWords) -> None:
     results = window.policies
     changes, margins = np.array([(result.change, result.high - result.change) for result in results]).T
     axes.set_position((0.3, 0.16, 0.66, 0.8))

@@ -3,7 +3,7 @@
 import textwrap
 
 from shelflife._support.printable import printable
-from shelflife.adaptive import AdaptiveClassifier
+from shelflife.model.trained import TrainedModel
 from shelflife.questions.findings import Findings
 from shelflife.report.answers import (
     QUESTION_TEXTS,
@@ -40,14 +40,14 @@ def audit_text(findings: Findings) -> str:
     return printable("\n".join(lines + _notes(findings.data)))
 
 
-def model_text(model: AdaptiveClassifier) -> str:
-    loss = LossWords.of(model.data_)
-    lines = [*_wrapped(f"Trained on {policy_words(model.policy_)}."), *_wrapped(_table(model.data_))]
-    answers = {name: answer_to(getattr(model, f"{name}_"), loss) for name in ("forecast", "shelf_life")}
+def model_text(model: TrainedModel) -> str:
+    loss = LossWords.of(model.data)
+    lines = [*_wrapped(f"Trained on {policy_words(model.policy)}."), *_wrapped(_table(model.data))]
+    answers = {name: answer_to(getattr(model, name), loss) for name in ("forecast", "shelf_life")}
     for name, answer in answers.items():
         lines += _answer(QUESTION_TEXTS[name], answer)
     lines += _list("What to do", [answer.advice for answer in answers.values() if answer.advice])
-    return printable("\n".join(lines + _notes(model.data_)))
+    return printable("\n".join(lines + _notes(model.data)))
 
 
 def _table(data: DataSummary) -> str:

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-import numpy as np
 from msgspec import json, structs
 from sqlalchemy import Connection
 
 from shelflife._support.plain import plain
 from shelflife.data.frames import text_of
+from shelflife.data.schema import Records
 from shelflife.errors import InputError
 from shelflife.model.trained import check_margin
 from shelflife.service.errors import Conflict, NotFound
 from shelflife.service.messages import ArrivedLabel, Case, Decision, DecisionRecord, Reason
-from shelflife.service.served import Shelf
+from shelflife.service.registry import Registry
 from shelflife.service.store import log, versions
 from shelflife.service.store.database import Database
 
@@ -28,24 +28,24 @@ class _Scored(NamedTuple):
     row: log.Stored
 
 
-class Desk:
+class Decider:
     """Answers requests. Each is stored whole or not at all, and none can fail another."""
 
-    def __init__(self, shelf: Shelf, margin: float = 0.0) -> None:
+    def __init__(self, registry: Registry, margin: float = 0.0) -> None:
         check_margin(margin)
-        self.shelf, self.margin = shelf, margin
-        self.served = shelf.active()
+        self.registry, self.margin = registry, margin
+        self.served = registry.active()
 
     def decide(self, requests: Sequence[list[Case]]) -> list[Outcome]:
         for case in (case for request in requests for case in request):
             case.id = _new_id() if case.id is None else str(case.id)
         while True:
             scored = self._score_apart(requests)  # before the lock, which other instances wait for
-            with self.shelf.database.writing() as connection:
+            with self.registry.database.writing() as connection:
                 head = versions.head(connection)
                 if head.version == self.served.version:
                     return _store(connection, requests, scored, head.decisions)
-            self.served = self.shelf.get(head.version)
+            self.served = self.registry.get(head.version)
 
     def _score_apart(self, requests: Sequence[list[Case]]) -> list[list[_Scored] | Exception]:
         """Score all at once. If that fails, halve the batch until the requests at fault stand alone."""
@@ -61,27 +61,28 @@ class Desk:
     def _blamed(self, request: list[Case], error: Exception) -> Exception:
         for position, case in enumerate(request if len(request) > 1 else ()):
             try:
-                self.served.encode(case.features)
+                self.served.check(case.features)
+                self.served.model.inputs(Records([case.features]))
             except InputError as fault:
                 return InputError(f"Row {position + 1} of the batch: {fault}")
-        if isinstance(error, ValueError) and not isinstance(error, InputError):  # from a user's own pipeline
-            return InputError(f"The model refused the row: {error!s:.300}")
         return error
 
     def _score(self, cases: list[Case]) -> list[_Scored]:
         served, now = self.served, time.time()
-        decider, rows = served.model.decider_, [case.features for case in cases]
-        encoded = [served.encode(row) for row in rows]
-        inputs = decider.inputs_of_rows(rows, encoded)
-        decisions, amounts = decider.decide(inputs, margin=self.margin), decider.amounts(inputs)
-        if not np.isfinite(decisions.probabilities).all():
-            raise InputError("The model cannot score a row: look for a number far out of range.")
-        explained = decider.rules.explain(inputs.features) if decider.rules and cases else None
+        model, rows = served.model, [case.features for case in cases]
+        for row in rows:
+            served.check(row)
+        inputs = model.inputs(Records(rows))
+        decisions = model.decide(inputs, margin=self.margin)
+        amounts, explained = (
+            decisions.amounts,
+            model.rules.explain(inputs.features) if model.rules and cases else None,
+        )
         names, scored = list(served.classes), []
         results = zip(cases, decisions.codes.tolist(), decisions.probabilities.tolist(), strict=True)
         for at, (case, code, shares) in enumerate(results):
             probabilities = dict(zip(names, shares, strict=True))
-            unseen = served.unseen(case.features, encoded[at]) or None
+            unseen = [name for name, rows in inputs.features.unseen.items() if rows[at]] or None
             reasons = None if explained is None else [Reason(**plain(reason)) for reason in explained[at]]
             name, label = str(case.id), names[code]
             moment = now + at * 1e-6  # where the clock stands in for time, a batch must keep its order

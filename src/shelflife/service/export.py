@@ -9,21 +9,22 @@ from msgspec import json
 from sqlalchemy import Row
 
 from shelflife._support.atomic import replacing
-from shelflife.data.schema import Column
 from shelflife.errors import InputError
-from shelflife.service.served import Served, Shelf
+from shelflife.service.registry import Registry, Served
 from shelflife.service.store import log, versions
 from shelflife.service.store.database import Database
 from shelflife.service.stored_rows import datetimes, table_columns, times_of, typed_frame
 
 
-def exported(shelf: Shelf, *, details: bool = False, known_at: str | None = None) -> Iterator[pl.DataFrame]:
+def exported(
+    registry: Registry, *, details: bool = False, known_at: str | None = None
+) -> Iterator[pl.DataFrame]:
     """Every decision in order, with the training table's columns and the label if there is one.
 
     The `details` of the decisions are left out unless asked for: an audit would take them for features.
     """
-    served = shelf.active()
-    with shelf.database.reading() as connection:
+    served = registry.active()
+    with registry.database.reading() as connection:
         head = versions.head(connection)
         last, labels = (
             log.known_at(connection, _seconds(known_at)) if known_at else (head.decisions, head.labels)
@@ -33,17 +34,15 @@ def exported(shelf: Shelf, *, details: bool = False, known_at: str | None = None
     columns = table_columns(served)
     if details:
         others = served.fields.keys() - {column.name for column in columns}
-        columns += [Column(name, "category") for name in served.fields if name in others]
-    for rows in log.pages(shelf.database, last, labels, labelled=False):
+        columns += [column for name, column in served.fields.items() if name in others]
+    for rows in log.pages(registry.database, last, labels, labelled=False):
         frame = typed_frame(rows, columns, served)
         added = {
-            served.original.columns_.label or "label": pl.Series(
-                [row.actual for row in rows], dtype=pl.String
-            )
+            served.recipe.roles.label or "label": pl.Series([row.actual for row in rows], dtype=pl.String)
         }
-        if served.time_column:
-            frame = frame.with_columns(times_of(rows, frame, served).alias(served.time_column.name))
-        elif isinstance(served.original.data_.end, datetime):
+        if served.recipe.time_column:
+            frame = frame.with_columns(times_of(rows, frame, served).alias(served.recipe.time_column.name))
+        elif served.recipe.dated:
             added["time"] = times_of(rows, frame, served)
         for name, values in [*added.items(), *(_details(rows, served).items() if details else ())]:
             while name in frame.columns:

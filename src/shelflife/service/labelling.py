@@ -13,19 +13,20 @@ from shelflife.cells.options import ReadOptions
 from shelflife.data.frames import text_of
 from shelflife.data.schema import Schema
 from shelflife.errors import InputError, listing, suggestion
+from shelflife.evaluation.amounts import checked_amounts
 from shelflife.evaluation.costs import class_index
 from shelflife.files.reader import load_table, stream_table
 from shelflife.service.errors import NotFound
 from shelflife.service.messages import MOST_ROWS, Label, LabelReceipt
-from shelflife.service.served import Shelf
+from shelflife.service.registry import Registry
 from shelflife.service.store import log, versions
 
 
-def record_labels(shelf: Shelf, labels: Sequence[Label]) -> LabelReceipt:
+def record_labels(registry: Registry, labels: Sequence[Label]) -> LabelReceipt:
     """Store all of the labels, or none."""
-    _check_privileged(shelf, labels)
+    _check_privileged(registry, labels)
     receipt, rows = LabelReceipt(), []
-    with shelf.database.writing() as connection:
+    with registry.database.writing() as connection:
         found = log.current_labels(connection, {str(label.id) for label in labels})
         if unknown := [str(label.id) for label in labels if str(label.id) not in found]:
             raise NotFound(f"No decision has the id {listing(unknown)}. No label was stored.")
@@ -69,13 +70,15 @@ def read_labels(
     return list(labels.values())
 
 
-def load_labels(shelf: Shelf, labels: Sequence[Label], *, skip_unknown: bool) -> tuple[LabelReceipt, int]:
+def load_labels(
+    registry: Registry, labels: Sequence[Label], *, skip_unknown: bool
+) -> tuple[LabelReceipt, int]:
     """Check any number of labels, then store them in short turns. Also says how many ids were unknown."""
-    _check_privileged(shelf, labels)
+    _check_privileged(registry, labels)
     batches, unknown = [], []
     for start in range(0, len(labels), MOST_ROWS):
         batch = labels[start : start + MOST_ROWS]
-        with shelf.database.reading() as connection:
+        with registry.database.reading() as connection:
             found = log.current_labels(connection, [str(label.id) for label in batch])
             batches.append([label for label in batch if label.id in found])
             unknown += [label.id for label in batch if label.id not in found]
@@ -90,17 +93,20 @@ def load_labels(shelf: Shelf, labels: Sequence[Label], *, skip_unknown: bool) ->
     receipts = []
     for batch in batches:
         start_time = time.monotonic()
-        receipts.append(msgspec.structs.astuple(record_labels(shelf, batch)))
+        receipts.append(msgspec.structs.astuple(record_labels(registry, batch)))
         time.sleep(time.monotonic() - start_time)  # SQLite has no queue: leave decisions half of the time
     return LabelReceipt(*map(sum, zip(*receipts, strict=True))), len(unknown)
 
 
-def _check_privileged(shelf: Shelf, labels: Sequence[Label]) -> None:
+def _check_privileged(registry: Registry, labels: Sequence[Label]) -> None:
     if names := {name for label in labels for name in label.privileged or ()}:
-        known = shelf.active().original.columns_.privileged
+        roles = registry.active().recipe.roles
+        known = roles.privileged
         for name in names.difference(known):
             hint = suggestion(name[:60], known) if known else "It was trained with none."
             raise InputError(f"The model has no privileged column {name!r:.60}. {hint}")
+        if roles.amount in names:
+            checked_amounts([(label.privileged or {}).get(roles.amount) for label in labels], roles.amount)
 
 
 def _speller(connection: Connection) -> Callable[[int, str], str]:

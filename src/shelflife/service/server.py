@@ -11,13 +11,13 @@ import uvicorn
 from joblib import cpu_count
 
 from shelflife.errors import InputError
+from shelflife.model.file import read_model
 from shelflife.model.trained import check_margin
-from shelflife.saving import load_adaptive
-from shelflife.service.deciding import Desk
+from shelflife.service.deciding import Decider
+from shelflife.service.registry import Registry, Served
 from shelflife.service.retraining.rows import History, read_history
 from shelflife.service.retraining.supervisor import Supervisor
 from shelflife.service.retraining.triggers import Triggers
-from shelflife.service.served import Served, Shelf
 from shelflife.service.store import versions
 from shelflife.service.store.database import Database
 from shelflife.service.web.access import token_for
@@ -43,18 +43,18 @@ def build_app(settings: Settings, token: str | None = None) -> App:
     check_margin(settings.margin)
     if settings.n_jobs == 0:
         raise InputError("--n-jobs cannot be 0. Give the number of cores to retrain on, or -1 for all.")
-    model = load_adaptive(settings.model, settings.trusted)
+    model = read_model(settings.model, settings.trusted)
     if settings.history:
         if "-" in settings.history.files:
             raise InputError("--history is read at every retraining, so it must be a file.")
         read_history(settings.history, Served(0, 0, 0, model, model))
     default_store = str(Path(settings.model).with_suffix(".db"))
     database = Database.open(default_store if settings.store is None else settings.store, create=True)
-    versions.adopt(database, Path(settings.model).read_bytes(), model.classes_.tolist())
-    shelf = Shelf(database, settings.trusted)
+    versions.adopt(database, Path(settings.model).read_bytes(), model.recipe.classes.tolist())
+    registry = Registry(database, settings.trusted)
     n_jobs = settings.n_jobs or max(cpu_count() - 1, 1)
-    supervisor = Supervisor(shelf, settings.triggers, settings.history, n_jobs, settings.check_seconds)
-    return App(Desk(shelf, settings.margin), supervisor, token)
+    supervisor = Supervisor(registry, settings.triggers, settings.history, n_jobs, settings.check_seconds)
+    return App(Decider(registry, settings.margin), supervisor, token)
 
 
 def web_server(app: App) -> uvicorn.Server:
@@ -77,7 +77,7 @@ def serve(settings: Settings, host: str, port: int, token_file: str | None) -> N
     token = token_for(host, token_file)
     with _bound(host, port) as listener:  # first, so that a start that fails has changed nothing
         app = build_app(settings, token)
-        served, shown_host = app.routes.shelf.active(), f"[{host}]" if ":" in host else host
+        served, shown_host = app.routes.registry.active(), f"[{host}]" if ":" in host else host
         origin = "a file" if served.version == served.family else f"retraining version {served.family}"
         logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
         logger.setLevel(logging.INFO)

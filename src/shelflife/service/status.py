@@ -7,9 +7,9 @@ import numpy as np
 from msgspec import Struct
 
 from shelflife.data.spans import Span
+from shelflife.evaluation.monitoring import FEWEST_ROWS, base_rate_moved
 from shelflife.report.words import LossWords, label, percent
 from shelflife.service.health import (
-    FEWEST_ROWS,
     Age,
     ColumnHealth,
     Cost,
@@ -21,7 +21,7 @@ from shelflife.service.health import (
     window_rows,
 )
 from shelflife.service.messages import ClassLabel, Retraining
-from shelflife.service.served import Served, Shelf
+from shelflife.service.registry import Registry, Served
 from shelflife.service.store import log, runs, versions
 
 _RECENT = 20_000  # decisions
@@ -39,7 +39,7 @@ class ClassShares(Struct):
     base_rate_in_training: float
 
 
-class Period(Struct):
+class VersionCost(Struct):
     """The mean cost of a run of labelled decisions, all made by one version."""
 
     model: int
@@ -77,26 +77,26 @@ class Status(Struct):
     classes: list[ClassShares]
     rows_watched: int
     columns: list[ColumnHealth]
-    periods: list[Period]
+    periods: list[VersionCost]
     versions: list[Version]
     retrainings: list[Retraining]
     retraining_paused: bool
     alerts: list[Alert]
 
 
-def gather_status(shelf: Shelf) -> Status:
-    with shelf.database.reading() as connection:
+def gather_status(registry: Registry) -> Status:
+    with registry.database.reading() as connection:
         head = versions.head(connection)
-    served = shelf.get(head.version) if head.version else shelf.active()
-    with shelf.database.reading() as connection:
-        outcomes = Outcomes.of(log.latest_outcomes(connection, _RECENT), served)
+    served = registry.get(head.version) if head.version else registry.active()
+    with registry.database.reading() as connection:
+        outcomes = Outcomes.latest(connection, served, _RECENT)
         rows_watched, columns = column_health(connection, served)
         status = Status(
             model=served.version,
             active_since=_moment(versions.activation_row(connection, head.activation).activated_at),
             decisions=head.decisions,
             labels=head.labels,
-            loss_is_error_rate=LossWords.of(served.model.data_).is_rate,
+            loss_is_error_rate=LossWords.of(served.model.data).is_rate,
             cost=cost_of(outcomes, served),
             age=age_of(connection, served, head),
             classes=_classes(outcomes, log.labelled_shares(connection, _RECENT), served),
@@ -116,7 +116,7 @@ def gather_status(shelf: Shelf) -> Status:
             alerts=[],
         )
     status.alerts = _model_alerts(status) + _row_alerts(
-        status, min(len(outcomes.actual), window_rows(served))
+        status, min(len(outcomes.versions), window_rows(served))
     )
     return status
 
@@ -126,23 +126,23 @@ def _moment(seconds: float) -> datetime:
 
 
 def _classes(outcomes: Outcomes, shares: dict[str, tuple[int, int]], served: Served) -> list[ClassShares]:
-    actual, data = outcomes.actual[-window_rows(served) :], served.model.data_
-    counts = np.bincount(actual, minlength=len(served.classes)).tolist()
+    recent, data = outcomes.predictions[-window_rows(served) :], served.model.data
+    rates = recent.class_shares.tolist() if len(recent) else [None] * len(served.classes)
     return [
-        ClassShares(
-            value, *shares.get(name, (0, 0)), count / len(actual) if len(actual) else None, known / data.rows
-        )
-        for (name, value), count, known in zip(served.classes.items(), counts, data.class_counts, strict=True)
+        ClassShares(value, *shares.get(name, (0, 0)), rate, known / data.rows)
+        for (name, value), rate, known in zip(served.classes.items(), rates, data.class_counts, strict=True)
     ]
 
 
-def _periods(outcomes: Outcomes) -> list[Period]:
-    size, periods = max(len(outcomes.costs) // _PERIODS, 2 * FEWEST_ROWS), []
-    for reign in np.split(np.arange(len(outcomes.costs)), np.flatnonzero(np.diff(outcomes.versions)) + 1):
-        for rows in np.array_split(reign, max(len(reign) // size, 1)) if len(reign) else ():
-            first, last = outcomes.seqs[rows[[0, -1]]].tolist()
-            loss = float(outcomes.costs[rows].mean())
-            periods.append(Period(int(outcomes.versions[rows[0]]), first, last, len(rows), loss))
+def _periods(outcomes: Outcomes) -> list[VersionCost]:
+    made_by, periods = outcomes.versions, []
+    size = max(len(made_by) // _PERIODS, 2 * FEWEST_ROWS)
+    for stretch in np.split(np.arange(len(made_by)), np.flatnonzero(np.diff(made_by)) + 1):
+        for rows in np.array_split(stretch, max(len(stretch) // size, 1)) if len(stretch) else ():
+            own = outcomes.predictions[rows]
+            periods.append(
+                VersionCost(int(made_by[rows[0]]), int(own.times[0]), int(own.times[-1]), len(own), own.loss)
+            )
     return periods[-2 * _PERIODS :]
 
 
@@ -186,9 +186,9 @@ def _row_alerts(status: Status, labelled_rows: int) -> list[Alert]:
             Alert("labels", f"{share}, so the measured cost and any retraining see a slanted sample.")
         )
     rarer = sorted(status.classes, key=lambda item: item.base_rate_in_training)[:-1]  # the last mirrors them
-    for item in rarer if labelled_rows >= FEWEST_ROWS and not thin else ():
+    for item in () if thin else rarer:
         now, then = item.base_rate or 0, item.base_rate_in_training
-        if abs(now - then) > max(then / 2, 4 * (then * (1 - then) / labelled_rows) ** 0.5, 5 / labelled_rows):
+        if base_rate_moved(now, then, labelled_rows):
             shares = f"{percent(now)} of recent labels, against {percent(then)} in training"
             alerts.append(Alert("base_rate", f"Class {label(item.label)} makes up {shares}."))
     return alerts

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from shelflife.data.spans import Span
+from shelflife.evaluation.monitoring import FEWEST_ROWS
 from shelflife.report.answers import Tone
 from shelflife.report.words import LossWords, counted, label, percent
-from shelflife.service.health import FEWEST_ROWS
 from shelflife.service.status import Status
 
 CAUSES = {

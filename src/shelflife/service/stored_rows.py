@@ -1,32 +1,28 @@
-"""From stored JSON back to typed columns, for retraining and for export."""
+"""From stored JSON back to typed columns, for the status, retraining and export."""
 
 import math
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
+import numpy as np
 import polars as pl
 from msgspec import json
 from sqlalchemy import Row
 
+from shelflife._support.arrays import Floats
+from shelflife.data.column import Column
 from shelflife.data.frames import text_of
-from shelflife.data.schema import Column
 from shelflife.errors import InputError
-from shelflife.service.served import Served
-
-SECONDS_A_DAY = 86_400
+from shelflife.evaluation.costs import LARGEST
+from shelflife.service.registry import Served
 
 
 def table_columns(served: Served) -> list[Column]:
-    """The original's features, then its other columns that have a role. Those of unknown type are text."""
-    roles, columns = served.original.columns_, dict(served.original.decider_.schema.by_name)
-    if served.time_column:
-        columns.setdefault(served.time_column.name, served.time_column)
-    if roles.amount:
-        columns.setdefault(roles.amount, Column(roles.amount, "number"))
-    for name in filter(None, (roles.group, roles.correcting_group, *roles.privileged)):
-        columns.setdefault(name, Column(name, "category"))
-    return list(columns.values())
+    """The recipe's features, then its other columns that have a role."""
+    recipe, roles = served.recipe, served.recipe.roles
+    time = recipe.time_column.name if recipe.time_column else None
+    names = [*recipe.schema.names, time, roles.amount, roles.group, roles.correcting_group, *roles.privileged]
+    return [served.fields.get(name, Column(name, "category")) for name in dict.fromkeys(names) if name]
 
 
 def typed_frame(rows: Sequence[Row[Any]], columns: Sequence[Column], served: Served) -> pl.DataFrame:
@@ -34,35 +30,41 @@ def typed_frame(rows: Sequence[Row[Any]], columns: Sequence[Column], served: Ser
     for row, known in zip(rows, cells, strict=True):
         if row.privileged:  # what came with a label must never pass for a feature
             later = json.decode(row.privileged)
-            known |= {name: later[name] for name in served.original.columns_.privileged if name in later}
-    return pl.DataFrame([_typed(column, [row.get(column.name) for row in cells]) for column in columns])
+            known |= {name: later[name] for name in served.recipe.roles.privileged if name in later}
+    return pl.DataFrame([typed(column, [row.get(column.name) for row in cells]) for column in columns])
+
+
+def typed(column: Column, cells: Sequence[Any]) -> pl.Series:
+    """A value stored under another model file may have the wrong type. It then counts as missing."""
+    if column.kind == "category":
+        return pl.Series(column.name, [None if cell is None else text_of(cell) for cell in cells], pl.String)
+
+    def number(cell: Any) -> float:
+        try:
+            return column.number(cell)
+        except InputError:
+            return math.nan
+
+    return pl.Series(
+        column.name, column.from_numbers(np.array(list(map(number, cells)), float)), nan_to_null=True
+    )
+
+
+def usable_amounts(amounts: pl.Series) -> Floats:
+    """One stored amount that is out of range must not spoil all that comes after, so it counts as missing."""
+    values = amounts.cast(pl.Float64).to_numpy()
+    return np.where((values >= 0) & (values <= LARGEST), values, np.nan)
 
 
 def times_of(rows: Sequence[Row[Any]], frame: pl.DataFrame, served: Served) -> pl.Series:
     """Each row's own time. Where dates are wanted and a row gave none, it is the time of the decision."""
-    given = frame[served.time_column.name] if served.time_column else None
-    if not isinstance(served.original.data_.end, datetime):
+    column = served.recipe.time_column
+    given = frame[column.name].alias("") if column else None
+    if not served.recipe.dated:
         return pl.Series([None] * len(rows), dtype=pl.Float64) if given is None else given
     decided = datetimes([row.decided_at for row in rows])
     return decided if given is None else given.fill_null(decided)
 
 
-def datetimes(seconds: Sequence[float | None] | pl.Series) -> pl.Series:
+def datetimes(seconds: Sequence[float | None]) -> pl.Series:
     return (pl.Series(seconds, dtype=pl.Float64) * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
-
-
-def number_of(column: Column, value: Any) -> float:
-    """A value stored under another model file may have the wrong type. It then counts as missing."""
-    try:
-        return column.encode_value(value)
-    except InputError:
-        return math.nan
-
-
-def _typed(column: Column, values: list[Any]) -> pl.Series:
-    if column.kind == "category":
-        return pl.Series(
-            column.name, [None if value is None else text_of(value) for value in values], pl.String
-        )
-    numbers = pl.Series([number_of(column, value) for value in values], dtype=pl.Float64).fill_nan(None)
-    return (datetimes(numbers * SECONDS_A_DAY) if column.kind == "date" else numbers).alias(column.name)

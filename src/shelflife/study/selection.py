@@ -7,34 +7,36 @@ import numpy as np
 import polars as pl
 
 from shelflife._support.arrays import Array, Ints
+from shelflife.data.frames import as_series
 from shelflife.data.schema import Features
+from shelflife.data.timeline import Timeline
 
 _ENOUGH_ROWS = 50  # in fewer rows, a measurement can look like a counter by chance
-_SAMPLE = 20_000
+_SAMPLE, _MOST_ROWS = 20_000, 200_000
 
 
-def useless_columns(frame: pl.DataFrame, times: Sequence[Array], keep: Sequence[str] = ()) -> dict[str, str]:
-    """Columns to leave out, each with its reason. The rows are in time order."""
-    reasons = {}
-    for name, column in ((series.name, series.alias("")) for series in frame):
-        present = (column.fill_nan(None) if column.dtype.is_float() else column).drop_nulls()
-        if present.is_empty():
+def useless_columns(frame: pl.DataFrame, timeline: Timeline, keep: Sequence[str] = ()) -> dict[str, str]:
+    """Columns to leave out, each with its reason."""
+    reasons, some = {}, timeline.take(np.arange(0, len(timeline), len(timeline) // _MOST_ROWS + 1))
+    for name, whole in ((series.name, series.alias("")) for series in frame):
+        if whole.dtype.is_nested() or whole.dtype == pl.Object:
+            continue
+        column = as_series(whole.gather(some.rows))
+        if not column.count() and not as_series(whole).count():
             reasons[name] = "it is empty"
-        elif column.dtype.is_nested() or column.dtype == pl.Object:
-            continue
-        elif len(present) == len(column) and (present == present[0]).all():
+        elif all(cells.eq_missing(cells.head(1)).all() for cells in (column, whole)):
             reasons[name] = "it never changes"
-        elif name in keep or len(present) < _ENOUGH_ROWS:
+        elif name in keep or column.count() < _ENOUGH_ROWS:
             continue
-        elif _identifies(present):
+        elif _identifies(column.drop_nulls()):
             reasons[name] = "it identifies the row"
-        elif any(_follows(column, time) for time in times):
+        elif any(_follows(column, time) for time in some.columns):
             reasons[name] = "it repeats the time"
     return reasons
 
 
 def _identifies(column: pl.Series) -> bool:
-    if column.dtype == pl.String:
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
         return column.n_unique() > 0.95 * len(column)
     if not column.dtype.is_integer() or column.n_unique() < len(column):
         return False

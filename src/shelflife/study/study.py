@@ -1,17 +1,29 @@
 """The rows that every question is asked of, and the account of them that results carry."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from shelflife._support.arrays import Array, Floats, Ints
-from shelflife.data.folds import apart_from
+from shelflife.data.folds import apart_from, group_codes, ordered_folds
+from shelflife.data.frames import only, take
+from shelflife.data.schema import Features, Schema
 from shelflife.data.spans import Span
 from shelflife.data.timeline import Timeline
-from shelflife.evaluation.costs import Costs
-from shelflife.learners.base import Examples
+from shelflife.data.typed_table import TypedTable
+from shelflife.errors import InputError
+from shelflife.evaluation.amounts import checked_amounts, filled
+from shelflife.evaluation.predictions import Predictions
+from shelflife.learners.base import Examples, Inputs, Learner
+from shelflife.learners.registry import learner_for
+from shelflife.study.recipe import Recipe
+from shelflife.study.rows import LabelledRows
+from shelflife.study.selection import giveaway_columns
+from shelflife.study.thinning import row_limit, thin
 
 
 @dataclass(frozen=True)
@@ -35,27 +47,81 @@ class DataSummary:
     left_out: dict[str, str]  # column: why
     notes: tuple[str, ...]
 
+    def in_rows(self, span: Span) -> Span:
+        """A span as the number of rows that it held, on average."""
+        return (
+            span
+            if span.unit == "rows"
+            else Span(math.ceil(span.length * self.rows / (self.span.length or 1)), "rows")
+        )
 
-@dataclass(frozen=True, eq=False)
+    def in_time(self, span: Span) -> Span:
+        """The reverse, in the table's own unit."""
+        return (
+            span if span.unit != "rows" else Span(span.length * self.span.length / self.rows, self.span.unit)
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Study:
-    """The rows that every question is asked of, in time order."""
+    """A recipe's rows, thinned, encoded and in time order."""
 
+    recipe: Recipe
+    learner: Learner
     examples: Examples
     timeline: Timeline
-    costs: Costs
     amounts: Floats | None
-    typical_amount: float | None
-    amount_column: str | None
-    amounts_known: bool  # when the decision is made
     groups: Ints | None  # rows that no split may part
-    groups_recur: bool  # the same groups turn up all through history, as they will in service
     class_weights: Floats  # how many of the user's rows one kept row of each class stands for
     class_counts: Ints
     rows_without_label: int
     rows_without_time: int
-    columns: list[str]
-    left_out: dict[str, str]
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
+
+    @classmethod
+    def of(cls, recipe: Recipe, rows: LabelledRows) -> Self:
+        settings, learner = recipe.settings, learner_for(recipe.settings.estimator)
+        counts = np.bincount(rows.labels, minlength=len(recipe.classes))
+        side = (rows.groups, rows.privileged, rows.correcting_groups, recipe.roles.correcting_periods)
+        limit = row_limit(
+            settings.max_rows, learner.most_rows(any(role is not None for role in side)), counts
+        )
+        kept, class_weights = thin(rows.labels, counts, limit, settings.random_state)
+        timeline = rows.timeline if len(kept) == len(rows.labels) else rows.timeline.take(kept)
+        amounts, typical = _amounts(recipe, rows, timeline.rows)
+
+        frame = only(rows.features, recipe.schema.names)[timeline.rows]
+        schema, form, table = recipe.schema.fitted(frame), recipe.form and recipe.form.extended(frame), None
+        if form:
+            table = form.restore(
+                [take(cells, timeline.rows) for cells in rows.own_cells or only(rows.features, schema.names)],
+                schema,
+            )
+        groups = None if rows.groups is None else group_codes(rows.groups[timeline.rows], len(timeline))
+        examples = Examples(
+            inputs=Inputs(schema.encode(frame), table),
+            labels=rows.labels[kept],
+            classes=recipe.classes,
+            stakes=recipe.costs.stakes(1, None if typical is None else np.array([typical]))[0]
+            * class_weights,
+            groups=_correcting_groups(recipe, rows, timeline, groups),
+            privileged=None if rows.privileged is None else _privileged(rows.privileged[timeline.rows]),
+        )
+        study = cls(
+            recipe=replace(recipe, schema=schema, form=form, typical_amount=typical),
+            learner=learner,
+            examples=examples,
+            timeline=timeline,
+            amounts=amounts,
+            groups=groups,
+            class_weights=class_weights,
+            class_counts=counts,
+            rows_without_label=rows.without_label,
+            rows_without_time=rows.without_time,
+            notes=list(rows.notes),
+        )
+        study._add_notes()
+        return study
 
     def __len__(self) -> int:
         return len(self.timeline)
@@ -66,14 +132,34 @@ class Study:
 
     @property
     def classes(self) -> Array:
-        return self.examples.classes
+        return self.recipe.classes
+
+    @property
+    def whole_groups(self) -> Ints | None:
+        """The groups that stay whole across the history, which those that recur cannot."""
+        return None if self.recipe.roles.groups_recur else self.groups
 
     @property
     def typical_stakes(self) -> Floats:
         """What an error on each class costs at the typical amount."""
         return self.examples.stakes / self.class_weights
 
+    def predictions(self, rows: Ints, probabilities: Floats) -> Predictions:
+        amounts = None if self.amounts is None else self.amounts[rows]
+        return Predictions(
+            costs=self.recipe.costs,
+            times=self.timeline.times[rows],
+            labels=self.labels[rows],
+            probabilities=probabilities,
+            weights=self.weights(rows),
+            amounts=amounts,
+            assumed_amounts=amounts
+            if self.recipe.roles.amount_known
+            else np.full(len(rows), self.recipe.typical_amount),
+        )
+
     def summary(self) -> DataSummary:
+        recipe = self.recipe
         return DataSummary(
             rows=int(self.class_counts.sum()),
             rows_used=len(self),
@@ -81,15 +167,15 @@ class Study:
             rows_without_time=self.rows_without_time,
             classes=tuple(self.classes.tolist()),
             class_counts=tuple(self.class_counts.tolist()),
-            costs=tuple(map(tuple, self.costs.matrix.tolist())),
-            watched=tuple(self.classes[self.costs.watched].tolist()),
-            typical_amount=self.typical_amount,
+            costs=tuple(map(tuple, recipe.costs.matrix.tolist())),
+            watched=tuple(self.classes[recipe.costs.watched].tolist()),
+            typical_amount=recipe.typical_amount,
             start=self.timeline.moment(0),
             end=self.timeline.moment(-1),
             span=self.timeline.between(0, len(self)),
-            columns=tuple(self.columns),
-            features=tuple(self.examples.inputs.features.schema.names),
-            left_out=self.left_out,
+            columns=recipe.columns,
+            features=tuple(recipe.schema.names),
+            left_out=recipe.left_out,
             notes=tuple(self.notes),
         )
 
@@ -100,20 +186,72 @@ class Study:
     def weights(self, rows: Ints) -> Floats:
         return self.class_weights[self.labels[rows]]
 
-    def amounts_of(self, rows: Ints) -> Floats | None:
-        return None if self.amounts is None else self.amounts[rows]
-
-    def amounts_to_decide_by(self, rows: Ints) -> Floats | None:
-        return self.amounts_of(rows) if self.amounts_known else np.full(len(rows), self.typical_amount)
-
-    def mean(self, rows: Ints, values: Floats) -> float:
-        """The mean for the user's table of a figure known for the kept rows."""
-        return float(np.average(values, weights=self.weights(rows)))
-
     def apart_from(self, train: Ints, test: Ints) -> Ints:
         """The training rows that share no group with the test rows."""
-        return apart_from(train, test, None if self.groups_recur else self.groups)
+        return apart_from(train, test, self.whole_groups)
 
     def size(self, rows: Ints) -> int:
         """How many labelled rows these are worth: a thinned class counts in full while the rarest is whole."""
         return round(float(self.weights(rows).sum() / self.class_weights.min()))
+
+    def _add_notes(self) -> None:
+        for name in giveaway_columns(self.examples.inputs.features, self.labels):
+            self.note(
+                f"Column {name!r} alone gives the label away. If it is not known when the decision is made, "
+                "leave it out: every figure here is too hopeful until then."
+            )
+        if len(self) < self.class_counts.sum():
+            self.note(
+                f"The table was thinned from {self.class_counts.sum():,} to {len(self):,} rows, rare classes "
+                "last. Losses are weighted back to the whole table."
+            )
+        if not self.recipe.roles.amount_known:
+            self.note(
+                "The amounts are known only afterwards, so decisions assume a typical one and pay the real one."
+            )
+        if self.recipe.roles.groups_recur:
+            self.note(
+                "The groups recur all through the history, as they will in service, so a group's rows are kept "
+                "together only within each period."
+            )
+
+
+def _amounts(recipe: Recipe, rows: LabelledRows, kept: Ints) -> tuple[Floats | None, float | None]:
+    """The amounts of the kept rows, and the typical one: the mean for the watched classes, whose misses it prices."""
+    typical = recipe.typical_amount
+    if rows.amounts is None:
+        return None if typical is None else np.full(len(kept), typical), typical
+    amounts = checked_amounts(rows.amounts, rows.amounts.name)
+    ordered = amounts[rows.timeline.rows]
+    priced = ordered[recipe.costs.watched[rows.labels] & ~np.isnan(ordered)]
+    if len(priced):
+        typical = float(priced.mean())
+    elif typical is None:
+        raise InputError(
+            f"The amounts in {rows.amounts.name!r} are all missing for the watched class. Choose another column."
+        )
+    return filled(amounts[kept], typical), typical
+
+
+def _correcting_groups(
+    recipe: Recipe, rows: LabelledRows, timeline: Timeline, groups: Ints | None
+) -> Ints | None:
+    if periods := recipe.roles.correcting_periods:
+        return ordered_folds([timeline.times], [periods])
+    if rows.correcting_groups is None:
+        return groups
+    column = rows.correcting_groups[timeline.rows].alias("")
+    return column.rank("dense").fill_null(0).to_numpy().astype(np.int64) - (not column.has_nulls())
+
+
+def _privileged(frame: pl.DataFrame) -> Features:
+    """These come late and unchecked, so text that is mostly numbers is numbers, and its stray words are missing."""
+
+    def typed(column: pl.Series) -> pl.Series:
+        if column.dtype != pl.String:
+            return column
+        numbers = column.alias("").cast(pl.Float64, strict=False).alias(column.name)
+        return numbers if numbers.count() > column.count() / 2 else column
+
+    frame = pl.DataFrame(list(map(typed, frame)))
+    return Schema.typed_as(TypedTable(frame)).fitted(frame).encode(frame)

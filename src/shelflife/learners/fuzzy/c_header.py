@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from shelflife.data.column import Column
 from shelflife.data.frames import text_of
-from shelflife.data.schema import Column
 from shelflife.errors import InputError
 from shelflife.learners.fuzzy.classifier import FuzzyRuleClassifier
 from shelflife.learners.fuzzy.formulas import Costs, Formulas, Step

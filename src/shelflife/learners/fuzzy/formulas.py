@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from shelflife._support.arrays import Floats, Mask
-from shelflife.data.schema import Column
+from shelflife.data.column import Column
 from shelflife.errors import InputError
 from shelflife.learners.fuzzy.inference import SUM
 from shelflife.learners.fuzzy.rule_base import RuleBase

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from shelflife.data.schema import Column
+from shelflife.data.column import Column
 from shelflife.errors import InputError, suggestion
 from shelflife.learners.fuzzy.classifier import FuzzyRuleClassifier
 from shelflife.learners.fuzzy.discretizer import EntropyDiscretizer

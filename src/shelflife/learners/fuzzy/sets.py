@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shelflife._support.arrays import Floats
-from shelflife.data.schema import Column
+from shelflife.data.column import Column
 from shelflife.learners.fuzzy.inference import trapezoid
 from shelflife.learners.fuzzy.rules import Condition, Edge, Missing, OneOf, Range
 

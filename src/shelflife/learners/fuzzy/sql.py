@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from textwrap import dedent
 from typing import Any
 
-from shelflife.data.schema import Column
+from shelflife.data.column import Column
 from shelflife.errors import InputError
 from shelflife.learners.fuzzy.classifier import FuzzyRuleClassifier
 from shelflife.learners.fuzzy.formulas import Costs, Formulas, Step, literal

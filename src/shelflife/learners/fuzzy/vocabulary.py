@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from shelflife._support.arrays import Ints
-from shelflife.data.schema import Column
+from shelflife.data.column import Column
 from shelflife.learners.fuzzy.cuts import halved, optimal_ladder
 from shelflife.learners.fuzzy.ordered import OrderedColumn
 from shelflife.learners.fuzzy.rules import Edge, rounded_edge

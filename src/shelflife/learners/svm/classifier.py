@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from shelflife._support.arrays import Array, Floats, PlainData
-from shelflife._support.plain import parameters_from_data, parameters_to_data
+from shelflife._support.plain import parameters_from_data, parameters_to_data, plain, rebuilt
 from shelflife.learners.calibration import Calibration
 from shelflife.learners.svm.decision import Decision
 from shelflife.learners.svm.inputs import as_input_errors, check_finite
@@ -220,7 +220,7 @@ class SVMPlusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "n_features": self.n_features_in_,
             "feature_names": None if names is None else names.tolist(),
             "decision": self.decision_.to_data(),
-            "calibration": self.calibration_ and self.calibration_.to_data(),
+            "calibration": plain(self.calibration_, keep_arrays=True),
         }
 
     @classmethod
@@ -230,7 +230,7 @@ class SVMPlusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if data["feature_names"] is not None:
             model.feature_names_in_ = np.array(data["feature_names"], dtype=object)
         model.decision_ = Decision.from_data(data["decision"], len(model.classes_), model.n_features_in_)
-        model.calibration_ = data["calibration"] and Calibration.from_data(data["calibration"])
+        model.calibration_ = data["calibration"] and rebuilt(data["calibration"], Calibration)
         return model
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -11,18 +11,19 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from shelflife._support.arrays import PlainData
-from shelflife._support.atomic import replacing
 from shelflife.errors import InputError
+from shelflife.model.file import format_1
 
 Source = str | os.PathLike[str] | BinaryIO
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MARK = "shelflife model"
 _DOCUMENT = "model.json"
 _MOST_BYTES = 8 * 2**30
+_MAY_BE_NAN = ("fills",)
 
 
-def write_archive(path: str | os.PathLike[str], content: PlainData) -> None:
+def archived(content: PlainData) -> bytes:
     """`content` is JSON, except that arrays and bytes may stand anywhere in it."""
     members: dict[str, bytes] = {}
 
@@ -32,7 +33,7 @@ def write_archive(path: str | os.PathLike[str], content: PlainData) -> None:
         name = f"parts/{len(members)}.{'bin' if isinstance(value, bytes) else 'npy'}"
         if isinstance(value, np.ndarray):
             buffer = io.BytesIO()
-            np.save(buffer, value, allow_pickle=False)
+            np.save(buffer, np.ascontiguousarray(value), allow_pickle=False)
             value = buffer.getvalue()
         if not isinstance(value, bytes):
             raise InputError(f"A model file cannot hold {value!r:.60}. Use text, whole numbers or booleans.")
@@ -46,10 +47,11 @@ def write_archive(path: str | os.PathLike[str], content: PlainData) -> None:
         "content": content,
     }
     text = json.dumps(document, default=set_aside)
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         for name, data in {_DOCUMENT: text.encode(), **members}.items():
             # ZipInfo's fixed date makes the same model the same file.
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+    return file.getvalue()
 
 
 def read_archive(path: Source, build: Callable[[PlainData], Any]) -> Any:
@@ -73,6 +75,8 @@ def _content(archive: zipfile.ZipFile, path: Source) -> PlainData:
         raise InputError(f"{path} unpacks to more than the limit of {_MOST_BYTES // 2**30} GB.")
 
     def fetched(item: PlainData) -> Any:
+        if any(_has_nan(value) for name, value in item.items() if name not in _MAY_BE_NAN):
+            raise ValueError("it holds numbers that are not numbers")
         if item.keys() != {"$part"} or item["$part"] not in archive.namelist():
             return item
         data = archive.read(item["$part"])
@@ -86,4 +90,10 @@ def _content(archive: zipfile.ZipFile, path: Source) -> PlainData:
             f"{path} is in format {document['version']}, from shelflife {document['written_by']}. This is shelflife "
             f"{version('shelflife')}, which reads formats up to {FORMAT_VERSION}. Upgrade shelflife."
         )
-    return dict(document["content"])
+    return format_1.upgraded(document["content"]) if document["version"] == 1 else dict(document["content"])
+
+
+def _has_nan(value: Any) -> bool:
+    if isinstance(value, list):
+        return any(map(_has_nan, value))
+    return isinstance(value, float | np.ndarray) and bool(np.any(value != value))

@@ -1,118 +1,98 @@
-"""An AdaptiveClassifier as plain data. Renaming a field that is stored here needs a new format version."""
+"""A trained model as plain data. Renaming a field that is stored here needs a new format version."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from dataclasses import replace
 from importlib import import_module
-from numbers import Integral
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from shelflife._support.arrays import PlainData
-from shelflife._support.plain import plain
-from shelflife.adaptive import AdaptiveClassifier, TrainingColumns
+from shelflife._support.plain import parameters_from_data, parameters_to_data, plain, rebuilt
 from shelflife.backtest.policy import Policy
-from shelflife.data.forms import TableForm
-from shelflife.data.schema import Schema
-from shelflife.data.spans import Span
-from shelflife.evaluation.costs import Costs
+from shelflife.data.schema import Records
 from shelflife.learners.base import Model
 from shelflife.model.file.estimators import estimator_from_data, fitted_to_data, unfitted_to_data
-from shelflife.model.trained import Decider
+from shelflife.model.trained import TrainedModel
 from shelflife.questions.answers import Unanswered
 from shelflife.questions.forecast import Forecast
 from shelflife.questions.shelf_life import ShelfLife
+from shelflife.study.recipe import Recipe
 from shelflife.study.study import DataSummary
 
-_MODELS = {
+_MEMBERS = {
     "boost": ("boost", "BoostModel"),
     "constant": ("base", "ConstantModel"),
     "estimator": ("estimator", "EstimatorModel"),
     "fuzzy": ("rules", "RulesModel"),
+    "logistic": ("logistic", "LogisticModel"),
 }
-_ACCOUNTS = {
-    "policy": Policy,
-    "forecast": Forecast,
-    "shelf_life": ShelfLife,
-    "data": DataSummary,
-    "columns": TrainingColumns,
-}
+_ACCOUNTS = {"policy": Policy, "forecast": Forecast, "shelf_life": ShelfLife, "data": DataSummary}
+_ESTIMATOR_FIELDS = ("estimator", "classifier")
 
 
-def adaptive_to_data(model: AdaptiveClassifier) -> PlainData:
-    decider = model.decider_
+def model_to_data(model: TrainedModel) -> PlainData:
+    settings = model.recipe.settings
+    stated = {
+        "estimator": unfitted_to_data(settings.estimator),
+        **parameters_to_data({"costs": settings.costs}),
+    }
     return {
-        "settings": _settings_to_data(model),
-        **{name: plain(getattr(model, f"{name}_")) for name in _ACCOUNTS},
-        "schema": decider.schema.to_data(),
-        "classes": decider.classes,
-        "costs": decider.costs.to_data(),
-        "models": [_model_to_data(member) for member in decider.models],
-        "class_weights": decider.class_weights,
-        "table_form": plain(decider.table_form),
+        "recipe": plain(replace(model.recipe, settings=replace(settings, **stated)), keep_arrays=True),
+        "members": [_member_to_data(member) for member in model.members],
+        "class_weights": model.class_weights,
+        **{name: plain(getattr(model, name)) for name in _ACCOUNTS},
     }
 
 
-def adaptive_from_data(data: PlainData, trusted: Collection[str]) -> AdaptiveClassifier:
-    models = tuple(_model_from_data(member, trusted) for member in data["models"])
-    model = AdaptiveClassifier(**_settings_from_data(data["settings"], trusted))
-    for name, kind in _ACCOUNTS.items():
-        setattr(
-            model, f"{name}_", msgspec.convert(data[name], Unanswered if "reason" in data[name] else kind)
-        )
-    model.decider_ = Decider(
-        Schema.from_data(data["schema"]),
-        data["classes"],
-        Costs.from_data(data["costs"]),
-        models,
-        tuple(member.weight for member in model.policy_.members),
-        data["class_weights"],
-        model.policy_.recalibration,
-        msgspec.convert(data["table_form"], TableForm | None),
-        model.columns_.amount,
-        model.data_.typical_amount,
+def model_from_data(data: PlainData, trusted: Collection[str]) -> TrainedModel:
+    recipe = rebuilt(data["recipe"], Recipe)
+    estimator, costs = estimator_from_data(recipe.settings.estimator, trusted), recipe.settings.costs
+    costs = parameters_from_data({"costs": costs})["costs"] if isinstance(costs, dict) else costs
+    accounts: PlainData = {
+        name: rebuilt(data[name], Unanswered if "reason" in data[name] else kind)
+        for name, kind in _ACCOUNTS.items()
+    }
+    model = TrainedModel(
+        recipe=replace(recipe, settings=replace(recipe.settings, estimator=estimator, costs=costs)),
+        members=tuple(_member_from_data(member, trusted) for member in data["members"]),
+        class_weights=data["class_weights"],
+        **accounts,
     )
+    _try_out(model)
     return model
 
 
-def _model_to_data(model: Model) -> PlainData:
-    data = {"kind": model.kind, **model.to_data()}
-    return data | {"estimator": fitted_to_data(data["estimator"])} if "estimator" in data else data
+def _member_to_data(member: Model) -> PlainData:
+    data = {"kind": member.kind, **plain(member, keep_arrays=True)}
+    return data | {name: fitted_to_data(data[name]) for name in _ESTIMATOR_FIELDS if name in data}
 
 
-def _model_from_data(data: PlainData, trusted: Collection[str]) -> Any:
-    module, name = _MODELS[data["kind"]]
-    if "estimator" in data:
-        data = data | {"estimator": estimator_from_data(data["estimator"], trusted)}
-    return getattr(import_module(f"shelflife.learners.{module}"), name).from_data(data)
-
-
-def _settings_to_data(model: AdaptiveClassifier) -> PlainData:
-    costs = model.costs
-    return {
-        "estimator": unfitted_to_data(model.estimator),
-        "cost_pairs": plain(list(costs.items())) if isinstance(costs, Mapping) else None,
-        "cost_matrix": None
-        if costs is None or isinstance(costs, Mapping)
-        else model.decider_.costs.matrix.tolist(),
-        "horizon": None if model.horizon is None else plain(Span.parse(model.horizon)),
-        "gap": plain(Span.parse(model.gap, zero_allowed=True)),
-        "random_state": int(model.random_state) if isinstance(model.random_state, Integral) else None,
-        "categorical": np.atleast_1d(model.categorical).tolist(),
-        "tolerance": model.tolerance,
-        "max_rows": model.max_rows,
+def _member_from_data(data: PlainData, trusted: Collection[str]) -> Any:
+    module, name = _MEMBERS[data["kind"]]
+    data = data | {
+        name: estimator_from_data(data[name], trusted) for name in _ESTIMATOR_FIELDS if name in data
     }
+    return rebuilt(data, getattr(import_module(f"shelflife.learners.{module}"), name))
 
 
-def _settings_from_data(data: PlainData, trusted: Collection[str]) -> dict[str, Any]:
-    costs = data["cost_matrix"]
-    if data["cost_pairs"] is not None:
-        costs = {tuple(key) if isinstance(key, list) else key: cost for key, cost in data["cost_pairs"]}
-    return {
-        "estimator": estimator_from_data(data["estimator"], trusted),
-        "costs": costs,
-        "horizon": data["horizon"] and Span(**data["horizon"]),
-        "gap": Span(**data["gap"]),
-        "categorical": tuple(data["categorical"]),
-        **{name: data[name] for name in ("random_state", "tolerance", "max_rows")},
+def _try_out(model: TrainedModel) -> None:
+    """Parts that do not fit together must show now. This also loads compiled code before any request needs it."""
+    recipe, count = model.recipe, len(model.recipe.classes)
+    shapes = {
+        recipe.costs.matrix.shape[1:],
+        recipe.costs.matrix.shape[:1],
+        recipe.costs.watched.shape,
+        model.class_weights.shape,
     }
+    if recipe.form is None:  # a pipeline of the user's may refuse an empty row
+        try:
+            shapes.add(model.probabilities(model.inputs(Records([{}]))).shape[1:])
+        except ValueError as error:
+            raise ValueError("its parts do not fit together") from error
+    if (
+        shapes != {(count,)}
+        or len(model.members) != len(model.policy.members)
+        or not np.all(model.class_weights > 0)
+    ):
+        raise ValueError("its parts do not fit together")

@@ -1,18 +1,19 @@
 """Estimators in a model file: built-in ones as plain data, all others through skops."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from importlib import import_module
 from typing import Any
 
 import sklearn
 
 from shelflife._support.arrays import PlainData
+from shelflife._support.plain import parameters_from_data, parameters_to_data
 from shelflife.errors import InputError
+from shelflife.learners.introspection import unfitted
 
 # The only classes that a file can call up by name.
 _BUILT_IN = {
     "FuzzyRuleClassifier": "shelflife.learners.fuzzy",
-    "Logistic": "shelflife.learners.logistic",
     "SVMPlusClassifier": "shelflife.learners.svm",
 }
 _HARMLESS = ("numpy.dtype",)  # in every imputer; skops rebuilds it from an empty array
@@ -30,15 +31,11 @@ def fitted_to_data(estimator: Any) -> PlainData:
 
 def unfitted_to_data(estimator: Any) -> PlainData:
     """What is needed to train the estimator again."""
-    if estimator is None or isinstance(estimator, str):
+    if isinstance(estimator, str):
         return {"name": estimator}
     if not is_built_in(estimator):
-        return _foreign_to_data(sklearn.clone(estimator))
-    settings = estimator.get_params()
-    # Labels as keys would turn into text in JSON.
-    by_label = {name: list(value.items()) for name, value in settings.items() if isinstance(value, Mapping)}
-    others = {name: value for name, value in settings.items() if name not in by_label}
-    return {"built_in": type(estimator).__name__, "settings": others, "mappings": by_label}
+        return _foreign_to_data(unfitted(estimator))
+    return {"built_in": type(estimator).__name__, "parameters": parameters_to_data(estimator.get_params())}
 
 
 def estimator_from_data(data: PlainData, trusted: Collection[str]) -> Any:
@@ -49,7 +46,7 @@ def estimator_from_data(data: PlainData, trusted: Collection[str]) -> Any:
     kind = getattr(import_module(_BUILT_IN[data["built_in"]]), data["built_in"])
     if "fitted" in data:
         return kind.from_data(data["fitted"])
-    return kind(**data["settings"], **{name: dict(pairs) for name, pairs in data["mappings"].items()})
+    return kind(**parameters_from_data(data["parameters"]))
 
 
 def _skops() -> Any:

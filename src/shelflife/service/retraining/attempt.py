@@ -1,33 +1,31 @@
 """One retraining from start to end. Only its last transaction can change what is served."""
 
+import io
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from sqlalchemy import Row
 
 from shelflife._support.printable import printable
-from shelflife.adaptive import AdaptiveClassifier
 from shelflife.errors import InputError, listing
+from shelflife.model.file import as_bytes, read_model
 from shelflife.report.words import LossWords, counted
-from shelflife.saving import save
 from shelflife.service.errors import Unavailable
 from shelflife.service.health import staleness, window_rows
 from shelflife.service.messages import Comparison, Retraining, RunState
+from shelflife.service.registry import Registry, Served
 from shelflife.service.retraining.comparison import FEWEST_LABELS, candidate_wins, compare, split
 from shelflife.service.retraining.rows import (
-    Evidence,
     History,
+    LoggedRows,
     absent_classes,
-    fitted,
     read_history,
-    stored_evidence,
+    stored_rows,
+    trained,
 )
-from shelflife.service.served import Served, Shelf, model_from_bytes
 from shelflife.service.store import log, runs, versions
 from shelflife.service.store.database import Database
 
@@ -43,23 +41,23 @@ class _Verdict:
     seen_through: int = 0
 
 
-def retrain(shelf: Shelf, history: History | None = None, n_jobs: int = -1) -> Retraining:
+def retrain(registry: Registry, history: History | None = None, n_jobs: int = -1) -> Retraining:
     """Retrain in this process."""
-    with shelf.database.writing() as connection:
+    with registry.database.writing() as connection:
         seq = runs.begin(connection, "request")
-    return carry_out(shelf, seq, history, n_jobs)
+    return carry_out(registry, seq, history, n_jobs)
 
 
-def carry_out(shelf: Shelf, seq: int, history: History | None, n_jobs: int) -> Retraining:
+def carry_out(registry: Registry, seq: int, history: History | None, n_jobs: int) -> Retraining:
     """Do a retraining that has been begun, and record how it ended."""
-    database = shelf.database
+    database = registry.database
     with _holding_lease(database, seq):
         with database.reading() as connection:
             run = runs.run_row(connection, seq)
             version = versions.activation_row(connection, run.activation).version
         try:
-            served = shelf.get(version)
-            _conclude(database, run, served, _judge(shelf, run, served, history, n_jobs))
+            served = registry.get(version)
+            _conclude(database, run, served, _judge(registry, run, served, history, n_jobs))
         except Exception as error:  # a user's estimator may raise anything
             cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             with database.writing() as connection:
@@ -68,8 +66,10 @@ def carry_out(shelf: Shelf, seq: int, history: History | None, n_jobs: int) -> R
         return runs.described(runs.run_row(connection, seq))
 
 
-def _judge(shelf: Shelf, run: Row[Any], served: Served, history: History | None, n_jobs: int) -> _Verdict:
-    parts = stored_evidence(shelf.database, served, run.decisions_known, run.labels_known)
+def _judge(
+    registry: Registry, run: Row[Any], served: Served, history: History | None, n_jobs: int
+) -> _Verdict:
+    parts = stored_rows(registry.database, served, run.decisions_known, run.labels_known)
     fresh = sum(int((part.facts["seq"] > served.seen_through).sum()) for part in parts)
     if fresh < FEWEST_LABELS:
         return _Verdict(
@@ -77,17 +77,21 @@ def _judge(shelf: Shelf, run: Row[Any], served: Served, history: History | None,
             f"A fair test needs {FEWEST_LABELS} labelled decisions that the active model has not seen, and "
             f"there are {fresh}. Send more labels.",
         )
-    evidence = Evidence.join([read_history(history, served), *parts] if history else parts)
-    train, test = split(evidence, served, max(window_rows(served), _LEAST_TEST_LIMIT))
-    earlier = evidence.where(train)
+    rows = LoggedRows.join([read_history(history, served), *parts] if history else parts)
+    train, test = split(rows, served, max(window_rows(served), _LEAST_TEST_LIMIT))
+    if test.sum() < FEWEST_LABELS / 4:
+        return _Verdict(
+            "skipped", "Too few of the newest rows are in groups of their own to test on. Send more labels."
+        )
+    earlier = rows.where(train)
     if absent := absent_classes(earlier, served):
         way_out = "Label some" if history else "Label some, or give the original table with --history"
         return _Verdict("skipped", f"No row to train on has the class {listing(absent)}. {way_out}.")
-    with shelf.database.reading() as connection:
+    with registry.database.reading() as connection:
         margin = log.latest_decisions(connection, 1)[0].margin
         is_stale = staleness(connection, served, versions.head(connection)) is not None
-    comparison = compare(served.model, fitted(earlier, served, n_jobs), evidence.where(test), margin)
-    loss = LossWords.of(served.model.data_)
+    comparison = compare(served.model, trained(earlier, served, n_jobs), rows.where(test), margin)
+    loss = LossWords.of(served.model.data)
     figures = (
         f"On {counted(comparison.rows, 'recent row')} the candidate's {loss.noun} was "
         f"{loss(comparison.candidate_loss)} and version {served.version}'s {loss(comparison.active_loss)}"
@@ -95,11 +99,11 @@ def _judge(shelf: Shelf, run: Row[Any], served: Served, history: History | None,
     if not candidate_wins(comparison, is_stale=is_stale):
         return _Verdict("kept", f"{figures}: not clearly better.", comparison)
     # The test rows are the newest, and so the ones that a model for moving data can least do without.
-    file = _as_bytes(fitted(evidence, served, n_jobs))
-    model_from_bytes(file, shelf.trusted)  # what cannot be loaded must never become active
+    file = as_bytes(trained(rows, served, n_jobs))
+    read_model(io.BytesIO(file), registry.trusted)  # what cannot be loaded must never become active
     if comparison.brier_p_value < comparison.p_value:
         figures += ", and its probabilities were better"
-    return _Verdict("switched", f"{figures}.", comparison, file, int(evidence.facts["seq"].to_numpy().max()))
+    return _Verdict("switched", f"{figures}.", comparison, file, int(rows.facts["seq"].to_numpy().max()))
 
 
 def _conclude(database: Database, run: Row[Any], served: Served, verdict: _Verdict) -> None:
@@ -119,12 +123,6 @@ def _conclude(database: Database, run: Row[Any], served: Served, verdict: _Verdi
             )
             versions.activate(connection, version, "retraining")
         runs.end(connection, run.seq, state, message, verdict.comparison, version)
-
-
-def _as_bytes(model: AdaptiveClassifier) -> bytes:
-    with TemporaryDirectory(prefix="shelflife-") as folder:
-        save(model, path := Path(folder, "candidate.shelf"))
-        return path.read_bytes()
 
 
 @contextmanager

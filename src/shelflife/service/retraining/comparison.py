@@ -1,53 +1,65 @@
 """Is the candidate better than the active model, on recent rows that neither was trained on?"""
 
-import numpy as np
-from scipy.special import stdtr
+from dataclasses import replace
 
-from shelflife._support.arrays import Floats, Mask
-from shelflife.adaptive import AdaptiveClassifier
+import numpy as np
+
+from shelflife._support.arrays import Mask
+from shelflife.data.folds import group_codes
 from shelflife.data.timeline import Timeline
-from shelflife.learners.base import reweighted
+from shelflife.evaluation.amounts import filled
+from shelflife.evaluation.monitoring import gains
+from shelflife.evaluation.predictions import Predictions
+from shelflife.model.trained import TrainedModel
 from shelflife.service.messages import Comparison
-from shelflife.service.retraining.rows import Evidence, groups_of
-from shelflife.service.served import Served
+from shelflife.service.registry import Served
+from shelflife.service.retraining.rows import LoggedRows
+from shelflife.service.stored_rows import usable_amounts
 
 FEWEST_LABELS = 200  # that the active model has not seen
-_BLOCKS = 12
 _LEVEL, _LEVEL_IF_STALE = 0.025, 0.1
 _LEAST_GAIN = 0.02
 
 
-def split(evidence: Evidence, served: Served, most: int) -> tuple[Mask, Mask]:
+def split(rows: LoggedRows, served: Served, most: int) -> tuple[Mask, Mask]:
     """Rows to train on, and rows to test on: the newer half of those that the active model never saw."""
-    fresh = evidence.facts["seq"].to_numpy() > served.seen_through
+    fresh = rows.facts["seq"].to_numpy() > served.seen_through
     start = int(np.flatnonzero(fresh)[-min(int(fresh.sum()) // 2, most)])
     # Equal times stay together, unless that leaves the candidate no new row to learn from.
-    edge = Timeline.of(evidence.times, len(evidence)).edge_before(start)
-    later = np.arange(len(evidence)) >= (edge if fresh[:edge].any() else start)
+    edge = Timeline.of(rows.times, len(rows)).edge_before(start)
+    later = np.arange(len(rows)) >= (edge if fresh[:edge].any() else start)
     test = later & fresh
-    train = ~later | (evidence.facts["seq"].to_numpy() == 0)
-    if (groups := groups_of(evidence, served.original.columns_.group)) is not None:
-        apart = test & ~np.isin(groups.to_numpy(), groups.to_numpy()[train])
-        if apart.sum() >= test.sum() / 2:  # otherwise the groups recur, as they will in service
-            test = apart
+    train = ~later | (rows.facts["seq"].to_numpy() == 0)
+    roles = served.recipe.roles
+    if not roles.groups_recur and (groups := rows.column(roles.group)) is not None:
+        codes = group_codes(groups, len(rows))
+        test &= ~np.isin(codes, codes[train])
     return train, test
 
 
-def compare(
-    active: AdaptiveClassifier, candidate: AdaptiveClassifier, test: Evidence, margin: float
-) -> Comparison:
-    costs, amounts = active.decider_.costs, active.decider_.amounts(active.decider_.inputs(test.table))
-    stakes, truth = costs.stakes(len(test), amounts), np.eye(len(costs.matrix))[test.codes]
+def compare(active: TrainedModel, candidate: TrainedModel, test: LoggedRows, margin: float) -> Comparison:
+    recipe, stated = active.recipe, test.column(active.recipe.roles.amount)
+    amounts = None if stated is None else filled(usable_amounts(stated), recipe.typical_amount or 1.0)
 
-    def losses(model: AdaptiveClassifier) -> tuple[Floats, Floats]:
-        """Each row's cost, and its Brier score with the classes weighted by what their errors cost."""
-        decisions = model.decider_.decide(model.decider_.inputs(test.table), margin=margin)
-        errors = ((reweighted(decisions.probabilities, stakes) - truth) ** 2).sum(axis=1)
-        return costs.incurred(test.codes, decisions.codes, amounts), errors * (stakes * truth).sum(axis=1)
+    def predictions(model: TrainedModel) -> Predictions:
+        decisions = model.decide(
+            model.inputs(test.table), amounts if recipe.roles.amount_known else None, margin
+        )
+        return Predictions(
+            costs=recipe.costs,
+            times=test.facts["seq"].to_numpy(),
+            labels=test.codes,
+            probabilities=decisions.probabilities,
+            weights=np.ones(len(test)),
+            amounts=decisions.amounts if amounts is None else amounts,
+            assumed_amounts=decisions.amounts,
+            decided=decisions.codes,
+        )
 
-    (old, old_scores), (new, new_scores) = losses(active), losses(candidate)
-    p_values = _p_value(old - new), _p_value(old_scores - new_scores)
-    return Comparison(len(test), float(old.mean()), float(new.mean()), *p_values)
+    old, new = predictions(active), predictions(candidate)
+    new = replace(new, amounts=old.amounts, assumed_amounts=old.assumed_amounts)  # both pay the same prices
+    in_cost, in_score = gains(old, new)
+    return Comparison(len(test), old.loss, new.loss, in_cost.p_value, in_score.p_value)
 
 
 def candidate_wins(comparison: Comparison, *, is_stale: bool) -> bool:
@@ -57,10 +69,3 @@ def candidate_wins(comparison: Comparison, *, is_stale: bool) -> bool:
         return is_better and comparison.candidate_loss <= comparison.active_loss
     is_worth_it = comparison.candidate_loss < (1 - _LEAST_GAIN) * comparison.active_loss
     return is_worth_it and comparison.p_value < _LEVEL
-
-
-def _p_value(gains: Floats) -> float:
-    """A paired one-sided t-test over blocks of time: neighbouring rows are too alike to count singly."""
-    means = np.array([block.mean() for block in np.array_split(gains, _BLOCKS)])
-    error = max(means.std(ddof=1) / np.sqrt(_BLOCKS), 1e-12)
-    return float(stdtr(_BLOCKS - 1, -means.mean() / error))

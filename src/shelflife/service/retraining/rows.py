@@ -1,26 +1,29 @@
 """The labelled rows that a retraining may use, and the fitting of a model on some of them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
-from sklearn.base import clone
 
 from shelflife._support.arrays import Ints, Mask
-from shelflife.adaptive import AdaptiveClassifier
 from shelflife.cells.options import ReadOptions
 from shelflife.data.frames import text_of
+from shelflife.data.schema import Schema
 from shelflife.data.spans import Span
 from shelflife.data.timeline import Timeline
 from shelflife.errors import InputError
 from shelflife.evaluation.costs import class_index
 from shelflife.files.reader import load_table, stream_table
-from shelflife.service.served import Served, in_rows
+from shelflife.model.trained import TrainedModel
+from shelflife.service.registry import Served
 from shelflife.service.store import log
 from shelflife.service.store.database import Database
-from shelflife.service.stored_rows import table_columns, times_of, typed_frame
+from shelflife.service.stored_rows import table_columns, times_of, typed_frame, usable_amounts
+from shelflife.study.rows import LabelledRows
+from shelflife.study.study import DataSummary, Study
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class History:
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class LoggedRows:
     """Rows in time order. `facts` has each row's class `code`, its `time`, and its decision's `seq` or 0."""
 
     table: pl.DataFrame
@@ -58,6 +61,10 @@ class Evidence:
     def where(self, mask: Mask) -> Self:
         return replace(self, table=self.table.filter(mask), facts=self.facts.filter(mask))
 
+    def column(self, name: str | None) -> pl.Series | None:
+        """None if no row has a value for it."""
+        return self.table[name] if name and name in self.table.columns and self.table[name].count() else None
+
     @property
     def codes(self) -> Ints:
         return self.facts["code"].to_numpy()
@@ -68,30 +75,31 @@ class Evidence:
         return self.facts["time"] if self.facts["time"].n_unique() > 1 else None
 
 
-def stored_evidence(database: Database, served: Served, decisions: int, labels: int) -> list[Evidence]:
+def stored_rows(database: Database, served: Served, decisions: int, labels: int) -> list[LoggedRows]:
     """The first `decisions` decisions, with what the first `labels` labels said of them."""
     parts, columns = [], table_columns(served)
     for page in log.pages(database, decisions, labels, labelled=True):
         if rows := [row for row in page if row.actual in served.codes]:  # another file may have had others
             table = typed_frame(rows, columns, served)
             facts = {"code": [served.codes[row.actual] for row in rows], "seq": [row.seq for row in rows]}
-            parts.append(Evidence(table, pl.DataFrame({**facts, "time": times_of(rows, table, served)})))
+            parts.append(LoggedRows(table, pl.DataFrame({**facts, "time": times_of(rows, table, served)})))
     return parts
 
 
-def read_history(history: History, served: Served) -> Evidence:
+def read_history(history: History, served: Served) -> LoggedRows:
     """Features are read as `shelflife predict` reads them, and the label and time as in training."""
-    model, files, time = served.original, list(history.files), served.time_column
-    schema, label = model.decider_.schema, model.columns_.label or "label"
-    extras = [c for c in table_columns(served) if c.name not in schema.by_name and c is not time]
-    table = pl.concat(stream_table(files, history.options, schema, [column.name for column in extras]))
-    table.columns = [*schema.names, *(column.name for column in extras)]
-    numbers = [column.name for column in extras if column.kind == "number"]
-    table = table.with_columns(pl.col(name).cast(pl.Float64, strict=False) for name in numbers)
+    recipe, files, time = served.recipe, list(history.files), served.recipe.time_column
+    schema, label = recipe.schema, recipe.roles.label or "label"
+    table = pl.concat(stream_table(files, history.options, schema))
+    for column in table_columns(served)[len(schema.names) :]:
+        if column is not time:
+            with suppress(InputError):  # the file need not have it
+                own = pl.concat(stream_table(files, history.options, Schema((column,))))
+                table = table.hstack(own)
     read = load_table(files, history.options, label=label, time=time.name if time else None, features=())
     labels = read.frame[read.name(label)]
     try:
-        codes = {value: class_index(value, model.classes_) for value in labels.drop_nulls().unique()}
+        codes = {value: class_index(value, recipe.classes) for value in labels.drop_nulls().unique()}
     except InputError as error:
         raise InputError(f"--history does not go with this model. {error}") from error
     facts = pl.DataFrame({"code": labels.replace_strict(codes, default=None, return_dtype=pl.Int64)})
@@ -105,75 +113,48 @@ def read_history(history: History, served: Served) -> Evidence:
             times.dt.epoch("us").cast(pl.Datetime("us")) if time.kind == "date" else times.cast(pl.Float64)
         )
         facts, usable = facts.with_columns(time=times), usable & times.is_not_null()
-    evidence = Evidence(table, facts).where(usable.to_numpy())
-    return evidence.in_time_order() if time else evidence
+    rows = LoggedRows(table, facts).where(usable.to_numpy())
+    return rows.in_time_order() if time else rows
 
 
-def fitted(evidence: Evidence, served: Served, n_jobs: int) -> AdaptiveClassifier:
-    """A model with the original's settings, columns and costs, trained on the evidence."""
-    original, times = served.original, evidence.times
-    decider, roles = original.decider_, original.columns_
-    model: AdaptiveClassifier = clone(original).set_params(
-        horizon=_testable(original.horizon, evidence, original),
-        gap=_testable(original.gap, evidence, original) or 0,
-        categorical=[name for name in original.categorical if name in decider.schema.by_name],
-        n_jobs=n_jobs,
+def trained(rows: LoggedRows, served: Served, n_jobs: int) -> TrainedModel:
+    """A model from the recipe of the served one, trained on these rows."""
+    recipe, roles, timeline = served.recipe, served.recipe.roles, Timeline.of(rows.times, len(rows))
+    horizon, gap = (
+        _testable(span, timeline, served.original.data)
+        for span in (recipe.settings.horizon, recipe.settings.gap)
     )
-    features = evidence.table[decider.schema.names]
-    model.fit(
-        features if decider.table_form is None else decider.inputs(features).table,
-        original.classes_[evidence.codes],
-        time=times,
-        amounts=_amounts(evidence, original),
-        groups=groups_of(evidence, roles.group),
-        privileged=_privileged(evidence, roles.privileged),
-        correcting_groups=roles.correcting_periods or _known(evidence, roles.correcting_group),
+    amounts, privileged = (
+        rows.column(roles.amount),
+        [own for own in map(rows.column, roles.privileged) if own is not None],
     )
-    # Which classes are watched can depend on their shares, and must not change under the user.
-    spellings = {column.name: column.spelling for column in decider.schema.columns if column.spelling}
-    model.decider_ = replace(model.decider_.with_spellings(spellings), costs=decider.costs)
-    model.data_, model.columns_ = replace(model.data_, watched=original.data_.watched), roles
-    return model
+    features = [
+        pl.Series(c.name, c.tidy(rows.table[c.name]).tolist(), pl.String)
+        if c.kind == "category"
+        else rows.table[c.name]
+        for c in recipe.schema.columns
+    ]
+    labelled = LabelledRows(
+        timeline=timeline,
+        labels=rows.codes[timeline.rows],
+        features=pl.DataFrame(features),
+        amounts=None if amounts is None else pl.Series(amounts.name, usable_amounts(amounts)),
+        groups=rows.column(roles.group),
+        correcting_groups=rows.column(roles.correcting_group),
+        privileged=pl.DataFrame(privileged) if privileged else None,
+    )
+    settings = replace(recipe.settings, horizon=horizon, gap=gap or Span(0, "rows"))
+    return TrainedModel.train(Study.of(replace(recipe, settings=settings), labelled), n_jobs)
 
 
-def groups_of(evidence: Evidence, name: str | None) -> pl.Series | None:
-    """A row that named no group is a group of its own."""
-    if (groups := _known(evidence, name)) is None:
-        return None
-    alone = len(groups) + 1 + pl.int_range(len(groups), eager=True)
-    return groups.rank("dense").cast(pl.Int64).fill_null(alone).alias("")
-
-
-def _known(evidence: Evidence, name: str | None) -> pl.Series | None:
-    return evidence.table[name].alias("") if name and evidence.table[name].count() else None
-
-
-def _amounts(evidence: Evidence, original: AdaptiveClassifier) -> Any:
-    name, typical = original.columns_.amount, original.decider_.typical_amount
-    if (amounts := _known(evidence, name)) is not None:
-        return name if name in original.decider_.schema.by_name else amounts
-    return None if typical is None else np.full(len(evidence), typical)
-
-
-def _privileged(evidence: Evidence, names: Sequence[str]) -> pl.DataFrame | None:
-    """These columns were kept as text, since the model file does not say what type they had."""
-    columns = []
-    for text in (evidence.table[name] for name in names if evidence.table[name].count()):
-        numbers = text.cast(pl.Float64, strict=False)
-        columns.append(numbers if numbers.count() > text.count() / 2 else text)
-    return pl.DataFrame(columns) if columns else None
-
-
-def _testable(setting: Any, evidence: Evidence, original: AdaptiveClassifier) -> Span | None:
+def _testable(span: Span | None, timeline: Timeline, data: DataSummary) -> Span | None:
     """A horizon or gap in a unit that these rows have, or None if they are too few to test it."""
-    if setting is None:
+    if span is None:
         return None
-    span, timeline = Span.parse(setting, zero_allowed=True), Timeline.of(evidence.times, len(evidence))
-    if span.unit != timeline.unit:
-        span = in_rows(span, original)
+    span = span if span.unit == timeline.unit else data.in_rows(span)
     return span if timeline.back(len(timeline), span) > 0.55 * len(timeline) else None
 
 
-def absent_classes(evidence: Evidence, served: Served) -> list[str]:
-    counts = np.bincount(evidence.codes, minlength=len(served.classes))
-    return [text_of(label) for label in served.model.classes_[counts == 0].tolist()]
+def absent_classes(rows: LoggedRows, served: Served) -> list[str]:
+    counts = np.bincount(rows.codes, minlength=len(served.classes))
+    return [text_of(label) for label in served.recipe.classes[counts == 0].tolist()]

@@ -12,10 +12,10 @@ import msgspec
 
 from shelflife.service.errors import Conflict, Unavailable
 from shelflife.service.messages import Cause, Retraining
+from shelflife.service.registry import Registry
 from shelflife.service.retraining.rows import History
 from shelflife.service.retraining.triggers import Triggers
 from shelflife.service.retraining.worker import Job
-from shelflife.service.served import Shelf
 from shelflife.service.store import runs, versions
 
 logger = logging.getLogger("shelflife")
@@ -25,12 +25,17 @@ _SECRETS = ("SHELFLIFE_TOKEN", "SHELFLIFE_STORE")
 
 class Supervisor:
     def __init__(
-        self, shelf: Shelf, triggers: Triggers, history: History | None, n_jobs: int, seconds: float = 1.0
+        self,
+        registry: Registry,
+        triggers: Triggers,
+        history: History | None,
+        n_jobs: int,
+        seconds: float = 1.0,
     ) -> None:
-        self.shelf, self.triggers, self.history, self.n_jobs = shelf, triggers, history, n_jobs
+        self.registry, self.triggers, self.history, self.n_jobs = registry, triggers, history, n_jobs
         self.worker: subprocess.Popen[bytes] | None = None
         self.store_answers = True
-        self._seconds, self._version = seconds, shelf.active().version
+        self._seconds, self._version = seconds, registry.active().version
         self._news: object = None
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="shelflife-watch", daemon=True)
@@ -47,15 +52,15 @@ class Supervisor:
             self._minder.join()
 
     def retrain(self, cause: Cause) -> Retraining:
-        with self.shelf.database.writing() as connection:
+        with self.registry.database.writing() as connection:
             run = runs.run_row(connection, runs.begin(connection, cause))
         self._launch(run.seq, cause)
         return runs.described(run)
 
     def check(self) -> None:
         """Load the active version if it is new, and start a retraining if one is due."""
-        database = self.shelf.database
-        served = self.shelf.active()
+        database = self.registry.database
+        served = self.registry.active()
         if served.version != self._version:
             self._version = served.version
             logger.info("Version %d is active.", served.version)
@@ -90,7 +95,7 @@ class Supervisor:
 
     def _launch(self, seq: int, cause: Cause) -> None:
         logger.info("Retraining %d began (%s).", seq, cause.replace("_", " "))
-        job = Job(self.shelf.database.address, seq, self.shelf.trusted, self.history, self.n_jobs)
+        job = Job(self.registry.database.address, seq, self.registry.trusted, self.history, self.n_jobs)
         self.worker = subprocess.Popen(
             [
                 sys.executable,
@@ -112,7 +117,7 @@ class Supervisor:
             with suppress(BrokenPipeError):
                 worker.stdin.write(msgspec.json.encode(job) + b"\n")
             worker.wait()
-        with suppress(Unavailable), self.shelf.database.writing() as connection:  # else the lease lapses
+        with suppress(Unavailable), self.registry.database.writing() as connection:  # else the lease lapses
             runs.abandon(connection, job.seq)  # does nothing to a retraining that has ended
             run = runs.described(runs.run_row(connection, job.seq))
             logger.info("Retraining %d %s. %s", run.id, run.state, run.message)

@@ -10,8 +10,8 @@ from shelflife.data.spans import Span
 from shelflife.errors import InputError
 from shelflife.service.health import is_paused, staleness, window_rows
 from shelflife.service.messages import Cause
+from shelflife.service.registry import Served
 from shelflife.service.retraining.comparison import FEWEST_LABELS
-from shelflife.service.served import Served
 from shelflife.service.store import runs, versions
 
 

@@ -8,9 +8,9 @@ from contextlib import suppress
 import msgspec
 
 from shelflife.errors import InputError
+from shelflife.service.registry import Registry
 from shelflife.service.retraining.attempt import carry_out
 from shelflife.service.retraining.rows import History
-from shelflife.service.served import Shelf
 from shelflife.service.store import runs
 from shelflife.service.store.database import Database
 
@@ -30,7 +30,7 @@ def main() -> None:
     database = Database(job.store)
     threading.Thread(target=_end_with_server, args=(database, job.seq), daemon=True).start()
     try:
-        carry_out(Shelf(database, job.trusted), job.seq, job.history, job.n_jobs)
+        carry_out(Registry(database, job.trusted), job.seq, job.history, job.n_jobs)
     except InputError as error:
         sys.exit(f"Retraining {job.seq}: {error}")
 

@@ -99,11 +99,12 @@ def latest_decisions(connection: Connection, most: int) -> Sequence[Any]:
     return connection.execute(select(*columns).order_by(decisions.c.seq.desc()).limit(most)).all()
 
 
-def latest_outcomes(connection: Connection, most: int) -> list[Sequence[Any]]:
-    """(seq, version, decided, amount, actual) for the newest decisions that have a label, oldest first."""
+def latest_outcomes(connection: Connection, most: int) -> list[Any]:
+    """The newest decisions that have a label, oldest first, each with its `actual` class and `privileged` columns."""
     recent = select(labels).order_by(labels.c.decision.desc(), labels.c.seq.desc()).limit(most).subquery()
+    decided = (decisions.c.seq, decisions.c.version, decisions.c.label, decisions.c.amount)
     query = (
-        select(decisions.c.seq, decisions.c.version, decisions.c.label, decisions.c.amount, recent.c.label)
+        select(*decided, recent.c.label.label("actual"), recent.c.privileged)
         .join_from(recent, decisions, decisions.c.seq == recent.c.decision)
         .order_by(recent.c.decision, recent.c.seq)
     )

@@ -12,7 +12,7 @@ from starlette.routing import Route, Router
 from starlette.types import Message, Receive, Scope, Send
 
 from shelflife.errors import InputError
-from shelflife.service.deciding import Desk
+from shelflife.service.deciding import Decider
 from shelflife.service.errors import Conflict, NotFound, TooLarge, Unavailable
 from shelflife.service.messages import Problem
 from shelflife.service.retraining.supervisor import Supervisor
@@ -29,8 +29,8 @@ _GUARDS = [
 
 
 class App:
-    def __init__(self, desk: Desk, supervisor: Supervisor, token: str | None = None) -> None:
-        self.routes, self._gate = Routes(desk, supervisor, bool(token)), Gate(token)
+    def __init__(self, decider: Decider, supervisor: Supervisor, token: str | None = None) -> None:
+        self.routes, self._gate = Routes(decider, supervisor, bool(token)), Gate(token)
         operations = self.routes.operations
         self._paths = {item.handler: item.plain_path for item in operations}
         self._router = Router(

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Sequence
 
-from shelflife.service.deciding import Desk, Outcome
+from shelflife.service.deciding import Decider, Outcome
 from shelflife.service.errors import Unavailable
 from shelflife.service.messages import MOST_ROWS, Case, Decision
 
@@ -27,8 +27,8 @@ class Batcher:
     No timer runs: a lone request waits only for a few empty turns of the event loop.
     """
 
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, decider: Decider) -> None:
+        self._decider = decider
         self._waiting: list[_Waiting] = []
         self._waiting_rows, self._busy, self._failed_at = 0, False, -math.inf
         self._batches: queue.SimpleQueue[list[_Waiting] | None] = queue.SimpleQueue()
@@ -79,7 +79,7 @@ class Batcher:
         while batch := self._batches.get():
             outcomes: Sequence[Outcome]
             try:
-                outcomes = self._desk.decide([cases for cases, _ in batch])
+                outcomes = self._decider.decide([cases for cases, _ in batch])
                 self._failed_at = -math.inf
             except Exception as error:
                 if not self.failed_lately:

@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from shelflife.data.frames import text_of
 from shelflife.service.errors import Unavailable
-from shelflife.service.served import Shelf
+from shelflife.service.registry import Registry
 from shelflife.service.status import Status, gather_status
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
@@ -18,21 +18,21 @@ _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 class Metrics:
     """No label value comes from a request, so that clients cannot multiply the series."""
 
-    def __init__(self, shelf: Shelf) -> None:
+    def __init__(self, registry: Registry) -> None:
         self.unseen = Counter[str]()
-        self._shelf, self._registry = shelf, CollectorRegistry()
+        self._registry, self._metrics = registry, CollectorRegistry()
         seconds = Histogram(
             "shelflife_request_seconds",
             "Time to answer a request.",
             ["route", "status"],
             buckets=_BUCKETS,
-            registry=self._registry,
+            registry=self._metrics,
         )
         self.seconds = cache(seconds.labels)
-        self._registry.register(self)
+        self._metrics.register(self)
 
     def text(self) -> bytes:
-        return generate_latest(self._registry)
+        return generate_latest(self._metrics)
 
     def collect(self) -> Iterator[Metric]:
         unseen = CounterMetricFamily(
@@ -42,7 +42,7 @@ class Metrics:
             unseen.add_metric([column], count)
         yield unseen
         try:
-            status = gather_status(self._shelf)
+            status = gather_status(self._registry)
         except Unavailable:
             status = None
         yield _gauge("store_up", "Whether the store could be read.", status is not None)

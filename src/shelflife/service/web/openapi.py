@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from shelflife.service.messages import Problem
-from shelflife.service.served import Served
+from shelflife.service.registry import Served
 
 _FIELD_TYPES: dict[str, dict[str, Any]] = {
     "number": {"type": ["number", "null"]},
@@ -46,7 +46,7 @@ def describe(operations: Sequence[Operation], served: Served, needs_token: bool)
     schemas, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
     components["Case"]["properties"]["features"] = {
         "type": "object",
-        "properties": {name: _FIELD_TYPES[c.kind if c else "category"] for name, c in served.fields.items()},
+        "properties": {name: _FIELD_TYPES[c.kind] for name, c in served.fields.items()},
         "additionalProperties": False,
     }
 

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from shelflife.errors import InputError
-from shelflife.service.deciding import Desk, look_up
+from shelflife.service.deciding import Decider, look_up
 from shelflife.service.errors import TooLarge, Unavailable
 from shelflife.service.labelling import record_labels
 from shelflife.service.messages import (
@@ -44,10 +44,10 @@ def json_reply(content: Any, status: int = 200, headers: Any = None) -> Response
 class Routes:
     """Handlers that are not `async` use the store, and Starlette runs them on other threads."""
 
-    def __init__(self, desk: Desk, supervisor: Supervisor, needs_token: bool) -> None:
-        self.shelf, self.database = desk.shelf, desk.shelf.database
+    def __init__(self, decider: Decider, supervisor: Supervisor, needs_token: bool) -> None:
+        self.registry, self.database = decider.registry, decider.registry.database
         self.supervisor, self.needs_token = supervisor, needs_token
-        self.batcher, self.metrics = Batcher(desk), Metrics(desk.shelf)
+        self.batcher, self.metrics = Batcher(decider), Metrics(decider.registry)
         self.operations = [
             Operation("POST", "/v1/decisions", self.decide, Decision | list[Decision], _CASES, (409, 503)),
             Operation("GET", "/v1/decisions/{id:path}", self.get_decision, DecisionRecord, None, (404, 503)),
@@ -79,11 +79,11 @@ class Routes:
         """Give or correct the true class of one decision, or of a batch."""
         body = await _read(request, _LABELS)
         labels = body if isinstance(body, list) else [body]
-        return json_reply(await run_in_threadpool(record_labels, self.shelf, labels))
+        return json_reply(await run_in_threadpool(record_labels, self.registry, labels))
 
     def get_status(self, request: Request) -> Response:
         """What the status page shows."""
-        return json_reply(gather_status(self.shelf))
+        return json_reply(gather_status(self.registry))
 
     def retrain(self, request: Request) -> Response:
         """Start a retraining."""
@@ -102,7 +102,7 @@ class Routes:
 
     def get_page(self, request: Request) -> Response:
         """The status page."""
-        return HTMLResponse(status_page(gather_status(self.shelf)), headers=PAGE_HEADERS)
+        return HTMLResponse(status_page(gather_status(self.registry)), headers=PAGE_HEADERS)
 
     async def get_health(self, request: Request) -> Response:
         """Whether decisions can be made and stored. Needs no token."""
@@ -116,7 +116,7 @@ class Routes:
 
     def get_description(self, request: Request) -> Response:
         """This description."""
-        return json_reply(describe(self.operations, self.shelf.active(), self.needs_token))
+        return json_reply(describe(self.operations, self.registry.active(), self.needs_token))
 
 
 async def _read(request: Request, kind: Any) -> Any:

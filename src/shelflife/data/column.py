@@ -1,0 +1,191 @@
+"""One column of a model. This is the only place where a cell, from a file, a frame or JSON, gets its meaning."""
+
+import math
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from functools import cached_property, lru_cache
+from typing import Any, Literal, Self
+
+import numpy as np
+import polars as pl
+
+from shelflife._support.arrays import Array, Floats, Mask
+from shelflife._support.forks import require_polars
+from shelflife.cells.known import KnownColumn
+from shelflife.cells.options import ReadOptions
+from shelflife.cells.raw import ALWAYS_MISSING, BLANKS, MISSING, Cells, word_key
+from shelflife.data.frames import as_series, factorised, text_of, typed_values
+from shelflife.errors import InputError
+
+MAX_CATEGORIES = 1000  # a column's most common values; rarer ones count as unseen
+MICROSECONDS_A_DAY = 86_400e6
+
+Kind = Literal["number", "category", "date"]
+
+_PLAIN_NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
+_CODE = re.compile(r"[+-]?[0-9]{1,40}(?:\.[0-9]*|,[0-9]{1,2}|,[0-9]{4,})?(?:e[+-][0-9]{1,2})?")
+_ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_NUMBERS = (float, int, np.number, Decimal)
+_NOT_A_CATEGORY = frozenset(ALWAYS_MISSING)
+
+
+@dataclass(frozen=True)
+class Column:
+    """A category is coded by its place in `categories`, a date in days since 1970 (UTC), a duration in seconds."""
+
+    name: str
+    kind: Kind
+    categories: tuple[str, ...] = ()
+    missing_share: float = 0.0
+    spelling: str | None = None  # the training table's decimal mark or date format
+
+    @classmethod
+    def typed_as(cls, series: pl.Series, *, categorical: bool = False, spelling: str | None = None) -> Self:
+        name, dtype = series.name, series.dtype
+        if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+            raise InputError(f"Column {name!r} holds {dtype} values. Flatten it or leave it out.")
+        if categorical or not (dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Null):
+            return cls(name, "category")
+        if dtype in (pl.Date, pl.Datetime):
+            return cls(name, "date", spelling=spelling)
+        has_points = dtype.is_float() and (np.modf(series.head(1000).to_numpy())[0] > 0).any()
+        return cls(name, "number", spelling=spelling or ("." if has_points else None))
+
+    def fitted(self, series: pl.Series) -> Self:
+        """With the categories and the share of missing values that these training rows have."""
+        present = as_series(series).drop_nulls()
+        column = replace(self, missing_share=1 - len(present) / max(len(series), 1))
+        if self.kind != "category":
+            return column
+        values = present.cast(pl.String) if present.dtype in (pl.Categorical, pl.Enum) else present
+        counts = values.alias("value").value_counts().sort(["count", "value"], descending=[True, False])
+        return replace(column, categories=tuple(sorted(set(map(text_of, counts["value"][:MAX_CATEGORIES])))))
+
+    @cached_property
+    def codes(self) -> dict[str | None, float]:
+        return {category: float(code) for code, category in enumerate(self.categories)}
+
+    def category(self, cell: object) -> str | None:
+        """The cell as training spelt it: " bga" is BGA, and 1010 is 01010. An unseen one is only trimmed."""
+        if cell is None or (text := text_of(cell)) in self.codes:
+            return None if cell is None else text
+        if (text := text.strip(BLANKS)) in self.codes:
+            return text
+        return self._by_key.get(_key(text), None if text.lower() in _NOT_A_CATEGORY or text == "NA" else text)
+
+    def number(self, cell: object) -> float:
+        """One cell of a column of numbers or dates. NaN if it is missing or infinite."""
+        if cell is None:
+            return math.nan
+        if isinstance(cell, str):
+            return self._spelt_out(cell)
+        if self.kind == "date" and isinstance(cell, date):
+            return _days(cell)
+        if self.kind == "number" and isinstance(cell, _NUMBERS) and not isinstance(cell, bool):
+            return float(cell) if -1e308 < cell < 1e308 else math.nan
+        if self.kind == "number" and isinstance(cell, timedelta):
+            return cell.total_seconds()
+        raise self._wrong_type(cell)
+
+    def encode_cell(self, cell: object) -> float:
+        return self.codes.get(self.category(cell), math.nan) if self.kind == "category" else self.number(cell)
+
+    def encode(self, cells: Any) -> tuple[Floats, Mask | None]:
+        """The numbers for a column of any library, and where it has categories that training never saw."""
+        if self.kind != "category":
+            return self._numbers(cells), None
+        distinct, places = factorised(cells)
+        names = list(map(self.category, distinct))
+        codes = np.array([self.codes.get(name, math.nan) for name in names])
+        unseen = np.isnan(codes) & np.array([name is not None for name in names], dtype=bool)
+        return codes[places], unseen[places] if unseen.any() else None
+
+    def tidy(self, cells: Any) -> Array:
+        """Floats, times or text. Unlike `encode` it keeps unseen categories."""
+        if self.kind == "category":
+            distinct, places = factorised(cells)
+            return np.array(list(map(self.category, distinct)), dtype=object)[places]
+        return self.from_numbers(self._numbers(cells))
+
+    def from_numbers(self, numbers: Floats) -> Array:
+        return (numbers * MICROSECONDS_A_DAY).round().astype("M8[us]") if self.kind == "date" else numbers
+
+    def _numbers(self, cells: Any) -> Floats:
+        values = typed_values(cells)
+        if values is None:
+            if not isinstance(cells, list) and len(cells) > 1:
+                with suppress(RuntimeError):  # in a forked worker, each cell speaks for itself
+                    return self._read_together(as_series(cells, self.name))
+            distinct, places = factorised(cells)
+            return np.array(list(map(self.number, distinct)), dtype=np.float64)[places]
+        kind = values.dtype.kind
+        if (kind == "M") != (self.kind == "date") and not (missing := np.isnan(values)).all():
+            raise self._wrong_type(values[missing.argmin()].item())
+        if kind in "Mm":
+            ticks = np.where(np.isnat(values), np.nan, values.astype(f"{kind}8[us]").view(np.int64))
+            return ticks / (MICROSECONDS_A_DAY if kind == "M" else 1e6)
+        return finite(values.astype(np.float64, copy=False))
+
+    def _read_together(self, series: pl.Series) -> Floats:
+        """Text by the rules of a file, where one cell can settle the spelling of the others."""
+        assert self.kind != "category"
+        reader = KnownColumn(self.kind, self.spelling, ReadOptions(), stored=False)
+        reader.survey(Cells.in_memory(series))
+        reader.settle((), "," if self.spelling != "," else None)
+        return self._numbers(reader.read(series.alias("")))
+
+    def _spelt_out(self, cell: str) -> float:
+        text = cell.strip(BLANKS)
+        if text.lower() in MISSING:
+            return math.nan
+        if self.kind == "number" and self.spelling in (None, ".") and _PLAIN_NUMBER.fullmatch(text):
+            return self.number(float(text))
+        if self.kind == "date":
+            with suppress(ValueError):
+                return _days(datetime.fromisoformat(text))
+        require_polars(f"Reading {text!r:.40} as a {self.kind}")
+        try:
+            return self._read_alone(text[:100])
+        except InputError:
+            raise self._wrong_type(cell) from None
+
+    @lru_cache(maxsize=4096)  # noqa: B019  (a column of numbers is small, and compares by value)
+    def _read_alone(self, text: str) -> float:
+        return float(self._read_together(pl.Series(self.name, [text]))[0])
+
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        """Categories by what is left of them however they are typed, except where two would be alike."""
+        alike: dict[str, list[str]] = {}
+        for category in self.categories:
+            alike.setdefault(_key(category.strip(BLANKS)), []).append(category)
+        return {key: categories[0] for key, categories in alike.items() if len(categories) == 1}
+
+    def _wrong_type(self, cell: object) -> InputError:
+        wanted = "a number" if self.kind == "number" else "a date such as 2024-01-31"
+        return InputError(f"Column {self.name!r} must be {wanted} or missing, got {cell!r:.60}.")
+
+
+def finite(values: Floats) -> Floats:
+    infinite = np.isinf(values)
+    return np.where(infinite, np.nan, values) if infinite.any() else values
+
+
+def _days(moment: date) -> float:
+    moment = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
+    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6) / MICROSECONDS_A_DAY
+
+
+def _key(text: str) -> str:
+    """Codes come back from other programs as numbers, truths and dates of every spelling."""
+    key = word_key(text)
+    if _CODE.fullmatch(key):
+        number = Decimal(key.replace(",", "."))
+        return str(int(number)) if number == int(number) else f"{float(number):.7g}"  # as float32 keeps it
+    if _ISO_DATE.match(text):
+        with suppress(ValueError):
+            return f"day {_days(datetime.fromisoformat(text))}"
+    return {"true": "1", "false": "0"}.get(key, key)

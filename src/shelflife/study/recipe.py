@@ -1,0 +1,99 @@
+"""The recipe: all that is settled about a table once, and that every audit, training and retraining starts from."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+from sklearn.utils import check_random_state
+
+from shelflife._support.arrays import Array
+from shelflife.data.column import Column
+from shelflife.data.forms import TableForm
+from shelflife.data.frames import name_of
+from shelflife.data.schema import Schema
+from shelflife.data.spans import Span, SpanLike
+from shelflife.errors import InputError
+from shelflife.evaluation.costs import Costs
+from shelflife.learners.registry import DEFAULT
+
+DEFAULT_TOLERANCE = 0.1
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `AdaptiveClassifier` that bear on the result, each in one spelling."""
+
+    estimator: Any
+    costs: Any
+    horizon: Span | None
+    gap: Span
+    random_state: int
+    categorical: tuple[str, ...]
+    tolerance: float
+    max_rows: int | None
+
+    @classmethod
+    def checked(
+        cls,
+        *,
+        estimator: Any,
+        costs: Any,
+        horizon: SpanLike | None,
+        gap: SpanLike,
+        random_state: Any,
+        categorical: Any,
+        tolerance: float,
+        max_rows: int | None,
+    ) -> Self:
+        if not tolerance > 0:
+            raise InputError(
+                f"The tolerance must be more than zero, such as 0.1 for a tenth. Got {tolerance}."
+            )
+        if max_rows is not None and max_rows < 1000:
+            raise InputError(f"max_rows must be at least 1,000, got {max_rows}.")
+        is_seed = isinstance(random_state, Integral)
+        return cls(
+            estimator=DEFAULT if estimator is None else estimator,
+            costs=costs,
+            horizon=None if horizon is None else Span.parse(horizon, "The horizon"),
+            gap=Span.parse(gap, "The gap", zero_allowed=True),
+            random_state=int(random_state if is_seed else check_random_state(random_state).randint(2**31))
+            % 2**31,
+            categorical=tuple(
+                sorted({categorical} if isinstance(categorical, str) else set(map(name_of, categorical)))
+            ),
+            tolerance=float(tolerance),
+            max_rows=None if max_rows is None else int(max_rows),
+        )
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns with another job than being a feature. One that came as values with no name is None here."""
+
+    label: str | None = None
+    time: tuple[str, ...] = ()
+    amount: str | None = None
+    group: str | None = None
+    privileged: tuple[str, ...] = ()
+    correcting_group: str | None = None
+    correcting_periods: int | None = None
+    amount_known: bool = True  # when the decision is made
+    groups_recur: bool = False  # the same groups turn up all through history, as they will in service
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Recipe:
+    """Each training renews only what it measures: the categories, the missing shares and the typical amount."""
+
+    settings: Settings
+    roles: Roles
+    schema: Schema
+    form: TableForm | None  # for an estimator that reads the table itself
+    time_column: Column | None  # in which a new row may state its time
+    dated: bool  # time is dates, so the clock can stand in for it
+    classes: Array
+    costs: Costs
+    typical_amount: float | None  # stands in for one that is not known; None if the costs have no amounts
+    columns: tuple[str, ...]  # all that were given
+    left_out: dict[str, str]  # column: why

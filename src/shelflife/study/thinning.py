@@ -1,0 +1,41 @@
+"""Make a large table small enough to fit on many times."""
+
+import numpy as np
+
+from shelflife._support.arrays import Floats, Ints
+from shelflife.errors import InputError
+
+_AMPLE_ROWS, _AMPLE_RATIO = 50_000, 50  # past both, more rows of the commonest class teach next to nothing
+_USUAL_CELLS, _MOST_CELLS = (
+    2_000_000,
+    40_000_000,
+)  # rows times classes: each test keeps that many probabilities
+
+
+def row_limit(max_rows: int | None, learners_limit: int, counts: Ints) -> int:
+    if max_rows is None:
+        return min(learners_limit, _USUAL_CELLS // len(counts))
+    if min(max_rows, counts.sum()) * len(counts) > _MOST_CELLS:
+        raise InputError(
+            f"With {len(counts)} classes, at most {_MOST_CELLS // len(counts):,} rows can be fitted on. "
+            "Lower max_rows=, or leave it out."
+        )
+    return max_rows
+
+
+def thin(codes: Ints, counts: Ints, max_rows: int, seed: int) -> tuple[Ints, Floats]:
+    """Keep rare classes whole and sample the rest without regard to time. Returns positions and weights."""
+    if len(codes) <= max_rows:
+        return np.arange(len(codes)), np.ones(len(counts))
+    quotas, room = counts.copy(), max_rows
+    for place, code in enumerate(np.argsort(counts)):
+        quotas[code] = max(1, min(counts[code], room // (len(counts) - place)))
+        room -= quotas[code]
+    commonest = counts.argmax()
+    others = quotas.sum() - quotas[commonest]
+    quotas[commonest] = min(quotas[commonest], max(_AMPLE_ROWS, max_rows // 4, _AMPLE_RATIO * others))
+    rng = np.random.default_rng(seed)
+    kept = [
+        rng.choice(np.flatnonzero(codes == code), quota, replace=False) for code, quota in enumerate(quotas)
+    ]
+    return np.sort(np.concatenate(kept)), counts / quotas
