@@ -59,7 +59,7 @@ def test_a_class_given_as_the_label_is_not_taken_for_the_header(save, refusal):
 
 def test_what_was_passed_over_is_reported(save):
     table = load_table(save("Sales\n" + SAME["R"]), ReadOptions(), label="label", ignore=["SHOP"])
-    assert table.left_out == {"shop": "named in --ignore", "column 1": "holds row names"}
+    assert table.left_out == {"shop": "named in ignore=", "column 1": "holds row names"}
     assert "title above row 2" in table.notes[0]
 
 
@@ -70,7 +70,7 @@ def test_columns_without_a_header_are_numbered(save, refusal):
         "2": [None, 5],
         "3": ["a", "b"],
     }
-    assert "--no-header" in refusal(save("1,4,a\n2,5,b\n"), label="3")
+    assert "header=False" in refusal(save("1,4,a\n2,5,b\n"), label="3")
 
 
 def test_a_row_equal_to_a_header_of_numbers_is_data(save):
@@ -117,11 +117,11 @@ def test_first_letters_are_not_taken_for_compression(save):
         (CLEAN + '4,"x,ok\n5,y,ok\n', ["row 5", "quotation mark"]),
         (CLEAN + "Total,,\n", ["row 5", "'Total'", "totals row"]),
         ("size,label\n1,5,ok\n2,5,ok\n3,5,ok\n", ["row 2", "3 fields"]),
-        ("a,a,label\n1,2,ok\n", ["'a'", "columns 1, 2", "--ignore"]),
+        ("a,a,label\n1,2,ok\n", ["'a'", "columns 1, 2", "ignore="]),
         ("size,label\n", ["no rows"]),
         ("", ["empty"]),
         ('Title\n\nsize,note,label\n1,"two\nlines",ok\n\n2,,ok\nsome,,ok\n', ["row 8", "'size'", "'some'"]),
-        (CLEAN.encode("utf-16-le"), ["--encoding"]),
+        (CLEAN.encode("utf-16-le"), ["encoding="]),
         ("<html><table>", ["web page"]),
         (b"\xd0\xcf\x11\xe0 old", [".xls"]),
     ],
@@ -140,7 +140,7 @@ def test_columns_left_out_cause_no_error(save):
     assert read_table(path, ignore=["a", "size"]).columns == ["x", "label"]
     table = load_table(path, ReadOptions(), label="label", features=[], keep=["X"])
     assert table.frame.columns == ["x", "label"]
-    assert table.left_out == {"a": "not among --features", "size": "not among --features"}
+    assert table.left_out == {"a": "not among features=", "size": "not among features="}
 
 
 @pytest.mark.parametrize("option", ["label", "time", "ignore", "features", "categorical"])
@@ -156,13 +156,13 @@ def test_names_that_differ_in_case_go_by_exact_spelling(save):
 
 
 def test_the_label_cannot_be_ignored(save, refusal):
-    assert "--ignore" in refusal(save(CLEAN), label="label", ignore="label")
+    assert "ignore=" in refusal(save(CLEAN), label="label", ignore="label")
 
 
 def test_other_encodings_go_by_name(save, refusal):
     path = save("шип,n\nЖил,1\n".encode("cp1251"))
     assert read_table(path, encoding="cp1251").rows() == [("Жил", 1)]
-    assert "--encoding" in refusal(path, encoding="utf-8")
+    assert "encoding=" in refusal(path, encoding="utf-8")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
@@ -185,6 +185,6 @@ def test_quoted_line_breaks_may_cross_blocks(save, refusal, monkeypatch, size):
 @pytest.mark.parametrize(
     "options", [{"separator": ";;"}, {"decimal": "x"}, {"encoding": "nope"}, {"date_format": "DD/MM"}]
 )
-def test_bad_options_name_their_flag(options):
-    with pytest.raises(InputError, match="--" + next(iter(options)).replace("_", "-")):
+def test_bad_options_name_their_argument(options):
+    with pytest.raises(InputError, match=next(iter(options)) + "="):
         ReadOptions(**options)

@@ -32,7 +32,7 @@ def test_workbook_rows_are_numbered_as_on_screen(workbook, refusal):
 
 
 def test_numbers_stored_as_text_may_be_ambiguous(workbook, refusal):
-    assert "--decimal" in refusal(workbook(data=[["x", "y"], ["7.110", 1.5]]))
+    assert "decimal=" in refusal(workbook(data=[["x", "y"], ["7.110", 1.5]]))
 
 
 def test_the_sheet_with_the_wanted_columns_is_read(workbook):
@@ -42,7 +42,7 @@ def test_the_sheet_with_the_wanted_columns_is_read(workbook):
 
 def test_several_fitting_sheets_need_a_choice(workbook, refusal):
     path = workbook(Jan=TABLE[:2], Feb=TABLE)
-    assert "'Jan', 'Feb'. Choose one with --sheet" in refusal(path, label="label")
+    assert "'Jan', 'Feb'. Choose one with sheet=" in refusal(path, label="label")
     assert read_table(path, sheet="feb").rows() == read_table(path, sheet="2").rows() == ROWS
     assert "Did you mean 'Feb'" in refusal(path, sheet="Febr")
 

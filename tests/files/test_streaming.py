@@ -64,11 +64,11 @@ def test_the_training_spelling_settles_what_the_file_leaves_open(read):
 
 
 def test_the_training_spelling_is_not_used_against_the_file(read):
-    with pytest.raises(InputError, match="--date-format"):
+    with pytest.raises(InputError, match="date_format="):
         read(Column("x", "date", spelling="%d/%m/%Y"), ["01/02/2024"], beside="01/31/2024")
-    with pytest.raises(InputError, match="--date-format"):
+    with pytest.raises(InputError, match="date_format="):
         read(Column("x", "date", spelling="%Y-%m-%d"), ["01/02/2024"])
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match="decimal="):
         read(NUMBER, ["7.110"])
 
 

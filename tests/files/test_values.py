@@ -55,7 +55,7 @@ def test_numbers(column, cells, expected):
 
 def test_a_mark_that_could_be_either_needs_settling(column, load):
     cells = ["12", "7.110"]
-    with pytest.raises(InputError, match=r"row 3, column 'x': '7.110' could be 7.11 or 7110.*--decimal"):
+    with pytest.raises(InputError, match=r"row 3, column 'x': '7.110' could be 7.11 or 7110.*decimal="):
         column(cells)
     assert column(cells, decimal=",") == column(cells, beside="1,5") == [12, 7110]
     assert column(cells, separator=",") == column(cells, beside="1.5") == [12, 7.11]
@@ -67,15 +67,15 @@ def test_a_mark_that_could_be_either_needs_settling(column, load):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        ([*MANY, "about 40"], r"row 102, column 'x': 'about 40' is not a number.*--categorical"),
+        ([*MANY, "about 40"], r"row 102, column 'x': 'about 40' is not a number.*categorical="),
         (["1", "2", "two"], r"row 4.*'two'"),
         (MANY + ["<0.1"] * 300, r"row 102.*'<0.1'.*299 more"),
-        ([*MANY, "2,5"], r"row 102.*--decimal"),
+        ([*MANY, "2,5"], r"row 102.*decimal="),
         (["$1", "€2"], r"row 3.*unit"),
         ([*MANY, "5%"], r"row 2.*unit"),
         ([f"{cell} kg" for cell in MANY], r"row 2.*unit"),
         (["2024-01-31", "2024-02-01", "2024-02-30"], r"row 4.*'2024-02-30' is not a date"),
-        (["13/01/2024", "14/01/2024", "01/15/2024"], r"row 4.*--date-format"),
+        (["13/01/2024", "14/01/2024", "01/15/2024"], r"row 4.*date_format="),
         (["2024-01-31 10:00+01:00", "2024-01-31 11:00"], r"row 3.*no UTC offset"),
     ],
 )
@@ -115,7 +115,7 @@ def test_a_rare_spelling_of_a_category_joins_the_usual_one(load, column):
     cells = ["New York"] * 10 + ["new york", "New York.", "New\xa0York"]
     table = load(cells)
     assert set(table.frame["x"]) == {"New York"}
-    assert "--categorical" in table.notes[0]
+    assert "categorical=" in table.notes[0]
     for distinct in (["aB", "Ab"] * 5, ["a"] * 10 + ["A"]):
         assert column(distinct) == distinct
 
@@ -169,7 +169,7 @@ def test_offsets_decide_the_order(column):
 def test_day_or_month_is_asked_for(column, load):
     cells = ["01/09/2018", "02/09/2018 10:30"]
     with pytest.raises(
-        InputError, match=r"row 2.*1 September 2018 or 9 January 2018.*--date-format '%d/%m/%Y'"
+        InputError, match=r"row 2.*1 September 2018 or 9 January 2018.*date_format='%d/%m/%Y'"
     ):
         column(cells, "time")
     assert column(cells, "time", date_format="%m/%d/%Y")[1] == datetime(2018, 2, 9, 10, 30)
@@ -220,13 +220,13 @@ def test_labels(column, cells, expected):
 def test_na_is_no_class_in_a_file_that_writes_it_for_missing_numbers(save):
     table = load_table(save("x,y\n1,OK\nNA,NG\n3,NA\n"), ReadOptions(), label="y")
     assert table.frame["y"].to_list() == ["OK", "NG", None]
-    assert "--categorical" in table.notes[0]
+    assert "categorical=" in table.notes[0]
 
 
 @pytest.mark.parametrize("twin", ["Fraud", "fraud.", "\uff46raud"])
 def test_one_label_in_two_spellings_is_refused(column, save, twin):
     with pytest.raises(
-        InputError, match=f"row 4, column 'x': '{twin}' differs from the label 'fraud'.*--cat"
+        InputError, match=f"row 4, column 'x': '{twin}' differs from the label 'fraud'.*categorical="
     ):
         column(["fraud", "ok", twin, "fraud"], "label")
     table = load_table(save(f"y\nfraud\n{twin}\n"), ReadOptions(), label="y", categorical="y")

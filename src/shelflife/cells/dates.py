@@ -105,7 +105,7 @@ def _parse(text: pl.Series, form: str) -> pl.Series:
         values = text.str.to_datetime(chrono, time_unit="us", strict=False, cache=False)
     except pl.exceptions.PolarsError as error:
         reason = str(error).partition("\n")[0]
-        raise InputError(f"--date-format {form!r} cannot be used. {reason}") from error
+        raise InputError(f"date_format={form!r} cannot be used. {reason}") from error
     if re.search("[^%]Z$", form):
         values = values.dt.replace_time_zone("UTC")
     if "%Y" in form and (values.to_physical() < _YEAR_1000).any():

@@ -24,7 +24,7 @@ from shelflife.cells.readings import Readings
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _FEW_VALUES = 12  # a column with no more distinct numbers than this may be a scale or a set of codes
 _SLIP_RARITY = 5  # a spelling this many times rarer than its twin is a slip
-_AS_CATEGORY = " If the column holds categories, name it with --categorical; --ignore leaves it out."
+_AS_CATEGORY = " If the column holds categories, name it with categorical=, or else leave it out."
 _PADDED_CODE = r"^\s*0[0-9]+\s*$"
 _WITH_UNIT = r"^[+-]?[0-9][0-9.,]*(?:[.,][0-9]+ ?| )([\p{L}°µ][\p{L}°/²³]{0,7})$"
 
@@ -151,7 +151,7 @@ def _text(cells: Cells) -> Typed:
     more = f", and {slips.height - 1:,} more like it" if slips.height > 1 else ""
     note = (
         f"Took {slips['name'][0]!r:.60} in column {cells.name!r} for {slips['usual'][0]!r:.60}{more}. "
-        "To keep them apart, name the column with --categorical."
+        "To keep them apart, name the column with categorical=."
     )
     return Typed(respelt(text, slips["name"], slips["usual"]), note=note)
 

@@ -40,5 +40,5 @@ def check_parquet(file: str, cells: int, size: int) -> None:
     if cells > max(FREE_PARQUET_CELLS, MAX_CELLS_PER_BYTE * size):
         raise InputError(
             f"{file} unpacks to {cells:,} cells from {size:,} bytes. The limit is {MAX_CELLS_PER_BYTE} "
-            "cells a byte. Leave out its empty and constant columns with --ignore."
+            "cells a byte. Leave out its empty and constant columns with ignore=."
         )

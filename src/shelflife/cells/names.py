@@ -39,6 +39,6 @@ class Names:
             raise InputError(
                 f"{self.file} has more than one column called {name!r:.60}: columns "
                 f"{listing(position + 1 for position in found)}. Rename all but one, "
-                f"or leave them out with --ignore.{self.hint}"
+                f"or leave them out with ignore=.{self.hint}"
             )
         return found[0]

@@ -83,10 +83,10 @@ class Readings:
         others = f" (nor are {len(unread) - 1:,} more)" if len(unread) > 1 else ""
         if self.kind == "date":
             wanted = f"a date like the others ({spelling})" if spelling else "a date in a known format"
-            remedy = "Correct it, or give the format with --date-format, such as '%d/%m/%Y %H:%M'."
+            remedy = "Correct it, or give the format, as in date_format='%d/%m/%Y %H:%M'."
         elif any(parse_numbers(cells.values[unread[:1]], mark).count() for mark in MARKS):
             wanted = f"a number with {spelling!r} as its decimal mark"
-            remedy = "Write the whole column one way, and name the mark with --decimal."
+            remedy = "Write the whole column one way, and name the mark with decimal=."
         else:
             wanted = "a number"
             remedy = "Correct or empty the cell, or delete the row if it holds units or totals."
@@ -111,7 +111,7 @@ class Readings:
         if self.kind == "number":
             if choice := _mark(doubt.cell, set(MARKS).intersection(proven), separator, trained):
                 return choice
-            raise InputError(f"{doubt.sentence} Name the decimal mark: --decimal . or --decimal ,")
+            raise InputError(f"{doubt.sentence} Name the decimal mark: decimal='.' or decimal=','.")
         order = day_comes_first(self.options.date_format)
         alike = [spelling for spelling in self.fitting if day_comes_first(spelling) == order]
         if order is not None and len(alike) == 1:
@@ -119,7 +119,7 @@ class Readings:
         orders = {day_comes_first(spelling) for spelling in (*proven, trained)} - {None}
         if trained in self.fitting and len(orders) < 2:
             return trained
-        choices = " or ".join(f"--date-format '{spelling}'" for spelling in self.fitting)
+        choices = " or ".join(f"date_format={spelling!r}" for spelling in self.fitting)
         raise InputError(f"{doubt.sentence} Say which with {choices}.")
 
 

@@ -149,17 +149,17 @@ class _Request:
             known = names.matches(name) or Names(list(left_out)).matches(name) or part.left_out.get(name)
             ignored.update(names.matches(name) if known else [names.position(name)])
         if clash := sorted(ignored & needed):
-            raise InputError(f"Column {names.columns[clash[0]]!r} is needed, so take it out of --ignore.")
+            raise InputError(f"Column {names.columns[clash[0]]!r} is needed, so take it out of ignore=.")
         positions = {}
         for position, name in enumerate(names.columns):
             if position in ignored:
-                left_out[name] = "named in --ignore"
+                left_out[name] = "named in ignore="
             elif name and self.features is not None and position not in needed | features:
-                left_out[name] = "not among --features"
+                left_out[name] = "not among features="
             elif name:
                 positions[name] = names.position(name)
         if not positions:
-            raise InputError(f"No column of {part.file} is left to read. Check --ignore and --features.")
+            raise InputError(f"No column of {part.file} is left to read. Check ignore= and features=.")
         return positions
 
 
@@ -180,7 +180,7 @@ def _as_in(first: _File, part: Part, positions: Mapping[str, int]) -> dict[str, 
     if extra := [name for name, position in positions.items() if position not in used]:
         raise InputError(
             f"{part.file} has {listing(extra)}, which {first.part.file} lacks. "
-            "Give all files the same columns, or choose those to read with --features."
+            "Give all files the same columns, or choose those to read with features=."
         )
     return matched
 
@@ -196,7 +196,7 @@ class _Typist:
             for asked in (request.label, request.time, request.categorical)
         )
         if both := self._label & self._time:
-            raise InputError(f"Column {listing(both)} cannot be both --label and --time.")
+            raise InputError(f"Column {listing(both)} cannot be both label= and time=.")
         self._na_is_missing = False
         self.spellings: dict[str, str] = {}
         self.notes: list[str] = []
@@ -279,7 +279,7 @@ def _joined(pieces: Sequence[pl.Series], files: Sequence[str], *, mixed: bool) -
     if len(kinds) > 1 and not mixed:
         found = " but ".join(f"{kind} in {file}" for kind, file in kinds.items())
         raise InputError(
-            f"Column {pieces[0].name!r} holds {found}. Make them agree, or name it with --categorical."
+            f"Column {pieces[0].name!r} holds {found}. Make them agree, or name it with categorical=."
         )
     frames = [(piece if piece.count() else nothing(piece)).to_frame() for piece in pieces]
     return pl.concat(frames, how="vertical_relaxed").to_series()

@@ -201,7 +201,7 @@ class Delimited(Grid):
         if 2 * len(cells) >= width and not any(names[len(cells) :]) and not filled(cells[width:]):
             return cells[:width] + [""] * (width - len(cells))
         advice = (
-            f"Put quotes round cells that hold {self.separator!r}, or name the separator with --separator."
+            f"Put quotes round cells that hold {self.separator!r}, or name the separator with separator=."
             if len(cells) > width
             else "Complete the row, or delete it if it is a title, a total or a note, or was cut off."
         )

@@ -83,10 +83,10 @@ class Grid(Part):
         names = [tidy(cell) for cell in header]
         hint = ""
         if is_data(names):
-            hint = f" Row {row} looks like data: if there is no header, add --no-header."
+            hint = f" Row {row} looks like data: if there is no header, add header=False."
             self.note(f"The column names of {self.file} are numbers.{hint}")
         elif len(names) == 1:
-            hint = " Only one column was found: name the separator with --separator."
+            hint = " Only one column was found: name the separator with separator=."
         else:
             self._header = header
         self.names = Names(names, self.file, hint)

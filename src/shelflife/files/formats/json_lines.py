@@ -49,7 +49,7 @@ class JsonLines(Part):
             row = next(row for row, cell in zip(rows, cells, strict=True) if isinstance(cell, list | dict))
             raise InputError(
                 f"{self.file}, row {row}, column {name!r} holds a list or an object. "
-                "Flatten it, or leave it out with --ignore."
+                "Flatten it, or leave it out with ignore=."
             )
         if bool in types:
             cells = [str(cell).lower() if isinstance(cell, bool) else cell for cell in cells]

@@ -52,7 +52,7 @@ class Parquet(Part):
             if (dtype := self._types[position]).is_nested() or dtype == pl.Binary:
                 raise InputError(
                     f"{self.file}, column {name!r} holds {dtype} values. "
-                    "Flatten it, or leave it out with --ignore."
+                    "Flatten it, or leave it out with ignore=."
                 )
         return self._scan().select(pl.nth(position).alias(name) for name, position in columns.items())
 

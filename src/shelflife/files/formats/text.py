@@ -102,7 +102,7 @@ class Text:
             if isinstance(error, UnicodeDecodeError):
                 near = f" near {error.object[max(error.start - 15, 0) : error.end + 15]!r}"
             raise InputError(
-                f"{self.file} is not {self.encoding} text{near}. Name its encoding with --encoding, "
+                f"{self.file} is not {self.encoding} text{near}. Name its encoding with encoding=, "
                 "or save it as UTF-8."
             ) from error
 

@@ -74,7 +74,7 @@ class Workbook(Grid):
         if len(best) > 1:
             raise InputError(
                 f"{self.file} has tables in sheets {listing(sheet for sheet, _ in best)}. "
-                "Choose one with --sheet."
+                "Choose one with sheet=."
             )
         return best[0]
 
