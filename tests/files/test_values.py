@@ -61,7 +61,25 @@ def test_a_mark_that_could_be_either_needs_settling(column, load):
     assert column(cells, separator=",") == column(cells, beside="1.5") == [12, 7.11]
     assert column(["7,110"], separator=",") == [7110]
     assert load(cells, beside="1,5").spellings == {"x": ",", "other": ","}
-    assert load(["1", "2"]).spellings == {}
+
+
+@pytest.mark.parametrize(
+    ("cells", "spelling"),
+    [
+        (["1", "2"], None),
+        (["1.5", "-2e3", "NA"], None),
+        (["7.110", "12"], None),
+        (["2024-01-31", "2024-02-01T08:05:00"], None),
+        (["1,234.5", "2"], "."),
+        (["1,234", "2"], "."),
+        (["1,5", "2"], ","),
+        (["1.5%", "2%"], ".%"),
+        (["08:30"], "%H:%M:%S"),
+        (["2024/01/31"], "%Y/%m/%d"),
+    ],
+)
+def test_a_spelling_is_recorded_only_where_a_program_would_write_otherwise(load, cells, spelling):
+    assert load(cells, separator=",").spellings.get("x") == spelling
 
 
 @pytest.mark.parametrize(
@@ -174,10 +192,7 @@ def test_day_or_month_is_asked_for(column, load):
         column(cells, "time")
     assert column(cells, "time", date_format="%m/%d/%Y")[1] == datetime(2018, 2, 9, 10, 30)
     assert column(cells * 900 + ["13/09/2018"], "time")[0] == datetime(2018, 9, 1)
-    assert load(cells, date_format="%d/%m/%Y", beside="2018-09-01").spellings == {
-        "x": "%d/%m/%Y",
-        "other": "%Y-%m-%d",
-    }
+    assert load(cells, date_format="%d/%m/%Y", beside="2018-09-01").spellings == {"x": "%d/%m/%Y"}
 
 
 def test_a_given_format_is_held_to(column):

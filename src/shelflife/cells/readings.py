@@ -29,6 +29,7 @@ class Readings:
     options: ReadOptions
     stored: bool = False  # the file's format fixes the decimal point
     trained: str | None = None  # the column's spelling in the training file
+    plain: bool = True  # every number so far is written as a program writes it
     fitting: list[str] = field(default_factory=list)
     doubts: dict[tuple[str, str], Doubt] = field(default_factory=dict)
 
@@ -63,6 +64,7 @@ class Readings:
             return found
         self.fitting = list(found)
         if plain is None:
+            self.plain = False
             (check_one_zone if self.kind == "date" else check_one_unit)(cells, found[self.fitting[0]])
         for one, other in combinations(found, 2):
             if (one, other) not in self.doubts and (differ := found[one] != found[other]).any():

@@ -14,6 +14,7 @@ from shelflife.cells.names import Names
 from shelflife.cells.numerals import percent_signs
 from shelflife.cells.options import ReadOptions
 from shelflife.cells.raw import Cells, Places, nothing, trimmed
+from shelflife.cells.readings import Readings
 from shelflife.errors import InputError, listing
 from shelflife.files.formats.detect import open_part
 from shelflife.files.formats.part import Batch, Part
@@ -34,9 +35,8 @@ class Table:
     """
 
     frame: pl.DataFrame
-    spellings: dict[str, str] = field(
-        default_factory=dict
-    )  # column: its date format, or decimal mark and any %
+    # column: its date format, or decimal mark and any %, unless that is what a program writes anyway
+    spellings: dict[str, str] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)  # column: why
     notes: tuple[str, ...] = ()
 
@@ -229,15 +229,7 @@ class _Typist:
             if readings := column.readings:
                 spelling = readings.settle(proven, files[0].part.separator)
                 values = column.choices[spelling]
-                shown = (
-                    spelling if readings.doubt or len(readings.fitting) == 1 else ""
-                )  # plain integers show none
-                if (
-                    readings.kind == "number"
-                    and percent_signs(raw[name].alias("").drop_nulls().head(500)).any()
-                ):
-                    shown += "%"
-                if shown:
+                if shown := _unusual(spelling, readings, raw[name]):
                     self.spellings.setdefault(name, shown)
             finished.append(values.alias(name))
         return finished
@@ -265,6 +257,15 @@ class _Typist:
                 raise cells.fault(endless.arg_true()[0], "is not a time. Correct or empty the cell.")
             values = as_dates(values)
         return values.cast(pl.Float64) if values.dtype == pl.Null else values
+
+
+def _unusual(spelling: str, readings: Readings, raw: pl.Series) -> str:
+    """Empty for ISO dates and plain numbers, so that a clean file and its frame give the same model."""
+    if spelling == "%Y-%m-%d" or (spelling == "." and readings.plain):
+        return ""
+    shown = spelling if readings.doubt or len(readings.fitting) == 1 else ""  # integers show no mark
+    percent = readings.kind == "number" and percent_signs(raw.alias("").drop_nulls().head(500)).any()
+    return f"{shown}%" if percent else shown
 
 
 def _places(files: Sequence[_File]) -> Places:
