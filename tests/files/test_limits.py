@@ -82,3 +82,20 @@ def test_a_long_cell_is_refused_unless_ignored(save, refusal):
     assert "row 4, column 'note'" in message
     assert len(message) < 400
     assert read_table(path, ignore="note").height == 2
+
+
+@pytest.mark.parametrize(
+    ("far_cell", "expected"),
+    [
+        (b"<row r='1048576'><c s = '0'\nr = '&#90;1048576'><v>1</v></c></row>", "26 columns"),
+        (b'<row r="1048576">' + b"<c/>" * 25 + b"<c><v>1</v></c></row>", "26 columns"),
+        (b'<row r="2"><c r="A2"><v>1</c></row>', "damaged"),
+        (b'<row r="2"><c r="nowhere"><v>1</v></c></row>', "damaged"),
+    ],
+    ids=["other spelling", "placed by order", "unclosed", "no place"],
+)
+def test_a_sheet_is_measured_however_its_xml_is_written(workbook, refusal, tmp_path, far_cell, expected):
+    with zipfile.ZipFile(workbook(data=[["x"]])) as old, zipfile.ZipFile(tmp_path / "new.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"</sheetData>", far_cell + b"</sheetData>"))
+    assert expected in refusal(tmp_path / "new.xlsx")

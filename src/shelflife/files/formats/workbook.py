@@ -4,6 +4,7 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from typing import IO, Literal
+from xml.parsers.expat import ExpatError
 
 import fastexcel
 import polars as pl
@@ -15,7 +16,7 @@ from shelflife.files.formats.grid import HEAD_ROWS, Grid, Header, filled, find_h
 from shelflife.files.formats.part import Batch
 from shelflife.files.formats.workbook_size import check_size
 
-_DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError)
+_DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 _DAY_ZERO = r"^(?:1899-12-3[01]|1904-01-01) "  # what a time of day with no date is given
 
 
@@ -28,7 +29,9 @@ class Workbook(Grid):
             self._book = fastexcel.read_excel(data.read())
             sheet, text = self._choose_sheet(options.sheet, wanted if options.header else ())
             numbers, stored = self._load(sheet, "float"), self._load(sheet, "boolean")
-        except _DAMAGE as error:
+        except InputError:
+            raise
+        except (*_DAMAGE, ExpatError) as error:
             raise InputError(f"{file} is a damaged or cut-off workbook. Save it again as xlsx.") from error
         if len(self._book.sheet_names) > 1:
             self.note(f"Read sheet {sheet!r} of {file}.")

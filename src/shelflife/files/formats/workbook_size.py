@@ -1,82 +1,83 @@
-"""Measure a workbook before it is opened: the parser lays out whole sheets and cannot be stopped."""
+"""Measure a workbook before it is opened: fastexcel lays out whole sheets and cannot be stopped."""
 
-import re
 import zipfile
-from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
 from typing import IO
+from xml.parsers import expat
 
-from shelflife.cells.limits import check_grid, check_unpacked
+from shelflife.cells.limits import MAX_COLUMNS, check_grid, check_unpacked
 from shelflife.errors import InputError
 from shelflife.files.formats.sources import size_of
-
-_BLOCK = 1 << 20
-_FILLED_CELL = re.compile(rb"""[<:]c\s(?:[^<>]*?\s)??r\s*=\s*["']([A-Za-z]+)([0-9]+)["'][^<>]*(?<!/)>""")
-_UNPLACED_CELL = re.compile(rb"[<:]c(?:\s(?![^<>]*\br\s*=)[^<>]*)?(?<!/)>")
-_ROW = re.compile(rb"""[<:]row\s(?:[^<>]*?\s)??r\s*=\s*["']([0-9]+)""")
-_SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[\s/>]")
-_DECLARED = re.compile(rb"""uniqueCount\s*=\s*["']\+?0*([0-9]+)""")
-_SHARED_USE = re.compile(rb"""t\s*=\s*["']s["'][^<>]*>\s*<(?:\w+:)?v>([0-9]{1,9})""")
 
 
 def check_size(file: str, data: IO[bytes]) -> None:
     size = size_of(data)
     with zipfile.ZipFile(data) as archive:
-        members = archive.infolist()
-        if not any(member.filename.lower() == "xl/workbook.xml" for member in members):
+        members = {member: member.filename.lower() for member in archive.infolist()}
+        if "xl/workbook.xml" not in members.values():
             raise InputError(f"{file} is a zip archive, but no xlsx workbook. Unpack it, or save it as xlsx.")
         unpacked = sum(member.file_size for member in members)
         check_unpacked(file, unpacked, size)
-        shared = [member for member in members if member.filename.lower().endswith("sharedstrings.xml")]
-        lengths = [length for member in shared for length in _text_lengths(archive, member)]
+        shared = [member for member, name in members.items() if name.endswith("sharedstrings.xml")]
+        lengths = [length for member in shared for length in _text_lengths(_content(archive, member))]
         for member in members:
-            unpacked += _check_sheet(file, _blocks(archive, member), lengths)
-            check_unpacked(file, unpacked, size)
+            if b"sheetData" in (xml := _content(archive, member)):
+                unpacked += _check_sheet(file, xml, lengths)
+                check_unpacked(file, unpacked, size)
 
 
-def _blocks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
-    """Reading to the end also shows up a member that understates its size: its checksum fails."""
-    rest = b""
+def _content(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    """No more than the stated size is unpacked. A member that understates it fails its checksum."""
     with archive.open(member) as stream:
-        while block := stream.read(_BLOCK):
-            block = rest + block
-            cut = block.rfind(b"</", -_BLOCK)
-            block, rest = (block[:cut], block[cut:]) if cut > 0 else (block, b"")
-            yield block
-    yield rest
+        return stream.read(member.file_size + 1)
 
 
-def _text_lengths(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> list[int]:
-    lengths, declared = [0], 0
-    for block in _blocks(archive, member):
-        declared = max([declared, *(int(count[:15]) for count in _DECLARED.findall(block))])
-        carried, *texts = map(len, _SHARED_TEXT.split(block))
-        lengths[-1] += carried
-        lengths += texts
-    if declared > len(lengths) + 1_000_000:  # the parser reserves room for as many as are declared
-        raise zipfile.BadZipFile("more texts are declared than stored")
-    return lengths[1:]
+def _text_lengths(xml: bytes) -> list[int]:
+    """The bytes that each shared text takes."""
+    parser, starts = expat.ParserCreate(), list[int]()
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        if tag.endswith("si"):
+            starts.append(parser.CurrentByteIndex)
+        elif int(attributes.get("uniqueCount", 0)) > len(xml) + 1_000_000:  # fastexcel reserves that room
+            raise zipfile.BadZipFile("more texts are declared than stored")
+
+    parser.StartElementHandler = start
+    parser.Parse(xml, True)
+    return [end - start for start, end in pairwise([*starts, len(xml)])]
 
 
-def _check_sheet(file: str, blocks: Iterator[bytes], lengths: list[int]) -> int:
+def _check_sheet(file: str, xml: bytes, lengths: list[int]) -> int:
     """Refuse a vast, nearly empty sheet. Return the bytes that its copies of shared texts will take."""
-    height = width = filled = copied = 0
-    for block in blocks:
-        if cells := _FILLED_CELL.findall(block):
-            letters, rows = zip(*cells, strict=True)
-            width = max(width, *map(_column_number, set(letters)))
-            height = max(height, *(int(row[:12]) for row in set(rows)))
-            filled += len(cells)
-        elif _UNPLACED_CELL.search(block):  # cells may go by their order, within rows that may be numbered
-            counts = [len(_UNPLACED_CELL.findall(row)) for row in block.split(b"row>")]
-            width, filled = max(width, *counts), filled + sum(counts)
-            height = max(height + sum(map(bool, counts)), 0, *(int(row[:12]) for row in _ROW.findall(block)))
-        copied += sum(lengths[use] for use in map(int, _SHARED_USE.findall(block)) if use < len(lengths))
+    row = column = height = width = filled = copied = 0
+    shared = False
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal row, column, height, width, filled, shared
+        tag = tag.rpartition(":")[2]
+        if tag == "c":  # a cell or row that gives no place follows the one before
+            column, shared = column + 1, attributes.get("t") == "s"
+            if place := attributes.get("r"):
+                letters = place.rstrip("0123456789")
+                row, column = int(place[len(letters) :]), _column_number(letters)
+        elif tag in ("v", "is"):
+            height, width, filled = max(height, row), max(width, column), filled + 1
+        elif tag == "row":
+            row, column = int(attributes.get("r", row + 1)), 0
+
+    def text(value: str) -> None:
+        nonlocal copied
+        if shared and value.isdecimal() and int(value) < len(lengths):
+            copied += lengths[int(value)]
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.CharacterDataHandler, parser.buffer_text = start, text, True
+    parser.Parse(xml, True)
     check_grid(file, height, width, filled)
     return copied
 
 
-def _column_number(letters: bytes) -> int:
-    number = 0
-    for letter in letters[:8].upper():
-        number = 26 * number + letter - ord("A") + 1
-    return number
+@lru_cache(MAX_COLUMNS)
+def _column_number(letters: str) -> int:
+    return sum((ord(letter) - ord("@")) * 26**place for place, letter in enumerate(letters[:8].upper()[::-1]))
