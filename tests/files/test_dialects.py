@@ -93,8 +93,15 @@ def test_blocks_may_end_anywhere(save, monkeypatch, dialect, size):
     assert read_table(save(SAME[dialect]), label="label").rows() == ROWS
 
 
-def test_symbols_in_utf_8_are_not_garbled(save):
-    assert read_table(save('x,y\n"−a",≥\n')).rows() == [("−a", "≥")]
+@pytest.mark.parametrize("rows", [0, 30_000])
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [("utf-8", word) for word in ("−a", "≥", "É", "東京", 'é <meta charset="windows-1252">')]
+    + [("cp1252", word) for word in ("é", "£", "€", "°C", "Þór", "it’s")],
+)
+def test_a_lone_symbol_is_not_garbled_however_late_it_comes(save, encoding, word, rows):
+    content = "n,shop\n" + "1,Kiosk\n" * rows + f"2,{word}"
+    assert read_table(save(content.encode(encoding)))["shop"][-1] == word
 
 
 def test_an_inch_mark_is_text(save):

@@ -1,13 +1,12 @@
 """CSV, TSV and their relatives."""
 
 import csv
-import io
 import re
 from collections import deque
 from collections.abc import Collection, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from itertools import chain, islice
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +33,10 @@ class Record(NamedTuple):
 
 
 class Delimited(Grid):
-    """Polars reads each block of regular lines. The `csv` module reads the rest, and can name a bad row."""
+    """Polars reads each block of regular lines, and the `csv` module the rest.
+
+    Polars alone would fill up short rows silently, give no row for a fault, and refuse the mark in 5" pipe.
+    """
 
     separator: str
 
@@ -42,7 +44,7 @@ class Delimited(Grid):
         super().__init__(text.file)
         self._text = text
         csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_LENGTH))
-        lines = list(islice(io.StringIO(text.head(_HEAD_SIZE)), HEAD_ROWS)) or ["\n"]
+        lines = text.head(_HEAD_SIZE)[:HEAD_ROWS] or ["\n"]
         separators = _SEPARATORS + (" " if wanted and options.header else "")
         if declared := re.fullmatch(r'"?sep=(.)"?\W*', lines[0], re.IGNORECASE):
             separators, lines[0] = declared[1], "\n"
@@ -112,13 +114,19 @@ class Delimited(Grid):
 
     def cells(self) -> Iterator[Batch]:
         done = self._skip
+        lines: list[str] = []  # of a row whose quoted cell goes on in the next block
         with closing(self._blocks()) as blocks:
             for block, frame in blocks:
-                if frame is None:
-                    done = yield from self._irregular(block, (later for later, _ in blocks), done)
+                if frame is None or lines:
+                    lines += self._text.lines(block)
+                    batch, used = self._irregular(lines, done)
+                    del lines[:used]
                 else:
-                    yield Batch(frame, range(done + 1, done + 1 + frame.height))
-                    done += frame.height
+                    batch, used = Batch(frame, range(done + 1, done + 1 + frame.height)), frame.height
+                yield batch
+                done += used
+        if lines:
+            raise self._unclosed(done + 1)
 
     def _blocks(self) -> Generator[tuple[bytes, pl.DataFrame | None], None, None]:
         """Each block of lines with its cells, if regular. The next blocks are parsed meanwhile."""
@@ -162,37 +170,27 @@ class Delimited(Grid):
             frame = frame.select(pl.all().str.strip_chars_start(" "))
         return frame.select(restored(pl.all())) if b"'" in block else frame
 
-    def _irregular(self, block: bytes, later: Iterator[bytes], done: int) -> Generator[Batch, None, int]:
-        """Rows until one ends where a block does. `done` lines came before; returns the new count."""
-        ends: list[int] = []  # the last line of each block that is being read
-
-        def lines() -> Iterator[str]:
-            for text in map(self._text.decode, chain([block], later)):
-                ends.append(text.count("\n") + (ends[-1] if ends else 0))
-                yield from io.StringIO(text)
-
-        reader = csv.reader(lines(), delimiter=self.separator, skipinitialspace=self._padded, strict=True)
-        width = len(self._schema)
-        records, rows, row = [], [], done + 1
+    def _irregular(self, lines: list[str], done: int) -> tuple[Batch, int]:
+        """The complete rows, and how many of the lines they take. `done` lines came before."""
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=self._padded, strict=True)
+        records, rows, used = [], [], 0
         try:
             for cells in reader:
-                if len(cells) == width or (cells and filled(cells)):
-                    records.append(cells if len(cells) == width else self._fitted(row, cells))
-                    rows.append(row)
-                row = done + reader.line_num + 1
-                if reader.line_num >= ends[0]:
-                    if records:
-                        frame = pl.DataFrame(list(zip(*records, strict=True)), self._schema, orient="col")
-                        yield Batch(frame.select(restored(pl.all())), rows)
-                    if reader.line_num == ends[-1]:
-                        break
-                    records, rows, ends[:] = [], [], ends[-1:]
+                if (fits := len(cells) == len(self._schema)) or filled(cells):
+                    rows.append(done + used + 1)
+                    records.append(cells if fits else self._fitted(rows[-1], cells))
+                used = reader.line_num
         except csv.Error as error:
-            raise InputError(
-                f"{self.file}, row {row}: a quotation mark opens a cell but does not close it at the cell's "
-                'end. Close it, and write a quotation mark inside a quoted cell twice ("").'
-            ) from error
-        return row - 1
+            if reader.line_num < len(lines):
+                raise self._unclosed(done + used + 1) from error
+        frame = pl.DataFrame(list(zip(*records, strict=True)), self._schema, orient="col")
+        return Batch(frame.select(restored(pl.all())), rows), used
+
+    def _unclosed(self, row: int) -> InputError:
+        return InputError(
+            f"{self.file}, row {row}: a quotation mark opens a cell but does not close it at the cell's "
+            'end. Close it, and write a quotation mark inside a quoted cell twice ("").'
+        )
 
     def _fitted(self, row: int, cells: list[str]) -> list[str]:
         """The row at the table's width, if all that it lacks or adds is separators at the end."""

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from itertools import count
 from typing import Any
 
 import polars as pl
@@ -13,6 +14,7 @@ from shelflife.files.formats.part import Batch, Part
 from shelflife.files.formats.text import Text
 
 BLOCK_SIZE = 1 << 20
+# Polars and msgspec both refuse the NaN that Python writes for a missing value.
 _AS_NUMBERS = json.JSONDecoder(parse_int=str)
 _AS_WRITTEN = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 
@@ -23,14 +25,13 @@ class JsonLines(Part):
         self._text = text
         has_floats: dict[str, bool] = {}  # every key of the file, in order of first sight
         height = values = 0
-        for records, _ in self._records(_AS_NUMBERS):
-            has_floats |= {key: False for record in records for key in record if key not in has_floats}
-            height += len(records)
-            values += sum(map(len, records))
+        for records in self._records(_AS_NUMBERS):
+            for record in records.values():
+                for key, value in record.items():
+                    has_floats[key] = has_floats.get(key) or isinstance(value, float)
+                height, values = height + 1, values + len(record)
             check_columns(self.file, len(has_floats))
             check_grid(self.file, height, len(has_floats), values)
-            for key in [key for key, seen in has_floats.items() if not seen]:
-                has_floats[key] = float in {type(record.get(key)) for record in records}
         if not has_floats:
             raise InputError(f"{self.file} is empty. Export it again.")
         self._keys = list(has_floats)
@@ -38,15 +39,15 @@ class JsonLines(Part):
         self.stored_numbers = {position for position, key in enumerate(self._keys) if has_floats[key]}
 
     def batches(self, columns: Mapping[str, int]) -> Iterator[Batch]:
-        for records, rows in self._records(_AS_WRITTEN):
-            series = [self._column(name, self._keys[at], records, rows) for name, at in columns.items()]
-            yield Batch(pl.DataFrame(series), rows)
+        for records in filter(None, self._records(_AS_WRITTEN)):
+            series = [self._column(name, self._keys[at], records) for name, at in columns.items()]
+            yield Batch(pl.DataFrame(series), list(records))
 
-    def _column(self, name: str, key: str, records: list[dict[str, Any]], rows: list[int]) -> pl.Series:
-        cells = [record.get(key) for record in records]
+    def _column(self, name: str, key: str, records: dict[int, dict[str, Any]]) -> pl.Series:
+        cells = [record.get(key) for record in records.values()]
         types = set(map(type, cells))
         if types & {list, dict}:
-            row = next(row for row, cell in zip(rows, cells, strict=True) if isinstance(cell, list | dict))
+            row = next(row for row, cell in zip(records, cells, strict=True) if isinstance(cell, list | dict))
             raise InputError(
                 f"{self.file}, row {row}, column {name!r} holds a list or an object. "
                 "Flatten it, or leave it out with ignore=."
@@ -58,24 +59,18 @@ class JsonLines(Part):
         except (UnicodeError, TypeError):  # half of an emoji, left by a program that cut the text short
             return pl.Series(name, [cell and cell.encode(errors="replace").decode() for cell in cells])
 
-    def _records(self, decoder: json.JSONDecoder) -> Iterator[tuple[list[dict[str, Any]], list[int]]]:
-        row = 0
+    def _records(self, decoder: json.JSONDecoder) -> Iterator[dict[int, dict[str, Any]]]:
+        """Each block's records by their rows."""
+        row_numbers = count(1)
         for block in self._text.blocks(BLOCK_SIZE):
-            records, rows = [], []
-            for line in map(str.strip, self._text.decode(block)[:-1].split("\n")):
-                row += 1
-                if line:
-                    records.append(self._record(decoder, line, row))
-                    rows.append(row)
-            if records:
-                yield records, rows
+            lines = zip(map(str.strip, self._text.lines(block)), row_numbers, strict=False)
+            yield {row: self._record(decoder, line, row) for line, row in lines if line}
 
     def _record(self, decoder: json.JSONDecoder, line: str, row: int) -> dict[str, Any]:
         try:
-            record, end = decoder.raw_decode(line)
-            if isinstance(record, dict) and end == len(line):
+            if isinstance(record := decoder.decode(line), dict):
                 return record
-            reason = "there is more on the line" if isinstance(record, dict) else "it has no keys"
+            reason = "it has no keys"
         except json.JSONDecodeError as error:
             reason = f"{error.msg.lower()}, character {error.colno}"
         except RecursionError:

@@ -2,96 +2,83 @@
 
 import codecs
 import io
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import IO, AnyStr, Self, TextIO
+from itertools import filterfalse
+from typing import IO, AnyStr
 
-import charset_normalizer
+import chardet
 
 from shelflife.cells.limits import MAX_ROW_LENGTH
 from shelflife.errors import InputError
 from shelflife.files.formats.sources import start_of
 
-_BLOCK = 1 << 18
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_BLOCK = 1 << 16
+_ENCODINGS = ["utf-8", "utf-16", "cp1252"]
 
 
-@dataclass(frozen=True)
 class Text:
-    file: str
-    data: IO[bytes]
-    encoding: str
-
-    @classmethod
-    def of(cls, file: str, data: IO[bytes], encoding: str | None) -> Self:
+    def __init__(self, file: str, data: IO[bytes], encoding: str | None) -> None:
+        self.file, self._data = file, data
         if encoding is None:
-            # Columns of symbols and digits do not look like prose, so the library's ranking by language
-            # would garble valid UTF-8. Of the encodings that it finds to fit, the first in our list is used.
-            fits = charset_normalizer.from_bytes(
-                _telling_block(data), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-            )
-            encoding = min((fit.encoding for fit in fits), key=_ENCODINGS.index, default="utf_8")
-        return cls(file, data, encoding)
+            # chardet copies what it is given, so it gets the first lines that are not ASCII, not the file.
+            data.seek(0)
+            blocks = iter(lambda: data.read(_BLOCK) + data.readline(_BLOCK), b"")
+            lines = next(filterfalse(bytes.isascii, blocks), b"")
+            encoding = chardet.detect(lines, include_encodings=_ENCODINGS)["encoding"]
+        self.encoding = codecs.lookup(encoding or "utf-8").name
 
-    def head(self, size: int) -> str:
-        """The first lines, of at least `size` characters if there are that many."""
-        with self._stream() as stream:
-            return stream.read(size) + self._checked(stream.readline(MAX_ROW_LENGTH + 1))
+    def head(self, size: int) -> list[str]:
+        """The first lines, of at least `size` bytes if there are that many."""
+        return self.lines(next(self.blocks(size), b""))
 
     def blocks(self, size: int) -> Iterator[bytes]:
         """Whole lines in UTF-8, with a line feed after each line and one more in front of each block."""
-        as_stored = codecs.lookup(self.encoding).name == "utf-8" and b"\n" in start_of(self.data, _BLOCK)
+        as_stored = self.encoding == "utf-8" and b"\n" in start_of(self._data, _BLOCK)
         for block in self._stored_blocks(size) if as_stored else self._recoded_blocks(size):
+            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
             yield block if block.endswith(b"\n") else block + b"\n"
 
-    def decode(self, block: bytes) -> str:
+    def lines(self, block: bytes) -> list[str]:
         """The lines of one of the `blocks`."""
         with self._decoding():
-            return block[1:].decode()
+            return io.StringIO(block[1:].decode()).readlines()
 
     def _stored_blocks(self, size: int) -> Iterator[bytes]:
-        """One read a block and no copy, which is most of the speed on a clean file."""
-        start = len(codecs.BOM_UTF8) if start_of(self.data, 3) == codecs.BOM_UTF8 else 0
+        """One read a block and no copy, which counts on a clean file."""
+        start = len(codecs.BOM_UTF8) if start_of(self._data, 3) == codecs.BOM_UTF8 else 0
         opening = b"\n"
         while True:
-            self.data.seek(start + size)
-            rest = self._checked(self.data.readline(MAX_ROW_LENGTH + 1))
-            self.data.seek(start)
-            block = opening + self.data.read(size + len(rest))
-            if len(block) < 2:
+            self._data.seek(start + size)
+            length = size + len(self._rest_of_line(self._data))
+            self._data.seek(start)
+            if len(block := opening + self._data.read(length)) < 2:
                 return
-            yield block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
-            if not rest:
+            yield block
+            if length == size:
                 return
-            start, opening = start + size + len(rest) - 1, b""  # the last line feed opens the next block
+            start, opening = start + length - 1, b""  # the last line feed opens the next block
 
     def _recoded_blocks(self, size: int) -> Iterator[bytes]:
-        with self._stream() as stream:
-            while block := stream.read(size):
-                yield f"\n{block}{self._checked(stream.readline(MAX_ROW_LENGTH + 1))}".encode()
+        self._data.seek(0)
+        stream = io.TextIOWrapper(self._data, self.encoding)
+        try:
+            with self._decoding():
+                block = stream.read(1).removeprefix("\ufeff") + stream.read(size)
+                while block:
+                    yield f"\n{block}{self._rest_of_line(stream)}".encode()
+                    block = stream.read(size)
+        finally:
+            if not self._data.closed:
+                stream.detach()  # or it would close the file
 
-    def _checked(self, line: AnyStr) -> AnyStr:
-        if len(line) > MAX_ROW_LENGTH:
+    def _rest_of_line(self, stream: IO[AnyStr]) -> AnyStr:
+        if len(line := stream.readline(MAX_ROW_LENGTH + 1)) > MAX_ROW_LENGTH:
             raise InputError(
                 f"{self.file} has a row of more than {MAX_ROW_LENGTH // 10**6} MB, which is the limit. "
                 "Save it with one record a line."
             )
         return line
-
-    @contextmanager
-    def _stream(self) -> Iterator[TextIO]:
-        self.data.seek(0)
-        stream = io.TextIOWrapper(self.data, self.encoding)
-        try:
-            with self._decoding():
-                if stream.read(1) != "\ufeff":
-                    stream.seek(0)
-                yield stream
-        finally:
-            if not self.data.closed:
-                stream.detach()
 
     @contextmanager
     def _decoding(self) -> Iterator[None]:
@@ -105,15 +92,3 @@ class Text:
                 f"{self.file} is not {self.encoding} text{near}. Name its encoding with encoding=, "
                 "or save it as UTF-8."
             ) from error
-
-
-def _telling_block(data: IO[bytes]) -> bytes:
-    """The first stretch that is not plain ASCII, so that a file of any size is judged in little memory."""
-    data.seek(0)
-    while (block := data.read(_BLOCK)) and block.isascii():
-        pass
-    for _ in range(1000):  # do not end inside a character
-        if block[-2:].isascii():
-            break
-        block += data.read(2)
-    return block
