@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import IO
 
 from shelflife.cells.options import ReadOptions
@@ -31,13 +31,13 @@ _UNREAD = {
 @contextmanager
 def open_part(path: str, options: ReadOptions, wanted: Collection[str]) -> Iterator[Part]:
     """`wanted` holds column names that the user expects. They tell which row or sheet is the header."""
-    with opened(path) as (file, data):
+    with opened(path) as (file, data), ExitStack() as cleanup:
         start = start_of(data, 16)
         for signature, what in _UNREAD.items():
             if start.startswith(signature):
                 raise InputError(f"{file} is {what}. {_FORMATS}")
         if start.startswith(b"PAR1\x15"):
-            yield Parquet(file, data)
+            yield Parquet(file, data, cleanup)
         elif start.startswith(b"PK\x03\x04"):
             yield Workbook(file, data, options, wanted)
         else:
@@ -45,8 +45,8 @@ def open_part(path: str, options: ReadOptions, wanted: Collection[str]) -> Itera
 
 
 def _text_part(file: str, data: IO[bytes], options: ReadOptions, wanted: Collection[str]) -> Part:
-    text = Text.of(file, data, options.encoding)
-    start = text.head(4096)[:4096]
+    text = Text(file, data, options.encoding)
+    start = "".join(text.head(4096))[:4096]
     if start.count("\0") > len(start) / 4:
         raise InputError(f"{file} is not text. If it is UTF-16, add encoding='utf-16-le'. {_FORMATS}")
     if re.match(r"\s*<(\?xml|!doctype|html|table)", start, re.IGNORECASE):

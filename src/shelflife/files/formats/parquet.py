@@ -1,7 +1,13 @@
 """Parquet files, whose columns already have types."""
 
+import binascii
+import io
+import os
+import shutil
+import struct
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from tempfile import TemporaryFile
 from typing import IO
 
 import polars as pl
@@ -9,17 +15,22 @@ import polars as pl
 from shelflife.cells.limits import check_columns, check_parquet
 from shelflife.cells.names import Names, tidy
 from shelflife.errors import InputError
+from shelflife.files.formats.arrow_schema import ArrowSchema
+from shelflife.files.formats.arrow_types import plain, uuid_text
 from shelflife.files.formats.part import Batch, Part
 from shelflife.files.formats.sources import size_of
 
 BATCH_CELLS = 2_000_000
+_DAMAGE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, struct.error, binascii.Error)
 
 
 class Parquet(Part):
-    def __init__(self, file: str, data: IO[bytes]) -> None:
+    def __init__(self, file: str, data: IO[bytes], cleanup: ExitStack) -> None:
         super().__init__(file)
         self._data = data  # a scan is not kept: it would hold the file open, and a glob may have thousands
+        self._uuids: set[int] = set()
         with self._reading():
+            self._mend_schema(cleanup)
             schema = self._scan().collect_schema()
             check_columns(file, len(schema))
             self._height: int = self._scan().select(pl.len()).collect().item()
@@ -43,25 +54,54 @@ class Parquet(Part):
         with self._reading():
             return [Batch(self._select(columns).collect(), range(1, self._height + 1))]
 
+    def _mend_schema(self, cleanup: ExitStack) -> None:
+        """Go on with a copy of the file, if Polars cannot take its Arrow schema as it is."""
+        footer = _footer(self._data)
+        if not (stored := pl.read_parquet_metadata(io.BytesIO(b"PAR1" + footer)).get("ARROW:schema")):
+            return
+        schema = ArrowSchema(stored)
+        self._uuids = schema.uuid_columns()
+        if (mended := schema.mended()) != stored:
+            original, self._data = self._data, cleanup.enter_context(TemporaryFile())  # noqa: SIM115
+            original.seek(0)
+            shutil.copyfileobj(original, self._data)
+            self._data.seek(-len(footer), os.SEEK_END)
+            self._data.write(footer.replace(stored.encode(), mended.encode()))
+            self._data.flush()
+
     def _scan(self) -> pl.LazyFrame:
         self._data.seek(0)
         return pl.scan_parquet(self._data)
 
     def _select(self, columns: Mapping[str, int]) -> pl.LazyFrame:
-        for name, position in columns.items():
-            if (dtype := self._types[position]).is_nested() or dtype == pl.Binary:
-                raise InputError(
-                    f"{self.file}, column {name!r} holds {dtype} values. "
-                    "Flatten it, or leave it out with ignore=."
-                )
-        return self._scan().select(pl.nth(position).alias(name) for name, position in columns.items())
+        return self._scan().select(self._column(name, at).alias(name) for name, at in columns.items())
+
+    def _column(self, name: str, position: int) -> pl.Expr:
+        column, dtype = pl.nth(position), self._types[position]
+        if position in self._uuids and dtype == pl.Binary:
+            return uuid_text(column)
+        if (values := plain(column, dtype)) is None:
+            kind = dtype.ext_name() if isinstance(dtype, pl.BaseExtension) else str(dtype)
+            raise InputError(
+                f"{self.file}, column {name!r} holds {kind:.80} values. "
+                "Save it as plain numbers, times or text, or leave it out with ignore=."
+            )
+        return values
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        except _DAMAGE as error:
             reason = str(error).partition("\n")[0][:120]
             raise InputError(
                 f"{self.file} is a damaged or cut-off Parquet file ({reason}). Copy or export it again."
             ) from error
+
+
+def _footer(data: IO[bytes]) -> bytes:
+    """The file's metadata, with the eight bytes that follow it: its length and PAR1."""
+    data.seek(max(size_of(data) - 8, 0))
+    length = int.from_bytes(data.read(4), "little")
+    data.seek(max(size_of(data) - 8 - length, 0))
+    return data.read()
