@@ -64,7 +64,7 @@ def main():
 
     def cost(decisions):
         actual, chosen = (np.searchsorted(model.classes_, labels) for labels in (stream["label"], decisions))
-        return model.decider_.costs.incurred(actual, chosen).mean()
+        return model.model_.recipe.costs.incurred(actual, chosen).mean()
 
     attempts = max((run["id"] for run in status["retrainings"]), default=0)
     print(

@@ -1,14 +1,8 @@
 """Simulated streams whose truth is known, and small estimators for watching the backtest."""
 
-from pathlib import Path
-
 import numpy as np
-import pytest
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
-
-REAL_TABLES = Path(__file__).parents[2] / "shared" / "data"
-needs_real_tables = pytest.mark.skipif(not REAL_TABLES.is_dir(), reason="the real tables are not here")
 
 
 def stream(rows=2000, *, turn=0.0, break_at=None, offset=0.0, features=4, seed=0):

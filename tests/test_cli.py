@@ -1,16 +1,18 @@
 import json
+import os
 import sqlite3
 import subprocess
 import sys
+from datetime import timedelta
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
-from shelflife import load
+from shelflife import AdaptiveClassifier, load, read_table, save
 from shelflife.cli import main
 from shelflife.simulation import inspection_line
-from tests.streams import REAL_TABLES, needs_real_tables
 
 LINE = inspection_line(1500, drift=2)
 TABLE = "line.csv --label verdict --time inspected_at"
@@ -164,15 +166,48 @@ def test_awkward_names_stay_text(run, name):
     )
 
 
-@needs_real_tables
+@pytest.mark.parametrize("sink", ["full disk", "closed pipe"])
 @pytest.mark.parametrize(
-    ("table", "options"),
-    [
-        ("sba_loans.csv.gz", "--label label --time time --time DisbursementDate"),
-        ("as-published/bank-additional-full.csv", "--label y"),
-        ("as-published/occupancy_datatraining.txt", "--label Occupancy --time date"),
-    ],
+    "command", [f"audit {TABLE} --model logistic --question forecast", "predict m.shelf line.csv"]
 )
-def test_real_tables_audit(run, table, options):
-    status, output, _ = run(f"audit {REAL_TABLES / table} {options} --json -")
-    assert status == 0 and json.loads(output)["forecast"]["loss"] < 0.5
+def test_output_that_cannot_be_written_is_no_failed_gate(run, sink, command):
+    if sink == "full disk" and not os.path.exists("/dev/full"):  # noqa: PTH110
+        pytest.skip("there is no /dev/full")
+    run(f"train {TABLE} --model logistic --output m.shelf")
+    reading, writing = os.pipe()
+    os.close(reading)
+    output = os.open("/dev/full", os.O_WRONLY) if sink == "full disk" else writing
+    done = subprocess.run(
+        [sys.executable, "-m", "shelflife", *command.split()],
+        stdout=output,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    os.close(output)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr
+    assert ("No space" if sink == "full disk" else "Broken pipe") in done.stderr
+
+
+def test_messages_name_options_where_python_names_arguments(run, tmp_path):
+    (tmp_path / "days.csv").write_text("day,x,label\n01/02/2024,1,a\n02/02/2024,2,b\n")
+    assert "--date-format '%d/%m/%Y' or" in run("audit days.csv --label label --time day")[2]
+    assert (
+        "(named in --ignore)"
+        in run(f"audit {TABLE} --model logistic --question forecast --ignore package")[1]
+    )
+
+
+@pytest.mark.parametrize("name", ["boost", "logistic", "fuzzy", "svm"])
+def test_the_command_and_python_write_the_same_file(run, tmp_path, name):
+    LINE[:400].with_columns(line=pl.int_range(400) % 3).write_csv("line.csv")
+    options = (
+        "--cost good:defect=2 --cost defect=10 --gap 2d --horizon 50 --amount void_pct --categorical line"
+    )
+    assert run(f"train {TABLE} --model {name} {options} --output command.shelf")[0] == 0
+    for table in (pd.read_csv("line.csv"), read_table("line.csv", label="verdict", time="inspected_at")):
+        model = AdaptiveClassifier(
+            name, {"defect": 10, ("good", "defect"): 2}, 50, timedelta(2), categorical="line"
+        )
+        X = table[[column for column in table.columns if column != "verdict"]]
+        save(model.fit(X, table["verdict"], time="inspected_at", amounts="void_pct"), "python.shelf")
+        assert (tmp_path / "python.shelf").read_bytes() == (tmp_path / "command.shelf").read_bytes()

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import zipfile
@@ -154,15 +155,55 @@ def test_a_failed_write_leaves_the_good_file(path, monkeypatch):
     assert list(path.parent.iterdir()) == [path]
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("name", ["boost", "fuzzy", "logistic", "svm"])
-def test_files_of_every_format_version_decide_as_they_did(version, name):
-    model = load(STORED / f"{version}-{name}.shelf")
+@pytest.mark.parametrize("file", sorted(STORED.glob("*.shelf")), ids=lambda file: file.stem)
+def test_stored_files_decide_as_they_did_and_train_again(file, path):
+    model, then = load(file), pl.read_csv(file.with_suffix(".csv"))
     rows = pl.read_csv(STORED / "rows.csv")
-    then = pl.read_csv(STORED / f"{version}-{name}.csv")
-    assert model.predict(rows).tolist() == then["label"].to_list()
-    assert model.predict_proba(rows)[:, 0] == pytest.approx(then["probability_defect"].to_numpy(), abs=1e-4)
-    assert model.forecast_.low < model.forecast_.loss < model.forecast_.high
+    if "bare" in file.stem:
+        rows = rows.select("height_um", "void_pct")
+        rows = rows.fill_null(9) if "svm" in file.stem else rows
+    save(model, path)
+    for opened in (model, load(path)):
+        assert opened.predict(rows).tolist() == then["label"].to_list()
+        assert opened.predict_proba(rows)[:, 0] == pytest.approx(
+            then["probability_defect"].to_numpy(), abs=1e-6
+        )
+    if "bare" not in file.stem:
+        assert model.forecast_.low < model.forecast_.loss < model.forecast_.high
+        assert (
+            sklearn.clone(model).fit(LINE[:200], "verdict", time="inspected_at").data_.costs
+            == model.data_.costs
+        )
+
+
+def test_every_format_version_has_stored_files():
+    assert {int(file.stem.split("-")[0]) for file in STORED.glob("*.shelf")} == set(
+        range(1, FORMAT_VERSION + 1)
+    )
+
+
+@pytest.mark.parametrize("name", ["boost", "logistic", "svm", "fuzzy"])
+def test_a_file_whose_parts_are_nan_or_do_not_fit_is_refused(name, path):
+    save(model := trained(name), path)
+    expected = model.predict_proba(LINE)
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    for victim in (name for name in members if name.endswith(".npy")):
+        array = np.load(io.BytesIO(members[victim]))
+        for wrong in (
+            [np.full_like(array, np.nan), np.repeat(array, 3, axis=-1)][array.dtype.kind != "f" :]
+            if array.size
+            else ()
+        ):
+            np.save(buffer := io.BytesIO(), wrong)
+            with zipfile.ZipFile(path, "w") as archive:
+                for member, data in (members | {victim: buffer.getvalue()}).items():
+                    archive.writestr(member, data)
+            try:
+                assert np.array_equal(load(path).predict_proba(LINE), expected)  # where it takes no part
+                assert not np.isnan(wrong).any()
+            except InputError as refusal:
+                assert "damaged" in str(refusal)
 
 
 def spelled_out(frame):

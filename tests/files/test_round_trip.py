@@ -73,7 +73,12 @@ def check(path, rows, options):
     table = load_table(path, options, label="label", time="time")
     assert table.frame.rows() == rows
     schema = Schema.infer(pl.DataFrame(rows, NAMES, orient="row"))
-    assert pl.concat(stream_table(path, options, schema)).rows() == rows
+    streamed = pl.concat(stream_table(path, options, schema))
+    tidy = [
+        column.tidy(cells).tolist() if column.kind == "category" else cells
+        for column, cells in zip(schema.columns, streamed, strict=True)
+    ]
+    assert list(zip(*tidy, strict=True)) == rows
 
 
 @pytest.mark.parametrize("seed", range(80))

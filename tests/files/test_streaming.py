@@ -28,7 +28,8 @@ def stream(path, *columns, keep=(), **options):
 def read(save):
     def read(column, cells, separator=";", beside="a", **options):
         text = f"X{separator}other\n" + "".join(f'"{cell}"{separator}{beside}\n' for cell in cells)
-        return pl.concat(stream(save(text), column, **options))["x"].to_list()
+        values = pl.concat(stream(save(text), column, **options))["x"]
+        return column.tidy(values).tolist() if column.kind == "category" else values.to_list()
 
     return read
 
@@ -65,11 +66,11 @@ def test_the_training_spelling_settles_what_the_file_leaves_open(read):
 
 
 def test_the_training_spelling_is_not_used_against_the_file(read):
-    with pytest.raises(InputError, match="--date-format"):
+    with pytest.raises(InputError, match="date_format="):
         read(Column("x", "date", spelling="%d/%m/%Y"), ["01/02/2024"], beside="01/31/2024")
-    with pytest.raises(InputError, match="--date-format"):
+    with pytest.raises(InputError, match="date_format="):
         read(Column("x", "date", spelling="%Y-%m-%d"), ["01/02/2024"])
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match="decimal="):
         read(NUMBER, ["7.110"])
 
 
@@ -87,7 +88,7 @@ def test_a_slip_in_a_category_is_put_right_only_if_one_category_fits(read):
 def test_categories_are_spelt_as_in_training(read):
     column = Column("x", "category", ("007", "1.5", "3", "NA", "true", "é"))
     cells = ["007", "7", "1,50", "3.0", "NA", "TRUE", "e\u0301", "?", " new "]
-    assert read(column, cells) == ["007", "7", "1.5", "3", "NA", "true", "é", None, "new"]
+    assert read(column, cells) == ["007", "007", "1.5", "3", "NA", "true", "é", None, "new"]
 
 
 @pytest.mark.parametrize("column", [NUMBER, DAY, Column("x", "category", ("a",)), Column("x", "category")])

@@ -38,7 +38,7 @@ PRICING = [
 
 def awkward(n_rows, seed):
     X, y = naive.payments(n_rows, seed)
-    return X.with_columns(pl.col("country").replace(COUNTRIES)).rename(COLUMNS), [
+    return X.with_columns(pl.col("country").replace(COUNTRIES).cast(pl.Categorical)).rename(COLUMNS), [
         LABELS[label] for label in y
     ]
 

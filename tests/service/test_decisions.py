@@ -139,7 +139,7 @@ def test_python_the_command_and_http_agree(estimator, tmp_path, shelflife):
     assert predicted["label"].to_list() == [reply["label"] for reply in replies] == labels
     np.testing.assert_allclose(predicted["probability_1"], shares, atol=1e-12)
     np.testing.assert_allclose([reply["probabilities"]["1"] for reply in replies], shares, atol=1e-12)
-    if rules := load(path).decider_.rules:
+    if rules := load(path).model_.rules:
         fired = [[reason.text for reason in reasons] for reasons in rules.explain(rows)]
         assert any(fired) and [[reason["text"] for reason in reply["reasons"]] for reply in replies] == fired
 

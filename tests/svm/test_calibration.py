@@ -3,6 +3,7 @@ import pytest
 from scipy.special import expit, softmax
 
 from shelflife import InputError
+from shelflife._support.plain import plain, rebuilt
 from shelflife.learners.calibration import Calibration
 
 
@@ -22,7 +23,9 @@ def test_recovers_a_softmax_and_survives_storage():
     calibration = Calibration.fit(scores, (logits + rng.gumbel(size=logits.shape)).argmax(axis=1), 3)
     found = calibration.probabilities(scores)
     assert np.abs(found - softmax(logits, axis=1)).max() < 0.03
-    assert np.array_equal(Calibration.from_data(calibration.to_data()).probabilities(scores), found)
+    assert np.array_equal(
+        rebuilt(plain(calibration, keep_arrays=True), Calibration).probabilities(scores), found
+    )
 
 
 def test_separable_scores_leave_some_doubt():

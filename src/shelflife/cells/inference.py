@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from shelflife.cells.numerals import without_nan
+from shelflife.cells.numerals import percent_signs, without_nan
 from shelflife.cells.options import ReadOptions
 from shelflife.cells.raw import (
     ALWAYS_MISSING,
@@ -25,7 +25,7 @@ from shelflife.cells.readings import Readings
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _FEW_VALUES = 12  # a column with no more distinct numbers than this may be a scale or a set of codes
 _SLIP_RARITY = 5  # a spelling this many times rarer than its twin is a slip
-_AS_CATEGORY = " If the column holds categories, name it with --categorical; --ignore leaves it out."
+_AS_CATEGORY = " If the column holds categories, name it with categorical=, or else leave it out."
 _PADDED_CODE = r"^\s*0[0-9]+\s*$"
 _WITH_UNIT = r"^[+-]?[0-9][0-9.,]*(?:[.,][0-9]+ ?| )([\p{L}°µ][\p{L}°/²³]{0,7})$"
 
@@ -77,6 +77,30 @@ def time(cells: Cells, options: ReadOptions, *, stored: bool) -> Typed:
             return Typed(found[readings.fitting[0]], readings, found)
     counted = not asked and _share_read(numbers, some) > max(_share_read(dates, some), 0.5)
     raise (numbers if counted else dates).misfit(cells)
+
+
+def settled(
+    raw: Sequence[pl.Series], typed: Sequence[Typed], separator: str | None
+) -> tuple[list[pl.Series], dict[str, str]]:
+    """The columns of one table, each under the spelling that it and the others point to; and the unusual ones."""
+    proven = {column.readings.proven for column in typed if column.readings}
+    finished, spellings = [], {}
+    for text, column in zip(raw, typed, strict=True):
+        values = column.values
+        if readings := column.readings:
+            spelling = readings.settle(proven, separator)
+            values, spellings[text.name] = column.choices[spelling], _unusual(spelling, readings, text)
+        finished.append(values.alias(text.name))
+    return finished, {name: spelling for name, spelling in spellings.items() if spelling}
+
+
+def _unusual(spelling: str, readings: Readings, raw: pl.Series) -> str:
+    """Empty for ISO dates and plain numbers, so that a clean file and its frame give the same model."""
+    if spelling == "%Y-%m-%d" or (spelling == "." and readings.plain):
+        return ""
+    shown = spelling if readings.doubt or len(readings.fitting) == 1 else ""  # integers show no mark
+    percent = readings.kind == "number" and percent_signs(raw.alias("").drop_nulls().head(500)).any()
+    return f"{shown}%" if percent else shown
 
 
 def standard(values: pl.Series) -> pl.Series:
@@ -152,7 +176,7 @@ def _text(cells: Cells) -> Typed:
     more = f", and {slips.height - 1:,} more like it" if slips.height > 1 else ""
     note = (
         f"Took {slips['name'][0]!r:.60} in column {cells.name!r} for {slips['usual'][0]!r:.60}{more}. "
-        "To keep them apart, name the column with --categorical."
+        "To keep them apart, name the column with categorical=."
     )
     return Typed(respelt(text, slips["name"], slips["usual"]), note=note)
 
@@ -209,16 +233,3 @@ def _refuse_units(cells: Cells, some: pl.Series) -> None:
     if len(units) > len(some) / 2 and units.n_unique() <= 3 and some.n_unique() > _FEW_VALUES:
         index = first(trimmed(cells.values).str.contains(_WITH_UNIT))
         raise cells.fault(index, f"is a number with a unit. Move the unit to the header.{_AS_CATEGORY}")
-
-
-def settled(
-    columns: Sequence[Cells], typed: Sequence[Typed], separator: str | None
-) -> tuple[list[pl.Series], dict[str, str]]:
-    proven = {column.readings.proven for column in typed if column.readings}
-    out, sp = [], {}
-    for cells, column in zip(columns, typed, strict=True):
-        values = column.values
-        if column.readings:
-            values = column.choices[sp.setdefault(cells.name, column.readings.settle(proven, separator))]
-        out.append(values.alias(cells.name))
-    return out, sp

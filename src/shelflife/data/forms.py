@@ -61,7 +61,7 @@ class ColumnForm:
             isinstance(cells, list)
             or library_of(cells) != library
             or str(cells.dtype) != self.dtype
-            or self.blank
+            or self.blank is not None
         ):
             return False
         if self.dtype == "category" and tuple(cells.cat.categories) != self.categories:

@@ -30,13 +30,18 @@ class TypedTable:
 
     @classmethod
     def of(cls, frame: pl.DataFrame, as_given: Collection[str] = ()) -> Self:
-        text = [cells for cells in frame if cells.dtype == pl.String and cells.name not in as_given]
-        cells = [Cells.in_memory(column) for column in text if not _holds_codes(column.alias(""))]
+        text = [
+            own
+            for own in frame
+            if own.dtype == pl.String and own.name not in as_given and not _holds_codes(own.alias(""))
+        ]
         try:
-            typed = [inference.feature(column, ReadOptions(), stored=False) for column in cells]
-            values, spellings = inference.settled(cells, typed, ",")
+            typed = [
+                inference.feature(Cells.in_memory(column), ReadOptions(), stored=False) for column in text
+            ]
+            values, spellings = inference.settled(text, typed, ",")
         except InputError as error:
-            raise InputError(f"{error} Or convert the column yourself first.") from None
+            raise InputError(f"{error} For a frame, convert the column first.") from None
         changed = {column.name: column for column in values}
         notes = tuple(column.note for column in typed if column.note)
         return cls(pl.DataFrame([changed.get(column.name, column) for column in frame]), spellings, {}, notes)

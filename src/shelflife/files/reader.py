@@ -11,7 +11,6 @@ from shelflife.cells import inference
 from shelflife.cells.dates import as_dates
 from shelflife.cells.labels import read_labels
 from shelflife.cells.names import Names
-from shelflife.cells.numerals import percent_signs
 from shelflife.cells.options import ReadOptions
 from shelflife.cells.raw import Cells, Places, nothing, trimmed
 from shelflife.data.typed_table import TypedTable
@@ -88,9 +87,9 @@ def load_table(
         notes += part.notes
     if not any(file.batches for file in files):
         raise InputError(f"{files[0].part.file} has column names but no rows. Export it again with its data.")
-    typist = _Typist(options, request, files[0])
-    frame = typist.table([file for file in files if file.batches])
-    return TypedTable(frame, typist.spellings, left_out, tuple(dict.fromkeys(notes + typist.notes)))
+    typing = _TypeInference(options, request, files[0])
+    frame = typing.table([file for file in files if file.batches])
+    return TypedTable(frame, typing.spellings, left_out, tuple(dict.fromkeys(notes + typing.notes)))
 
 
 def _listed(names: ColumnNames | None) -> list[str]:
@@ -130,17 +129,17 @@ class _Request:
             known = names.matches(name) or Names(list(left_out)).matches(name) or part.left_out.get(name)
             ignored.update(names.matches(name) if known else [names.position(name)])
         if clash := sorted(ignored & needed):
-            raise InputError(f"Column {names.columns[clash[0]]!r} is needed, so take it out of --ignore.")
+            raise InputError(f"Column {names.columns[clash[0]]!r} is needed, so take it out of ignore=.")
         positions = {}
         for position, name in enumerate(names.columns):
             if position in ignored:
-                left_out[name] = "named in --ignore"
+                left_out[name] = "named in ignore="
             elif name and self.features is not None and position not in needed | features:
-                left_out[name] = "not among --features"
+                left_out[name] = "not among features="
             elif name:
                 positions[name] = names.position(name)
         if not positions:
-            raise InputError(f"No column of {part.file} is left to read. Check --ignore and --features.")
+            raise InputError(f"No column of {part.file} is left to read. Check ignore= and features=.")
         return positions
 
 
@@ -161,12 +160,12 @@ def _as_in(first: _File, part: Part, positions: Mapping[str, int]) -> dict[str, 
     if extra := [name for name, position in positions.items() if position not in used]:
         raise InputError(
             f"{part.file} has {listing(extra)}, which {first.part.file} lacks. "
-            "Give all files the same columns, or choose those to read with --features."
+            "Give all files the same columns, or choose those to read with features=."
         )
     return matched
 
 
-class _Typist:
+class _TypeInference:
     """Turns the raw cells of all files into one typed frame."""
 
     def __init__(self, options: ReadOptions, request: _Request, first: _File) -> None:
@@ -177,7 +176,7 @@ class _Typist:
             for asked in (request.label, request.time, request.categorical)
         )
         if both := self._label & self._time:
-            raise InputError(f"Column {listing(both)} cannot be both --label and --time.")
+            raise InputError(f"Column {listing(both)} cannot be both label= and time=.")
         self._na_is_missing = False
         self.spellings: dict[str, str] = {}
         self.notes: list[str] = []
@@ -202,25 +201,9 @@ class _Typist:
             file.batches.clear()
         with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
             typed = list(pool.map(lambda text: self._typed(Cells.of(text, places), text.name in stored), raw))
-        proven = {column.readings.proven for column in typed if column.readings}
+        finished, spellings = inference.settled(raw.get_columns(), typed, files[0].part.separator)
         self.notes += [column.note for column in typed if column.note]
-        finished = []
-        for name, column in zip(raw.columns, typed, strict=True):
-            values = column.values
-            if readings := column.readings:
-                spelling = readings.settle(proven, files[0].part.separator)
-                values = column.choices[spelling]
-                shown = (
-                    spelling if readings.doubt or len(readings.fitting) == 1 else ""
-                )  # plain integers show none
-                if (
-                    readings.kind == "number"
-                    and percent_signs(raw[name].alias("").drop_nulls().head(500)).any()
-                ):
-                    shown += "%"
-                if shown:
-                    self.spellings.setdefault(name, shown)
-            finished.append(values.alias(name))
+        self.spellings = spellings | self.spellings
         return finished
 
     def _typed(self, cells: Cells, stored: bool) -> inference.Typed:
@@ -260,7 +243,7 @@ def _joined(pieces: Sequence[pl.Series], files: Sequence[str], *, mixed: bool) -
     if len(kinds) > 1 and not mixed:
         found = " but ".join(f"{kind} in {file}" for kind, file in kinds.items())
         raise InputError(
-            f"Column {pieces[0].name!r} holds {found}. Make them agree, or name it with --categorical."
+            f"Column {pieces[0].name!r} holds {found}. Make them agree, or name it with categorical=."
         )
     frames = [(piece if piece.count() else nothing(piece)).to_frame() for piece in pieces]
     return pl.concat(frames, how="vertical_relaxed").to_series()

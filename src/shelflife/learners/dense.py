@@ -74,7 +74,8 @@ class DenseEncoder:
 
 def _fences(values: Floats) -> Floats:
     """From the distinct values, among which a code for "not measured" counts once however often it is used."""
-    ordered = np.sort(values[:: len(values) // _FENCE_ROWS + 1], axis=0)
+    some = np.random.default_rng(0).choice(len(values), min(len(values), _FENCE_ROWS), replace=False)
+    ordered = np.sort(values[some], axis=0)
     ordered[1:][ordered[1:] == ordered[:-1]] = np.nan
     middles = _lower_quantile(ordered, 0.5)
     deviations = np.abs(ordered - middles)

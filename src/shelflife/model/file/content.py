@@ -45,9 +45,9 @@ def model_to_data(model: TrainedModel) -> PlainData:
     }
 
 
-def model_from_data(data: PlainData, trusted: Collection[str]) -> TrainedModel:
+def model_from_data(data: PlainData) -> TrainedModel:
     recipe = rebuilt(data["recipe"], Recipe)
-    estimator, costs = estimator_from_data(recipe.settings.estimator, trusted), recipe.settings.costs
+    estimator, costs = estimator_from_data(recipe.settings.estimator), recipe.settings.costs
     costs = parameters_from_data({"costs": costs})["costs"] if isinstance(costs, dict) else costs
     accounts: PlainData = {
         name: rebuilt(data[name], Unanswered if "reason" in data[name] else kind)
@@ -55,7 +55,7 @@ def model_from_data(data: PlainData, trusted: Collection[str]) -> TrainedModel:
     }
     model = TrainedModel(
         recipe=replace(recipe, settings=replace(recipe.settings, estimator=estimator, costs=costs)),
-        members=tuple(_member_from_data(member, trusted) for member in data["members"]),
+        members=tuple(_member_from_data(member) for member in data["members"]),
         class_weights=data["class_weights"],
         **accounts,
     )
@@ -68,10 +68,10 @@ def _member_to_data(member: Model) -> PlainData:
     return data | {name: fitted_to_data(data[name]) for name in _ESTIMATOR_FIELDS if name in data}
 
 
-def _member_from_data(data: PlainData, trusted: Collection[str]) -> Any:
+def _member_from_data(data: PlainData) -> Any:
     module, name = _MEMBERS[data["kind"]]
     data = data | {
-        name: estimator_from_data(data[name], trusted) for name in _ESTIMATOR_FIELDS if name in data
+        name: estimator_from_data(data[name]) for name in _ESTIMATOR_FIELDS if name in data
     }
     return rebuilt(data, getattr(import_module(f"shelflife.learners.{module}"), name))
 
@@ -87,7 +87,9 @@ def _try_out(model: TrainedModel) -> None:
     }
     if recipe.form is None:  # a pipeline of the user's may refuse an empty row
         try:
-            shapes.add(model.probabilities(model.inputs(Records([{}]))).shape[1:])
+            inputs = model.inputs(Records([{}]))
+            shapes |= {member.probabilities(inputs).shape[1:] for member in model.members}
+            model.decide(inputs)
         except ValueError as error:
             raise ValueError("its parts do not fit together") from error
     if (

@@ -1,6 +1,6 @@
 """Estimators in a model file: built-in ones as plain data, all others through skops."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from importlib import import_module
 from typing import Any
 
@@ -38,11 +38,12 @@ def unfitted_to_data(estimator: Any) -> PlainData:
     return {"built_in": type(estimator).__name__, "parameters": parameters_to_data(estimator.get_params())}
 
 
-def estimator_from_data(data: PlainData, trusted: Collection[str]) -> Any:
+def estimator_from_data(data: PlainData) -> Any:
+    """Call `check_trust` on the whole file first."""
     if "name" in data:
         return data["name"]
-    if "skops" in data:
-        return _foreign_from_data(data, trusted)
+    if isinstance(data.get("skops"), bytes):
+        return _unpacked(data["skops"])
     kind = getattr(import_module(_BUILT_IN[data["built_in"]]), data["built_in"])
     if "fitted" in data:
         return kind.from_data(data["fitted"])
@@ -63,7 +64,7 @@ def _foreign_to_data(estimator: Any) -> PlainData:
     try:
         packed = skops.dumps(estimator)
         # skops writes a lambda or local class without complaint, so prove now that the file will open.
-        skops.loads(packed, trusted=skops.get_untrusted_types(data=packed))
+        _unpacked(packed)
     except Exception as error:
         raise InputError(
             f"{type(estimator).__name__} cannot be saved ({error}). "
@@ -72,19 +73,31 @@ def _foreign_to_data(estimator: Any) -> PlainData:
     return {"skops": packed, "scikit-learn": sklearn.__version__}
 
 
-def _foreign_from_data(data: PlainData, trusted: Collection[str]) -> Any:
-    saved_under = data["scikit-learn"]
-    if saved_under.split(".")[:2] != sklearn.__version__.split(".")[:2]:
-        raise InputError(
-            f"This model holds an estimator saved under scikit-learn {saved_under}, and this is scikit-learn "
-            f"{sklearn.__version__}, which may read it wrongly. Install scikit-learn=={saved_under}, or train again."
-        )
-    skops = _skops()
-    needed = skops.get_untrusted_types(data=data["skops"])
-    if unknown := [name for name in needed if name not in trusted and name not in _HARMLESS]:
-        flags = " ".join(f"--trust {name}" for name in needed)
+def _unpacked(packed: bytes) -> Any:
+    return _skops().loads(packed, trusted=_skops().get_untrusted_types(data=packed))
+
+
+def check_trust(content: PlainData, trusted: Collection[str]) -> None:
+    """Refuse a file that would run code which the user has not named, or that another scikit-learn wrote."""
+    needed: set[str] = set()
+    for data in _foreign_parts(content):
+        if (saved_under := data["scikit-learn"]).split(".")[:2] != sklearn.__version__.split(".")[:2]:
+            raise InputError(
+                f"This model holds an estimator saved under scikit-learn {saved_under}, and this is scikit-learn "
+                f"{sklearn.__version__}, which may read it wrongly. Install scikit-learn=={saved_under}, or train again."
+            )
+        needed.update(_skops().get_untrusted_types(data=data["skops"]))
+    if unknown := sorted(needed.difference(trusted, _HARMLESS)):
+        flags = " ".join(f"--trust {name}" for name in sorted(needed))
         raise InputError(
             f"Loading this model would run the code of {', '.join(unknown)}. If you trust where the file came "
-            f"from, pass trusted={needed} to load, or on the command line: {flags}"
+            f"from, pass trusted={sorted(needed)} to load, or on the command line: {flags}"
         )
-    return skops.loads(data["skops"], trusted=needed)
+
+
+def _foreign_parts(value: Any) -> Iterator[PlainData]:
+    if isinstance(value, dict) and isinstance(value.get("skops"), bytes):
+        yield value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _foreign_parts(item)
