@@ -185,6 +185,6 @@ def test_a_threaded_cluster_gives_liblinears_own_result():
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
     }
-    with Client(processes=False, **options), joblib.parallel_config(backend="dask"):
+    with Client(**options), joblib.parallel_config(backend="dask"):
         threaded = audit(X, y, **ask).forecast
     assert threaded == audit(X, y, n_jobs=1, **ask).forecast

@@ -79,8 +79,8 @@ class ConstantModel:
 
 
 def in_all_classes(probabilities: Floats, seen: Ints, n_classes: int) -> Floats:
-    """Line probability columns up with all classes, when a model saw only some."""
-    if len(seen) == n_classes:
+    """Line probability columns up with all classes, when a model saw only some, or has another order."""
+    if seen.tolist() == list(range(n_classes)):
         return probabilities
     widened = np.zeros((len(probabilities), n_classes))
     widened[:, seen] = probabilities
