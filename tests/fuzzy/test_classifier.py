@@ -161,7 +161,7 @@ def test_plain_data_round_trip(inference, relabel):
         (["ok"] * 4, {}, "only one class, 'ok'"),
         (["ok", None, "bad", "ok"], {}, "missing labels"),
         ([0.5, 1.5, 2.5, 3.1], {}, "class labels"),
-        ([0, 1], {}, "4 rows, but y has 2"),
+        ([0, 1], {}, "y has 2 rows, but X has 4"),
         (["ok", "fraud"] * 2, {"class_weight": {"frod": 3}}, "Did you mean 'fraud'"),
         ([0, 1] * 2, {"class_weight": {1: -3}}, "zero or more"),
         ([0, 1] * 2, {"inference": "maxmin"}, "Did you mean 'max-min'"),

@@ -14,7 +14,9 @@ from shelflife._support.arrays import Array, Floats, PlainData
 from shelflife._support.plain import parameters_from_data, parameters_to_data
 from shelflife.data.frames import text_of
 from shelflife.data.schema import Schema
-from shelflife.errors import InputError, suggestion
+from shelflife.errors import InputError
+from shelflife.learners import arguments
+from shelflife.learners.arguments import Allowed, one_of, whole
 from shelflife.learners.base import MAX_CLASSES
 from shelflife.learners.fuzzy.additive import learn_additive
 from shelflife.learners.fuzzy.inference import SUM, T_CONORMS, T_NORMS
@@ -23,17 +25,23 @@ from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rule_file import MAX_RULES, read_pins, read_rules, write_rules
 from shelflife.learners.fuzzy.rules import Reason, Rule
 from shelflife.learners.fuzzy.stored import rule_base_from_data, rule_base_to_data
-from shelflife.learners.fuzzy.training import (
-    Training,
-    check_amount,
-    check_choice,
-    check_count,
-    remember_columns,
-)
+from shelflife.learners.fuzzy.training import Training, remember_columns
 from shelflife.learners.fuzzy.vocabulary import learn_sets
 
 # Each learner, with the number of rows that it searches.
 _LEARNERS = {"additive": (learn_additive, 50_000), "max-min": (learn_max_min, 10_000)}
+_ALLOWED = {
+    "max_rules": whole(1, MAX_RULES),
+    "max_conditions": whole(1, 16),
+    "inference": one_of(*_LEARNERS),
+    "t_norm": one_of(*T_NORMS),
+    "t_conorm": one_of(*T_CONORMS),
+    "max_terms": whole(2, 16),
+    "shape": one_of("ramp", "triangle"),
+    "class_weight": arguments.CLASS_WEIGHT,
+    "rules": Allowed("the text read from a rule file", lambda value: isinstance(value, str), (None,)),
+    "random_state": arguments.SEED,
+}
 
 
 class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -95,7 +103,7 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn sets and rules. A sample weight counts as that many copies of its row."""
-        self._check_settings()
+        arguments.check_parameters(self, _ALLOWED)
         training = Training.of(X, y, sample_weight)
         class_weights = self._class_weights(training)
         learn, search_rows = _LEARNERS[self.inference]
@@ -176,19 +184,6 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _values(self, X: Any) -> Floats:
         return self.schema_.encode(X, type(self).__name__).values
 
-    def _check_settings(self) -> None:
-        check_count("max_rules", self.max_rules, 1, MAX_RULES)
-        check_count("max_conditions", self.max_conditions, 1, 16)
-        check_count("max_terms", self.max_terms, 2, 16)
-        check_choice("inference", self.inference, _LEARNERS)
-        check_choice("t_norm", self.t_norm, T_NORMS)
-        check_choice("t_conorm", self.t_conorm, T_CONORMS)
-        check_choice("shape", self.shape, ("ramp", "triangle"))
-        if not isinstance(self.rules, str | None):
-            raise InputError(
-                f"rules must be the text of a rule file, got {self.rules!r:.60}. Read the file first."
-            )
-
     def _class_weights(self, training: Training) -> Floats:
         totals, names = training.class_totals(), [text_of(label) for label in training.classes]
         if np.count_nonzero(totals) < 2:
@@ -199,20 +194,10 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 f"y has {len(names):,} classes; the limit is {MAX_CLASSES}. Merge the rare ones."
             )
-        if not isinstance(self.class_weight, Mapping):
-            check_choice("class_weight", self.class_weight, (None, "balanced"))
-            return (
-                totals.mean() / np.where(totals, totals, np.inf) if self.class_weight else np.ones(len(names))
-            )
-        given = {text_of(label): weight for label, weight in self.class_weight.items()}
-        for name, weight in given.items():
-            check_amount(f"The weight of class {name!r}", weight)
-            if name not in names and not given.keys() >= set(names):
-                raise InputError(f"class_weight names {name!r}, which is not in y. {suggestion(name, names)}")
-        weights = np.array([given.get(name, 1.0) for name in names], dtype=np.float64)
-        if not (weights * totals).any():
-            raise InputError("Every class weight is zero. Give some class a positive weight.")
-        return weights
+        setting = self.class_weight
+        if isinstance(setting, Mapping):  # by name, as in the rule file
+            setting = {text_of(label): weight for label, weight in setting.items()}
+        return arguments.class_weights(setting, names, totals)
 
 
 def _in_reading_order(model: RuleBase, training: Training) -> RuleBase:

@@ -3,25 +3,30 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from shelflife._support.arrays import Array, Floats
-from shelflife.errors import InputError
+from shelflife.learners.arguments import NOT_NEGATIVE, as_input_errors, check_parameters, one_of, whole
 from shelflife.learners.fuzzy.boxes import category_cuts, simplified
 from shelflife.learners.fuzzy.cuts import Ladder, optimal_ladder, rescaled_ladder
 from shelflife.learners.fuzzy.ordered import OrderedColumn
 from shelflife.learners.fuzzy.sets import edges_of, memberships, term_names
-from shelflife.learners.fuzzy.training import (
-    Training,
-    check_amount,
-    check_choice,
-    check_count,
-    remember_columns,
-)
+from shelflife.learners.fuzzy.training import Training, remember_columns
 
 MAX_INTERVALS = 64
 _SEARCHES = {"optimal": optimal_ladder, "rescale": rescaled_ladder}
+_ALLOWED = {
+    "n_intervals": whole(1, MAX_INTERVALS, None),
+    "max_intervals": whole(1, MAX_INTERVALS),
+    "criterion": one_of("mdl", "gain"),
+    "min_gain": NOT_NEGATIVE,
+    "search": one_of(*_SEARCHES),
+    "simplify": one_of(None, "auto", "joint", "pairwise"),
+    "max_rise": NOT_NEGATIVE,
+    "output": one_of("intervals", "memberships"),
+    "shape": one_of("ramp", "triangle", "gaussian"),
+}
 
 
 class EntropyDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -75,7 +80,7 @@ class EntropyDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.shape = shape
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        self._check_settings()
+        check_parameters(self, _ALLOWED)
         training = Training.of(X, y, sample_weight)
         schema = training.features.schema
         ladders, ranges = [], []
@@ -104,11 +109,8 @@ class EntropyDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)
-        names = self.schema_.names if input_features is None else list(input_features)
-        if len(names) != self.n_features_in_:
-            raise InputError(f"input_features should have length equal to {self.n_features_in_}.")
-        if self.schema_.named and names != self.schema_.names:
-            raise InputError("input_features is not equal to feature_names_in_. Leave it out.")
+        with as_input_errors():
+            names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         if self.output == "memberships":
             names = [f"{name} is {term}" for at, name in enumerate(names) for term in self._terms(at)]
         return np.array(names, dtype=object)
@@ -117,18 +119,6 @@ class EntropyDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = True
         return tags
-
-    def _check_settings(self) -> None:
-        if self.n_intervals is not None:
-            check_count("n_intervals", self.n_intervals, 1, MAX_INTERVALS)
-        check_count("max_intervals", self.max_intervals, 1, MAX_INTERVALS)
-        check_amount("min_gain", self.min_gain)
-        check_amount("max_rise", self.max_rise)
-        check_choice("criterion", self.criterion, ("mdl", "gain"))
-        check_choice("search", self.search, _SEARCHES)
-        check_choice("simplify", self.simplify, (None, "auto", "joint", "pairwise"))
-        check_choice("output", self.output, ("intervals", "memberships"))
-        check_choice("shape", self.shape, ("ramp", "triangle", "gaussian"))
 
     def _n_cuts(self, ladder: Ladder) -> int:
         if self.n_intervals:

@@ -8,14 +8,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from shelflife._support.arrays import Array, Floats, PlainData
 from shelflife._support.plain import parameters_from_data, parameters_to_data
+from shelflife.learners.arguments import as_input_errors, check_finite
 from shelflife.learners.calibration import Calibration
 from shelflife.learners.svm.decision import Decision
-from shelflife.learners.svm.inputs import as_input_errors, check_finite
 from shelflife.learners.svm.kernels import Function
 from shelflife.learners.svm.parameters import check_parameters
 from shelflife.learners.svm.preparation import Given, prepare
@@ -144,29 +143,24 @@ class SVMPlusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         `correcting_groups` takes the place of `groups`, for where a search keeps that name for its
         splitter. `constraint_matrix` is A in Aα ≤ C, with a column for each row of X.
         """
-        parameters = self.get_params(deep=False)
-        check_parameters(parameters)
+        check_parameters(self)
         if self.__sklearn_is_fitted__():
             delattr(self, "decision_")  # a refused fit must not leave the last one answering
         with as_input_errors():
-            X, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite=False)
-            check_classification_targets(y)
-            random = check_random_state(self.random_state)
+            X = validate_data(self, X, dtype=np.float64, ensure_all_finite=False)
         check_finite(X, "X")
         groups = groups if correcting_groups is None else correcting_groups
-        prepared = prepare(
-            Given(X, y, sample_weight, groups, privileged, constraint_matrix), parameters, random
-        )
-
-        training = prepared.training
+        random = check_random_state(self.random_state)
+        given = Given(X, y, sample_weight, groups, privileged, constraint_matrix)
+        training, classes, groups = prepare(given, self.get_params(deep=False), random)
         settings = Settings(self.solver, float(self.tol), int(self.cache_size * MEGABYTE))
         with Workers(self.n_jobs) as workers:
             fitted = training.fit(settings, workers)
             self.calibration_ = training.calibration(settings, workers, random) if self.probability else None
-        self.classes_, self.decision_ = prepared.classes, fitted.decision
+        self.classes_, self.decision_ = classes, fitted.decision
         self.support_ = training.origins[fitted.support]
         self.form_ = training.form
-        self.groups_ = None if training.form == "plain" else prepared.groups
+        self.groups_ = None if training.form == "plain" else groups
         self.solver_ = "interior" if any(one.solver == "interior" for one in fitted.solutions) else "descent"
         self.duality_gap_ = max(solution.gap for solution in fitted.solutions)
         return self

@@ -1,61 +1,12 @@
-"""Check the arrays that `fit` and `predict` are given."""
+"""Check the arguments of `fit` that only SVM+ has."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_array
 
-from shelflife._support.arrays import Array, Floats, Ints
+from shelflife._support.arrays import Floats, Ints
 from shelflife.errors import InputError
-
-
-@contextmanager
-def as_input_errors() -> Iterator[None]:
-    """Raise scikit-learn's complaints about input as this package's error."""
-    try:
-        yield
-    except InputError:
-        raise
-    except ValueError as error:
-        raise InputError(str(error)) from error
-
-
-def check_finite(values: Array, name: str) -> None:
-    if np.isfinite(values.min()) and np.isfinite(values.max()):
-        return
-    row, *column = np.argwhere(~np.isfinite(values))[0]
-    kind = "NaN" if np.isnan(values[row, *column]) else "infinity"
-    place = f"row {row}" + "".join(f", column {number}" for number in column)
-    raise InputError(
-        f"{name} holds {kind} in {place}. Fill in such values, say with SimpleImputer, or drop the rows."
-    )
-
-
-def numbers(values: Any, name: str, count: int | None = None) -> Floats:
-    """A finite array of one or two dimensions, with `count` rows."""
-    try:
-        array: Floats = check_array(values, dtype=np.float64, ensure_2d=False, ensure_all_finite=False)
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"{name} must be a dense array of numbers; encode any text first. {error}"
-        ) from error
-    if count is not None:
-        _check_length(name, len(array), count)
-    check_finite(array, name)
-    return array
-
-
-def sample_weights(values: Any, count: int) -> Floats:
-    if values is None:
-        return np.ones(count)
-    weights = numbers(np.full(count, values) if np.isscalar(values) else values, "sample_weight", count)
-    if weights.ndim != 1 or weights.min() < 0:
-        raise InputError("sample_weight must be one number for each row, none of them negative.")
-    if not weights.any():
-        raise InputError("Every sample weight is zero. Give some rows a positive weight.")
-    return weights
+from shelflife.learners.arguments import check_length, numbers
 
 
 def group_codes(groups: Any, count: int) -> tuple[Ints, list[Any]]:
@@ -68,7 +19,7 @@ def group_codes(groups: Any, count: int) -> tuple[Ints, list[Any]]:
                 f"groups has shape {groups.shape}. Give one label for each row, such as a tuple."
             )
         groups = np.asarray(groups)[:, 0]
-    _check_length("groups", len(groups), count)
+    check_length("groups", len(groups), count)
     seen: dict[Any, int] = {}
     try:
         codes = [seen.setdefault(None if _missing(label) else label, len(seen)) for label in groups]
@@ -103,11 +54,6 @@ def constraint_matrix(values: Any, count: int) -> Floats:
             "Give every column a positive entry."
         )
     return matrix
-
-
-def _check_length(name: str, length: int, count: int) -> None:
-    if length != count:
-        raise InputError(f"{name} has {length:,} rows, but X has {count:,}. Give one for each row of X.")
 
 
 def _missing(label: Any) -> bool:

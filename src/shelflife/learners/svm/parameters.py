@@ -1,78 +1,52 @@
-"""Check the classifier's parameters, and store them as plain data."""
+"""The values that the classifier's parameters may take."""
 
-from collections.abc import Callable, Mapping
-from math import inf
-from numbers import Integral, Real
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
 
-import numpy as np
-
-from shelflife.errors import InputError, listing, suggestion
+from shelflife.errors import InputError, listing
+from shelflife.learners import arguments
+from shelflife.learners.arguments import FLAG, NOT_NEGATIVE, NUMBER, POSITIVE, Allowed, one_of
 from shelflife.learners.svm.clustering import METHODS
 from shelflife.learners.svm.kernels import NAMES
 
-_CHOICES = {
-    "kernel": NAMES,
-    "correcting_kernel": (*NAMES, "identity"),
-    "form": ("regularized", "matrix"),
-    "clustering": METHODS,
-    "multi_class": ("ovo", "ovr"),
-    "solver": ("auto", "descent", "interior"),
+_KERNEL = {
+    "kernel": Allowed("a function", callable, NAMES),
+    "gamma": replace(POSITIVE, choices=("scale", "auto")),
+    "degree": replace(POSITIVE, choices=(None,)),
+    "coef0": NUMBER,
 }
-_PER_GROUP = ("correcting_kernel", "correcting_gamma", "correcting_degree", "correcting_coef0")
-
-
-def _number(value: Any, above: float = -inf) -> bool:
-    return isinstance(value, Real) and above < float(value) < inf
-
-
-def _class_weight(value: Any) -> bool:
-    if isinstance(value, Mapping):
-        return all(_number(weight) and weight >= 0 for weight in value.values())
-    return value is None or (isinstance(value, str) and value == "balanced")
-
-
-_Rule: TypeAlias = tuple[Callable[[Any], bool], str]
-_POSITIVE: _Rule = (lambda value: _number(value, 0), "a number above 0")
-_FLAG: _Rule = (lambda value: isinstance(value, bool | np.bool_), "True or False")
-_RULES: dict[str, _Rule] = {
-    "C": _POSITIVE,
-    "gamma": (
-        lambda value: _number(value, 0) or (isinstance(value, str) and value in ("scale", "auto")),
-        "'scale', 'auto' or a number above 0",
+_CORRECTING = _KERNEL | {"kernel": Allowed("a function", callable, (*NAMES, "identity"))}
+_ALLOWED = _KERNEL | {
+    "C": POSITIVE,
+    "form": one_of("regularized", "matrix"),
+    "correcting_penalty": POSITIVE,
+    "scale_privileged": FLAG,
+    "n_groups": Allowed("a count", lambda value: isinstance(value, Integral) and int(value) > 0, (None,)),
+    "clustering": one_of(*METHODS),
+    "cluster_label_weight": NOT_NEGATIVE,
+    "multi_class": one_of("ovo", "ovr"),
+    "class_weight": arguments.CLASS_WEIGHT,
+    "probability": FLAG,
+    "solver": one_of("auto", "descent", "interior"),
+    "tol": Allowed("between 0 and 1", arguments.between(0, 1)),
+    "cache_size": POSITIVE,
+    "n_jobs": Allowed(
+        "a whole number but 0", lambda value: isinstance(value, Integral) and value != 0, (None,)
     ),
-    "degree": (lambda value: value is None or _number(value, 0), "None or a number above 0"),
-    "coef0": (_number, "a number"),
-    "penalty": _POSITIVE,
-    "scale_privileged": _FLAG,
-    "n_groups": (
-        lambda value: value is None or (isinstance(value, Integral) and int(value) > 0),
-        "None or a count",
-    ),
-    "cluster_label_weight": (lambda value: _number(value) and value >= 0, "0 or more"),
-    "class_weight": (_class_weight, "None, 'balanced' or a dict of weights, none negative"),
-    "probability": _FLAG,
-    "tol": (lambda value: _number(value, 0) and value < 1, "between 0 and 1"),
-    "cache_size": _POSITIVE,
-    "n_jobs": (
-        lambda value: value is None or (isinstance(value, Integral) and value != 0),
-        "None or a whole number other than 0",
-    ),
+    "random_state": arguments.SEED,
 }
 
 
-def check_parameters(parameters: dict[str, Any]) -> None:
-    for name, setting in parameters.items():
-        for value in setting.values() if name in _PER_GROUP and isinstance(setting, Mapping) else [setting]:
-            if value is not setting and isinstance(value, str) and value == "precomputed":
+def check_parameters(estimator: Any) -> None:
+    arguments.check_parameters(estimator, _ALLOWED)
+    for name, allowed in _CORRECTING.items():
+        setting = getattr(estimator, "correcting_" + name)
+        for value in setting.values() if isinstance(setting, Mapping) else [setting]:
+            allowed.check("correcting_" + name, value)
+            if value is not setting and value == "precomputed":
                 raise InputError("A precomputed correcting kernel covers all groups. Give it without a dict.")
-            if choices := _CHOICES.get(name):
-                if not (isinstance(value, str) and value in choices) and not (
-                    callable(value) and "kernel" in name
-                ):
-                    raise InputError(f"{name} cannot be {value!r}. {suggestion(value, choices)}")
-            elif (rule := _RULES.get(name.removeprefix("correcting_"))) and not rule[0](value):
-                raise InputError(f"{name} must be {rule[1]}, but it is {value!r}.")
 
 
 def for_group(name: str, setting: Any, label: Any) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 
 from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.errors import InputError, listing
+from shelflife.learners.arguments import class_weights, coded_labels, numbers, sample_weights
 from shelflife.learners.svm import inputs
 from shelflife.learners.svm.clustering import cluster
 from shelflife.learners.svm.kernels import Kernel, identity, lookup
@@ -26,21 +27,14 @@ _UNTOUCHED = {
 
 @dataclass(frozen=True)
 class Given:
-    """The arguments of `fit`, with X and y already checked."""
+    """The arguments of `fit`, with X already checked."""
 
     X: Floats
-    y: Array
+    y: Any
     sample_weight: Any
     groups: Any
     privileged: Any
     constraint_matrix: Any
-
-
-@dataclass(frozen=True)
-class Prepared:
-    training: Training
-    classes: Array
-    groups: Ints  # for each of the user's rows; −1 where its weight is zero
 
 
 @dataclass(frozen=True)
@@ -61,19 +55,22 @@ class _Rows:
         return first + means, np.einsum("i,ij,ij->j", shares, values, values)
 
 
-def prepare(given: Given, parameters: dict[str, Any], random: np.random.RandomState) -> Prepared:
+def prepare(
+    given: Given, parameters: dict[str, Any], random: np.random.RandomState
+) -> tuple[Training, Array, Ints]:
+    """The training set, its classes, and the group of each of the user's rows: −1 where the weight is zero."""
     X, count = given.X, len(given.X)
     form = _form(given, parameters)
-    weights = inputs.sample_weights(given.sample_weight, count)
-    classes, codes = np.unique(given.y, return_inverse=True)
-    factors = _class_factors(parameters["class_weight"], classes, _totals(codes, weights))[codes]
+    classes, codes = coded_labels(given.y, count)
+    weights = sample_weights(given.sample_weight, count)
+    factors = class_weights(parameters["class_weight"], classes.tolist(), _totals(codes, weights))[codes]
     groups: Ints
     groups, labels = np.zeros(count, np.intp), [0]
     if given.groups is not None:
         groups, labels = inputs.group_codes(given.groups, count)
     privileged = None
     if given.privileged is not None:
-        privileged = inputs.numbers(given.privileged, "privileged", count).reshape(count, -1)
+        privileged = numbers(given.privileged, "privileged", count).reshape(count, -1)
 
     traits: list[Array] = [X]
     if given.constraint_matrix is not None or "precomputed" in (
@@ -87,8 +84,8 @@ def prepare(given: Given, parameters: dict[str, Any], random: np.random.RandomSt
     rows = _Rows(origins, _totals(places + 1, weights)[1:], count)
     present, codes = np.unique(codes[origins], return_inverse=True)
     if len(present) < 2:
-        found = f"one class, {listing(classes[present].tolist())}," if len(present) else "no class"
-        raise InputError(f"y has {found} with any weight. An SVM needs rows of at least two classes.")
+        found = listing(classes[present].tolist())
+        raise InputError(f"y has one class, {found}, with any weight. An SVM needs rows of two or more.")
 
     groups, space = groups[origins], X
     kernels, allowances = [], None
@@ -121,7 +118,7 @@ def prepare(given: Given, parameters: dict[str, Any], random: np.random.RandomSt
         allowances=allowances,
         penalty=float(parameters["correcting_penalty"]),
     )
-    return Prepared(training, classes[present], np.where(places < 0, -1, groups[places]))
+    return training, classes[present], np.where(places < 0, -1, groups[places])
 
 
 def _form(given: Given, parameters: dict[str, Any]) -> Form:
@@ -147,21 +144,6 @@ def _form(given: Given, parameters: dict[str, Any]) -> Form:
 
 def _totals(keys: Ints, weights: Floats, count: int = 0) -> Floats:
     return np.bincount(keys, weights, count).astype(float)
-
-
-def _class_factors(setting: Any, classes: Array, totals: Floats) -> Floats:
-    if setting is None:
-        return np.ones(len(classes))
-    if setting == "balanced":
-        balanced: Floats = totals[totals > 0].mean() / np.where(totals > 0, totals, np.inf)
-        return balanced
-    names = classes.tolist()
-    # A fold may lack a class, but an unknown key beside a class without one looks like a slip.
-    if (unknown := [key for key in setting if key not in names]) and any(
-        name not in setting for name in names
-    ):
-        raise InputError(f"class_weight names {listing(unknown)}, but the classes are {listing(names)}.")
-    return np.array([setting.get(name, 1.0) for name in names], dtype=float)
 
 
 def _distinct(table: Array, kept: Array) -> tuple[Ints, Ints]:
