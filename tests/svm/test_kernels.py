@@ -21,7 +21,14 @@ FORMULAS = [
 @pytest.mark.parametrize(("kernel", "formula"), FORMULAS)
 def test_values_match_the_formula_at_every_edge_of_a_tile(kernel, formula, precision, error):
     rng = np.random.default_rng(0)
-    for rows, columns, features in [(1, 1, 1), (5, 31, 3), (6, 32, 2), (7, 33, 70), (13, 1100, 9)]:
+    for rows, columns, features in [
+        (1, 1, 1),
+        (5, 31, 3),
+        (6, 32, 2),
+        (7, 33, 70),
+        (2, 257, 4),
+        (13, 1100, 9),
+    ]:
         left, right = rng.normal(size=(rows, features)), rng.normal(size=(columns, features))
         fixed = Columns(kernel, right, precision)
         assert fixed.values(fixed.place(left)) == pytest.approx(formula(left, right), rel=error, abs=error)

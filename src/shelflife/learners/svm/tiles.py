@@ -2,97 +2,85 @@
 
 BLAS would find distances as |x|² − 2x·z + |z|², which cancels badly in float32, and would bring
 threads of its own. Here each entry is summed from the differences, always in the same order, so it
-depends on its two points and on nothing else.
+depends on its two points and on nothing else. By BLAS, fits and predictions also take 1.3 to 4
+times as long.
 """
 
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from shelflife._support.arrays import Floats, Ints
 from shelflife._support.compiled import compiled
 
 PRODUCT, DISTANCE, GAUSSIAN = range(3)
 
-# A tile of 6 rows by two vectors stays in registers: 12 sums, 2 columns and a spare or two.
 _TILE_ROWS = 6
-_PANEL_BYTES = 128 if binding.get_host_cpu_features().get("avx512f") else 64
-STRIP = 256  # columns
-_CACHED_BYTES = 1 << 17  # panels that stay in the second-level cache while all rows pass over them
+STRIP = 256  # columns: a tile of sums stays in the first-level cache
 
 
 def padded(count: int) -> int:
-    """The length of an output row: whole panels in either precision."""
+    """The length of an output row: whole vectors in either precision."""
     return -(-count // 32) * 32
 
 
 def pack(points: Floats) -> Floats:
-    """Lay points out as (panel, feature, point in panel), the order in which `fill` reads them."""
+    """Lay points out in strips, each a feature at a time, with four features to a row. Zeros fill the edges."""
     count, features = points.shape
-    whole = np.zeros((padded(count), features), points.dtype)
-    whole[:count] = points
-    return np.ascontiguousarray(whole.reshape(-1, _PANEL_BYTES // points.itemsize, features).swapaxes(1, 2))
+    strips, fours = -(-count // STRIP), -(-features // 4)
+    whole = np.zeros((strips * STRIP, 4 * fours), points.dtype)
+    whole[:count, :features] = points
+    return whole.reshape(strips, STRIP, 4 * fours).swapaxes(1, 2).reshape(strips, fours, 4 * STRIP)
 
 
-def _tile(subtract: bool) -> Any:
-    """Six queries against one panel, in LLVM's portable vectors: Numba will not keep sums in registers."""
+@compiled()
+def _four(queries: Floats, row: int, at: int) -> tuple[Any, ...]:
+    """Four features of a query, as a tuple so that they stay in registers. The last query repeats."""
+    query, zero = queries[min(row, len(queries) - 1)], queries.dtype.type(0)
+    left = len(query) - at
+    return (
+        query[at],
+        query[at + 1] if left > 1 else zero,
+        query[at + 2] if left > 2 else zero,
+        query[at + 3] if left > 3 else zero,
+    )
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        queries, first, panels, panel, out, slots = (
-            context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
-            for kind, value in zip(signature.args, arguments, strict=True)
+
+@compiled(fastmath={"contract"})  # no reordering, or a sum would depend on its place in the tile
+def _tile(queries: Floats, first: int, strip: Floats, subtract: bool, sums: Floats) -> None:
+    """Products or squared distances between a tile of queries and a strip, as flat rows of `sums`."""
+    for at in range(_TILE_ROWS * STRIP):
+        sums[at] = 0
+    for four in range(len(strip)):
+        at, points = 4 * four, strip[four]
+        tile = (
+            _four(queries, first, at),
+            _four(queries, first + 1, at),
+            _four(queries, first + 2, at),
+            _four(queries, first + 3, at),
+            _four(queries, first + 4, at),
+            _four(queries, first + 5, at),
         )
-        bits = signature.args[0].dtype.bitwidth
-        lanes = _PANEL_BYTES * 8 // bits
-        vector = ir.VectorType(context.get_value_type(signature.args[0].dtype), lanes)
-        multiply_add = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{lanes}f{bits}"
-        )
-        count, features = cgutils.unpack_tuple(builder, queries.shape)
-        integer = count.type
-
-        def entry(array: Any, row: Any, width: Any, column: Any) -> Any:
-            return builder.gep(array.data, [builder.add(builder.mul(row, width), column)])
-
-        def spread(value: Any) -> Any:
-            one = builder.insert_element(vector(None), value, integer(0))
-            return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), lanes)(None))
-
-        # Past the last query the tile repeats it, so no other code is needed for the edge.
-        last = builder.sub(count, integer(1))
-        rows = [builder.add(first, integer(step)) for step in range(_TILE_ROWS)]
-        rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
-        sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in rows]
-        with cgutils.for_range(builder, features) as loop:
-            line = builder.add(builder.mul(panel, features), loop.index)
-            source = builder.bitcast(entry(panels, line, integer(lanes), integer(0)), vector.as_pointer())
-            columns = builder.load(source, align=bits // 8)
-            for row, total in zip(rows, sums, strict=True):
-                query = spread(builder.load(entry(queries, row, features, loop.index)))
-                factors = [builder.fsub(columns, query)] * 2 if subtract else [columns, query]
-                builder.store(builder.call(multiply_add, [*factors, builder.load(total)]), total)
-        width = cgutils.unpack_tuple(builder, out.shape)[1]
-        for row, total in zip(rows, sums, strict=True):
-            slot = builder.load(builder.gep(slots.data, [row]))
-            target = entry(out, slot, width, builder.mul(panel, integer(lanes)))
-            builder.store(builder.load(total), builder.bitcast(target, vector.as_pointer()), align=bits // 8)
-
-    def typed(_: Any, queries: Any, first: Any, panels: Any, panel: Any, out: Any, slots: Any) -> Any:
-        return types.void(queries, types.intp, panels, types.intp, out, slots), generate
-
-    return intrinsic(typed)
-
-
-_product_tile, _distance_tile = _tile(subtract=False), _tile(subtract=True)
+        for column in range(STRIP):
+            point = (
+                points[column],
+                points[STRIP + column],
+                points[2 * STRIP + column],
+                points[3 * STRIP + column],
+            )
+            for query in range(_TILE_ROWS):
+                total = sums[query * STRIP + column]
+                for feature in range(4):
+                    ours, theirs = tile[query][feature], point[feature]
+                    if subtract:
+                        ours = theirs = theirs - ours
+                    total += theirs * ours
+                sums[query * STRIP + column] = total
 
 
 @compiled(fastmath=True, inline="always")
 def _decay(value: Any) -> Any:
-    """exp(−value) to float32 precision, in a form that vectorises."""
+    """exp(−value) to float32 precision, in a form that vectorises. With NumPy's, fits take up to 2.6 times as long."""
     power = min(np.float32(value), np.float32(35)) * np.float32(-1.4426950409)
     whole = np.floor(power + np.float32(0.5))
     rest = power - whole
@@ -106,47 +94,36 @@ def _decay(value: Any) -> Any:
 
 
 @compiled(fastmath=True)
-def fill(queries: Floats, panels: Floats, measure: int, out: Floats, slots: Ints) -> None:
+def fill(queries: Floats, strips: Floats, measure: int, out: Floats, slots: Ints) -> None:
     """Write each query's products, squared distances or Gaussians into row `slots[query]` of `out`.
 
     All arrays are C-contiguous, the three of floats share a type, and `out` is `padded` wide.
     """
-    count, features, lanes = panels.shape
-    stride = max(1, min(32, _CACHED_BYTES // (features * _PANEL_BYTES)))
-    for start in range(0, count, stride):
-        stop = min(count, start + stride)
+    sums = np.empty(_TILE_ROWS * STRIP, out.dtype)
+    for at in range(len(strips)):
         for first in range(0, len(queries), _TILE_ROWS):
-            for panel in range(start, stop):
-                if measure == PRODUCT:
-                    _product_tile(queries, first, panels, panel, out, slots)
-                else:
-                    _distance_tile(queries, first, panels, panel, out, slots)
-            if measure == GAUSSIAN:
-                for query in range(first, min(len(queries), first + _TILE_ROWS)):
-                    values = out[slots[query], start * lanes : stop * lanes]
-                    for column in range(len(values)):
-                        values[column] = _decay(values[column])
+            _tile(queries, first, strips[at], measure != PRODUCT, sums)
+            for query in range(min(_TILE_ROWS, len(queries) - first)):
+                row, values = out[slots[first + query], at * STRIP : (at + 1) * STRIP], sums[query * STRIP :]
+                for column in range(len(row)):
+                    row[column] = _decay(values[column]) if measure == GAUSSIAN else values[column]
 
 
 @compiled(fastmath=True)
 def add_gaussians(
-    queries: Floats, panels: Floats, factors: Floats, total: Floats, start: int, stop: int
+    queries: Floats, strips: Floats, factors: Floats, total: Floats, start: int, stop: int
 ) -> None:
     """As `add_rows`, for float32 rows that are worked out on the way. `start` is a multiple of `STRIP`."""
-    lanes = panels.shape[2]
-    distances, sums = np.empty((_TILE_ROWS, STRIP), np.float32), np.empty(STRIP, np.float32)
-    slots = np.arange(_TILE_ROWS)
+    distances, sums = np.empty(_TILE_ROWS * STRIP, np.float32), np.empty(STRIP, np.float32)
     for left in range(start, stop, STRIP):
-        part, strip = total[left : min(stop, left + STRIP)], panels[left // lanes : (left + STRIP) // lanes]
+        part = total[left : min(stop, left + STRIP)]
         for first in range(0, len(queries), _TILE_ROWS):
-            some = queries[first : first + _TILE_ROWS]
-            for panel in range(len(strip)):
-                _distance_tile(some, 0, strip, panel, distances, slots)
+            _tile(queries, first, strips[left // STRIP], True, distances)
             for column in range(STRIP):
                 sums[column] = 0
-            for query in range(len(some)):
-                values, factor = distances[query], np.float32(factors[first + query])
-                for column in range(len(strip) * lanes):
+            for query in range(min(_TILE_ROWS, len(queries) - first)):
+                values, factor = distances[query * STRIP :], np.float32(factors[first + query])
+                for column in range(STRIP):
                     sums[column] += factor * _decay(values[column])
             for column in range(len(part)):
                 part[column] += sums[column]
