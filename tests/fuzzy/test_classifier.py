@@ -166,11 +166,17 @@ def test_plain_data_round_trip(inference, relabel):
         ([0, 1] * 2, {"class_weight": {1: -3}}, "zero or more"),
         ([0, 1] * 2, {"inference": "maxmin"}, "Did you mean 'max-min'"),
         ([0, 1] * 2, {"max_rules": 0}, "max_rules"),
+        ([0, 1] * 2, {"random_state": "seven"}, "random_state"),
     ],
 )
 def test_bad_input_is_explained(y, settings, message):
     with pytest.raises(InputError, match=message):
         FuzzyRuleClassifier(**settings).fit(np.eye(4), y)
+
+
+def test_weights_of_text_are_refused():
+    with pytest.raises(InputError, match="sample_weight must be"):
+        FuzzyRuleClassifier().fit(np.eye(4), [0, 1] * 2, list("abcd"))
 
 
 @pytest.mark.parametrize("model", [FuzzyRuleClassifier(), EntropyDiscretizer(shape="gaussian")], ids=str)

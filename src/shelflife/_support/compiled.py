@@ -7,9 +7,10 @@ from hashlib import sha256
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import IndexDataCacheFile
+from numba.core import caching
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_CacheFile: Any = caching.IndexDataCacheFile  # it has no annotations
 
 # Enough to vectorise sums. Full fastmath would also assume that there is no NaN or infinity.
 _REORDER = {"reassoc", "contract", "nsz", "arcp"}
@@ -36,7 +37,7 @@ def compiled(*, fastmath: bool | set[str] = False, **options: Any) -> Callable[[
     return decorate
 
 
-class _CheckedCacheFile(IndexDataCacheFile):  # type: ignore[misc]
+class _CheckedCacheFile(_CacheFile):  # type: ignore[misc]
     """Any fault in the cache counts as a miss. Damaged pickles raise errors of every kind.
 
     Numba writes its index before the code, so after a failed save the index can name code for another

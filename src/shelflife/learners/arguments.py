@@ -109,7 +109,7 @@ def coded_labels(y: Any, count: int) -> tuple[Array, Ints]:
     if y is None:
         raise InputError("Fitting requires y to be passed, but the target y is None.")
     try:
-        with as_input_errors("y must be one column of class labels."):
+        with as_input_errors("y must be one column of class labels."), np.errstate(invalid="ignore"):
             labels = column_or_1d(y, warn=True)
             classes = np.array(sorted(set(labels)), object) if labels.dtype == object else np.unique(labels)
             if any(label is None or label != label for label in classes):

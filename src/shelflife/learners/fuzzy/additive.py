@@ -37,12 +37,14 @@ def learn_additive(
         grower.grow(room + room // 2 + 1)
         grower.prune(room)
     found = [
-        Rule(tuple(map(grower.search.condition, c.tests)), model.labels[code]) for code, c in grower.held
+        Rule(tuple(model.sets[t.column].condition(t.terms) for t in c.tests), model.labels[code])
+        for code, c in grower.held
     ]
     learned, weights = tuned(
         replace(model, rules=tuple(found)), sample.features.values, grower.problem, grower.fit
     )
-    learned = _weighed(learned, _problem(model, training), training, weights)
+    problem = Problem(training.codes, training.weights, model.votes(training.features.values))
+    learned = _weighed(learned, problem, training, weights)
     # Weighing a class multiplies its odds everywhere. Done here, it cannot pass a few rows off as many.
     base = learned.base + np.log(class_weights.clip(1e-300))
     return learned.with_rules([*model.rules, *learned.rules], (base - base.max()).round(_DECIMALS))
@@ -62,17 +64,10 @@ def _weighed(model: RuleBase, problem: Problem, rows: Training, start: Floats) -
         terms = terms.take(np.r_[:n_classes, n_classes + kept])
 
 
-def _problem(pinned: RuleBase, rows: Training) -> Problem:
-    offsets = np.zeros((len(pinned.classes), len(rows.codes)))
-    if pinned.rules:
-        np.add.at(offsets, pinned.rule_codes, (pinned.firings(rows.features.values) * pinned.rule_weights).T)
-    return Problem(rows.codes, rows.weights, offsets)
-
-
 class _Grower:
     def __init__(self, model: RuleBase, rows: Training, max_conditions: int) -> None:
         self.search = RuleSearch(model, rows.features.values, max_conditions)
-        self.problem = _problem(model, rows)
+        self.problem = Problem(rows.codes, rows.weights, model.votes(rows.features.values))
         self.n_classes = len(model.classes)
         totals = rows.class_totals()
         firings = np.ones((self.n_classes, len(rows.codes)), np.float32)

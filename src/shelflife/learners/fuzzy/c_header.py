@@ -8,7 +8,7 @@ from shelflife.data.frames import text_of
 from shelflife.data.schema import Column
 from shelflife.errors import InputError
 from shelflife.learners.fuzzy.classifier import FuzzyRuleClassifier
-from shelflife.learners.fuzzy.formulas import Costs, Formulas, Step
+from shelflife.learners.fuzzy.formulas import Formulas, Step
 from shelflife.learners.fuzzy.rules import quoted
 
 _KINDS = {
@@ -76,7 +76,7 @@ def to_c(
 ) -> str:
     """A header whose `shelflife_decide` gives a row's class and probabilities. Costs work as in `to_sql`."""
     rule_base = model.fitted_rules()
-    formulas = Formulas(rule_base, Costs.of(rule_base, costs, amount, scaled, missing_amount), _C())
+    formulas = Formulas(rule_base, _C(), costs, amount, scaled, missing_amount)
     fields = _field_names(formulas.inputs)
     values = {name: f"row->{field}" for name, field in fields.items()}
     stages = formulas.scores(values) + formulas.probabilities() + formulas.expected_costs(values)

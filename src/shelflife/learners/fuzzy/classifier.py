@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -44,6 +44,7 @@ _ALLOWED = {
 }
 
 
+@dataclass(eq=False, repr=False)
 class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A few IF-THEN rules over fuzzy sets that are found from the data.
 
@@ -74,32 +75,17 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ['ok', 'fraud']
     """
 
-    schema_: Schema
-
-    def __init__(
-        self,
-        max_rules: int = 16,
-        max_conditions: int = 4,
-        *,
-        inference: str = "additive",
-        t_norm: str = "min",
-        t_conorm: str = "max",
-        max_terms: int = 7,
-        shape: str = "ramp",
-        class_weight: Mapping[Any, float] | str | None = None,
-        rules: str | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.max_rules = max_rules
-        self.max_conditions = max_conditions
-        self.inference = inference
-        self.t_norm = t_norm
-        self.t_conorm = t_conorm
-        self.max_terms = max_terms
-        self.shape = shape
-        self.class_weight = class_weight
-        self.rules = rules
-        self.random_state = random_state
+    max_rules: int = 16
+    max_conditions: int = 4
+    _: KW_ONLY
+    inference: str = "additive"
+    t_norm: str = "min"
+    t_conorm: str = "max"
+    max_terms: int = 7
+    shape: str = "ramp"
+    class_weight: Mapping[Any, float] | str | None = None
+    rules: str | None = None
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn sets and rules. A sample weight counts as that many copies of its row."""
@@ -170,7 +156,7 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _adopt(self, model: RuleBase, schema: Schema) -> Self:
         remember_columns(self, schema)
-        self.rule_base_ = model
+        self.schema_, self.rule_base_ = schema, model
         self.classes_ = model.classes
         self.rules_: list[Rule] = list(model.rules)
         return self

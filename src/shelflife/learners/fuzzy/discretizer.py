@@ -1,5 +1,6 @@
 """The transformer that cuts numbers where the classes change."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -29,6 +30,7 @@ _ALLOWED = {
 }
 
 
+@dataclass(eq=False, repr=False)
 class EntropyDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Cut each number or date column into the intervals that leave the least class entropy.
 
@@ -56,28 +58,16 @@ class EntropyDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     [array([5.])]
     """
 
-    def __init__(
-        self,
-        n_intervals: int | None = None,
-        *,
-        max_intervals: int = 8,
-        criterion: str = "mdl",
-        min_gain: float = 0.02,
-        search: str = "optimal",
-        simplify: str | None = None,
-        max_rise: float = 0.02,
-        output: str = "intervals",
-        shape: str = "ramp",
-    ) -> None:
-        self.n_intervals = n_intervals
-        self.max_intervals = max_intervals
-        self.criterion = criterion
-        self.min_gain = min_gain
-        self.search = search
-        self.simplify = simplify
-        self.max_rise = max_rise
-        self.output = output
-        self.shape = shape
+    n_intervals: int | None = None
+    _: KW_ONLY
+    max_intervals: int = 8
+    criterion: str = "mdl"
+    min_gain: float = 0.02
+    search: str = "optimal"
+    simplify: str | None = None
+    max_rise: float = 0.02
+    output: str = "intervals"
+    shape: str = "ramp"
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         check_parameters(self, _ALLOWED)
@@ -97,6 +87,7 @@ class EntropyDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if self.simplify:
             cuts = simplified(training, ladders, self.simplify, self.max_rise)
         remember_columns(self, schema)
+        self.schema_ = schema
         self.cuts_ = [np.empty(0) if text else at for text, at in zip(schema.categorical, cuts, strict=True)]
         self.edges_ = [edges_of(at, *ends, self.shape) for at, ends in zip(self.cuts_, ranges, strict=True)]
         return self

@@ -6,13 +6,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from shelflife._support.arrays import Floats, Mask
 from shelflife.data.schema import Column
 from shelflife.errors import InputError
 from shelflife.learners.fuzzy.inference import SUM
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rules import Condition, Edge, OneOf, Range
-from shelflife.learners.fuzzy.sets import slopes_of
+from shelflife.learners.fuzzy.sets import side_of
 
 
 class Language(Protocol):
@@ -31,46 +30,41 @@ class Step:
     note: str = ""
 
 
-@dataclass(frozen=True, eq=False)
-class Costs:
-    """A matrix by true and predicted class. Its `scaled` rows are multiplied by the column `amount`."""
+class Formulas:
+    """The steps from input values to a decision. Each stage reads only names from the stage before it."""
 
-    matrix: Floats | None
-    amount: Column | None
-    scaled: Mask
-    missing_amount: float
-
-    @classmethod
-    def of(
-        cls, model: RuleBase, costs: Any, amount: str | None, scaled: Any, missing_amount: float
-    ) -> "Costs":
-        size = len(model.classes)
-        matrix = None if costs is None else np.asarray(costs, dtype=np.float64)
-        if matrix is not None and not (matrix.shape == (size, size) and np.isfinite(matrix).all()):
+    def __init__(
+        self,
+        model: RuleBase,
+        language: Language,
+        costs: Any,
+        amount: str | None,
+        scaled: Any,
+        missing_amount: float,
+    ) -> None:
+        """`costs` is by true and predicted class. Its `scaled` rows are multiplied by the column `amount`."""
+        self.model, self.language, self.codes = model, language, range(len(model.classes))
+        self.conditions = list(dict.fromkeys(c for rule in model.rules for c in rule.conditions))
+        tested = {condition.column for condition in self.conditions}
+        self.inputs = [sets.column for sets in model.sets if sets.column.name in tested]
+        self.costs = None if costs is None else np.asarray(costs, dtype=np.float64)
+        self.amount, self.scaled, self.missing_amount = amount, scaled, missing_amount
+        size = len(self.codes)
+        if self.costs is not None and not (
+            self.costs.shape == (size, size) and np.isfinite(self.costs).all()
+        ):
             raise InputError(
                 f"costs must be a {size} × {size} matrix of finite numbers, by true class in rows."
             )
         if amount is None:
-            return cls(matrix, None, np.zeros(size, dtype=bool), missing_amount)
-        if matrix is None or np.shape(scaled) != (size,) or not np.isfinite(missing_amount):
+            return
+        if costs is None or np.shape(scaled) != (size,) or not np.isfinite(missing_amount):
             raise InputError(f"amount needs costs, {size} booleans in scaled, and a finite missing_amount.")
         column = model.sets_of(amount).column if amount in model.positions else Column(amount, "number")
         if column.kind != "number":
             raise InputError(f"The amount {amount!r} is a {column.kind} column. Name a column of numbers.")
-        return cls(matrix, column, np.asarray(scaled, dtype=bool), missing_amount)
-
-
-class Formulas:
-    """The steps from input values to a decision. Each stage reads only names from the stage before it."""
-
-    def __init__(self, model: RuleBase, costs: Costs, language: Language) -> None:
-        self.model, self.costs, self.language = model, costs, language
-        self.conditions = list(dict.fromkeys(c for rule in model.rules for c in rule.conditions))
-        tested = {condition.column for condition in self.conditions}
-        self.inputs = [sets.column for sets in model.sets if sets.column.name in tested]
-        if costs.amount and costs.amount not in self.inputs:
-            self.inputs.append(costs.amount)
-        self.codes = range(len(model.classes))
+        if amount not in tested:
+            self.inputs.append(column)
 
     def scores(self, values: dict[str, str]) -> list[list[Step]]:
         """The stages that end in score_0, score_1, ..., given how each input column is spelled."""
@@ -112,24 +106,21 @@ class Formulas:
 
     def expected_costs(self, values: dict[str, str]) -> list[list[Step]]:
         """The stage from the probabilities to cost_0, cost_1, ..., if there are costs."""
-        if self.costs.matrix is None:
+        if self.costs is None:
             return []
-        factor = ""
-        if self.costs.amount:
-            amount = values[self.costs.amount.name]
-            missing = self.language.is_missing(amount), literal(self.costs.missing_amount)
-            factor = f" * {self.language.choose([missing], amount)}"
+        factors = [""] * len(self.codes)
+        if self.amount is not None:
+            amount = values[self.amount]
+            missing = self.language.is_missing(amount), literal(self.missing_amount)
+            factors = [f" * {self.language.choose([missing], amount)}" * bool(on) for on in self.scaled]
         steps = []
-        for code, costs in enumerate(self.costs.matrix.T):
-            terms = [
-                f"p_{true} * {literal(costs[true])}{factor if self.costs.scaled[true] else ''}"
-                for true in np.flatnonzero(costs)
-            ]
+        for code, costs in enumerate(self.costs.T):
+            terms = [f"p_{true} * {literal(costs[true])}{factors[true]}" for true in np.flatnonzero(costs)]
             steps.append(Step(f"cost_{code}", " + ".join(terms) or "0.0"))
         return [steps]
 
     def decision(self, outcomes: list[str]) -> str:
-        name, order = ("score", ">=") if self.costs.matrix is None else ("cost", "<=")
+        name, order = ("score", ">=") if self.costs is None else ("cost", "<=")
         return self._first([f"{name}_{code}" for code in self.codes], order, outcomes)
 
     def _first(self, values: list[str], order: str, outcomes: list[str]) -> str:
@@ -174,22 +165,18 @@ class Formulas:
             return self.language.choose(cases, if_missing) if cases else if_missing
         sides = ["0.0"]
         if isinstance(condition, Range):
-            sides = [self._rise(value, condition.low)] if condition.low else []
-            sides += [self._fall(value, condition.high)] if condition.high else []
+            sides = [self._ramp(value, condition.low, 1)] if condition.low else []
+            sides += [self._ramp(value, condition.high, -1)] if condition.high else []
         missing = self.language.is_missing(value), if_missing
         return self.language.choose([missing], self._first(sides, "<=", sides))
 
-    def _rise(self, value: str, edge: Edge) -> str:
-        foot, slope, _, _ = map(literal, slopes_of(edge, None))
-        ends = [(f"{value} <= {foot}", "0.0"), (f"{value} >= {literal(edge.at + edge.spread)}", "1.0")]
-        return self._ramp(ends, f"({value} - {foot}) * {slope}", edge)
-
-    def _fall(self, value: str, edge: Edge) -> str:
-        _, _, foot, slope = map(literal, slopes_of(None, edge))
-        ends = [(f"{value} >= {foot}", "0.0"), (f"{value} <= {literal(edge.at - edge.spread)}", "1.0")]
-        return self._ramp(ends, f"({foot} - {value}) * {slope}", edge)
-
-    def _ramp(self, ends: list[tuple[str, str]], between: str, edge: Edge) -> str:
+    def _ramp(self, value: str, edge: Edge, inward: int) -> str:
+        """A trapezoid's side: rising if `inward` is 1, falling if it is −1."""
+        foot, slope = map(literal, side_of(edge, -inward))
+        outside, inside = ("<=", ">=")[::inward]
+        top = literal(edge.at + inward * edge.spread)
+        ends = [(f"{value} {outside} {foot}", "0.0"), (f"{value} {inside} {top}", "1.0")]
+        between = f"({' - '.join((value, foot)[::inward])}) * {slope}"
         return self.language.choose(ends, between) if edge.spread else self.language.choose(ends[:1], "1.0")
 
 

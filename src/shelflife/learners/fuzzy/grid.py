@@ -66,7 +66,7 @@ def choose_grid(model: RuleBase, axes: list[Axis], rows: Training, max_columns: 
         return round(cost + _class_length(class_counts(boxes_of(grid, axes), rows), prior), 6)
 
     def allowed(grid: Grid) -> bool:
-        return len(grid) <= max_columns and model.allows({model.sets[at].column.name for at in grid})
+        return len(grid) <= max_columns and model.allows(grid)
 
     def climb(grid: Grid) -> Grid:
         while True:

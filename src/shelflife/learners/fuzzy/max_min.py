@@ -12,7 +12,7 @@ from shelflife.learners.fuzzy.boxes import class_counts
 from shelflife.learners.fuzzy.grid import Axis, Grid, axes_of, boxes_of, choose_grid
 from shelflife.learners.fuzzy.inference import conjoin, disjoin
 from shelflife.learners.fuzzy.rule_base import RuleBase
-from shelflife.learners.fuzzy.rules import Condition, Edge, Rule, rounded_edge
+from shelflife.learners.fuzzy.rules import Edge, Rule, rounded_edge
 from shelflife.learners.fuzzy.sets import ColumnSets
 from shelflife.learners.fuzzy.training import Training
 
@@ -92,15 +92,13 @@ class _Tuner:
         self.boxes: list[_Box] = []
         self.truth = rows.codes == np.arange(len(base))[:, None]
         self.price = 0.5 + 2e-4 * float(rows.weights.sum())  # what a condition must save
-        self.pinned = np.zeros(self.truth.shape)
-        for code, firing in zip(
-            model.rule_codes, (model.firings(rows.features.values) * model.rule_weights).T, strict=True
-        ):
-            self.pinned[code] = disjoin(model.t_conorm, self.pinned[code], firing)
+        self.pinned = model.votes(rows.features.values)
         self._cache: dict[object, Floats] = {}
 
     def rule(self, box: _Box) -> Rule:
-        return Rule(tuple(self._condition(*side) for side in box.sides), self.model.labels[box.code])
+        return Rule(
+            tuple(self.sets[at].condition(terms) for at, terms in box.sides), self.model.labels[box.code]
+        )
 
     def tune(self) -> None:
         """Shift, widen and narrow each edge in ever smaller steps, keeping the sets in order."""
@@ -167,17 +165,14 @@ class _Tuner:
         self.sets[column] = sets
         self._cache.clear()
 
-    def _condition(self, column: int, terms: tuple[int, ...]) -> Condition:
-        sets = self.sets[column]
-        return sets.among(terms) if sets.column.kind == "category" else sets.run(terms[0], terms[-1])
-
     def _firing(self, sides: tuple[tuple[int, tuple[int, ...]], ...]) -> Floats:
         if sides not in self._cache:
             if len(sides) > 1:
                 firing = conjoin(self.model.t_norm, self._firing(sides[:-1]), self._firing(sides[-1:]))
             else:
                 column, terms = sides[0]
-                firing = self.sets[column].degrees(self._condition(column, terms), self.columns[column], 1.0)
+                sets = self.sets[column]
+                firing = sets.degrees(sets.condition(terms), self.columns[column], 1.0)
             self._cache[sides] = firing
         return self._cache[sides]
 

@@ -1,5 +1,6 @@
 """A whole fuzzy model: sets, rules, and how they are evaluated."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,7 +9,7 @@ import numpy as np
 
 from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.errors import InputError
-from shelflife.learners.fuzzy.inference import FIRINGS, PROBABILITIES, SUM, WINNERS, evaluate
+from shelflife.learners.fuzzy.inference import FIRINGS, PROBABILITIES, SUM, WINNERS, disjoin, evaluate
 from shelflife.learners.fuzzy.rules import Condition, Missing, OneOf, Range, Rule
 from shelflife.learners.fuzzy.sets import ColumnSets, slopes_of
 from shelflife.learners.fuzzy.training import Training
@@ -58,8 +59,9 @@ class RuleBase:
     def if_missing(self, condition: Condition) -> float:
         return self.sets_of(condition.column).typical_degree(condition) if self.additive else 1.0
 
-    def allows(self, columns: set[str]) -> bool:
-        return not any(columns.issuperset(ban) for ban in self.bans)
+    def allows(self, columns: Iterable[int]) -> bool:
+        names = {self.sets[column].column.name for column in columns}
+        return not any(names.issuperset(ban) for ban in self.bans)
 
     def with_rules(self, rules: Any, base: Floats) -> Self:
         """These sets under other rules, whose conditions get the sets' words."""
@@ -91,6 +93,14 @@ class RuleBase:
 
     def firings(self, values: Floats) -> Floats:
         return self._evaluate(values, FIRINGS, len(self.rules))
+
+    def votes(self, values: Floats) -> Floats:
+        """What the rules add to the base scores, a row for each class."""
+        votes = np.zeros((len(self.classes), len(values)))
+        for rule, firing in enumerate(self.firings(values).T if self.rules else ()):
+            code = self.rule_codes[rule]
+            votes[code] = disjoin(self.t_conorm, votes[code], firing * self.rule_weights[rule])
+        return votes
 
     def _evaluate(self, values: Floats, wanted: int, width: int) -> Floats:
         if values.shape[1] != len(self.sets):

@@ -7,7 +7,6 @@ import numpy as np
 
 from shelflife._support.arrays import Floats, Ints
 from shelflife.learners.fuzzy.rule_base import RuleBase
-from shelflife.learners.fuzzy.rules import Condition, Missing
 from shelflife.learners.fuzzy.scan import IS_MISSING, STEPS, best_conditions, histograms
 from shelflife.learners.fuzzy.sets import ColumnSets
 from shelflife.learners.fuzzy.softmax_fit import RIDGE
@@ -62,25 +61,14 @@ class RuleSearch:
         self.everywhere = np.ones(len(values), np.float32)
         self._degrees: dict[tuple[int, tuple[int, ...]], Floats] = {}
 
-    def condition(self, test: Test) -> Condition:
-        sets = self.model.sets[test.column]
-        if not test.terms:
-            return Missing(sets.column.name)
-        return (
-            sets.among(test.terms)
-            if self.is_category[test.column]
-            else sets.run(test.terms[0], test.terms[-1])
-        )
-
     def firing(self, tests: tuple[Test, ...]) -> Floats:
         firing: Floats = self.everywhere
         for test in tests:
             if (degrees := self._degrees.get(test[:2])) is None:
                 if len(self._degrees) * len(firing) > _CACHED_CELLS:
                     self._degrees.clear()
-                degrees = self.model.sets[test.column].degrees(
-                    self.condition(test), self.columns[test.column]
-                )
+                sets = self.model.sets[test.column]
+                degrees = sets.degrees(sets.condition(test.terms), self.columns[test.column])
                 degrees = self._degrees[test[:2]] = degrees.astype(np.float32)
             firing = degrees if firing is self.everywhere else firing * degrees
         return firing
@@ -145,14 +133,11 @@ class RuleSearch:
         for column in np.argsort(-worths, kind="stable").tolist():
             if len(found) == count or worths[column] == -np.inf:
                 break
-            if column in used or (self.model.bans and not self._allowed([*used, column])):
+            if column in used or (self.model.bans and not self.model.allows([*used, column])):
                 continue
             test = Test(column, self._terms(column, runs[column], order), float(scores[column, 1]))
             found.append(Candidate(float(worths[column]), (*tests, test)))
         return found
-
-    def _allowed(self, columns: list[int]) -> bool:
-        return self.model.allows({self.model.sets[column].column.name for column in columns})
 
     def _terms(self, column: int, run: Ints, order: Ints) -> tuple[int, ...]:
         first, last = run.tolist()

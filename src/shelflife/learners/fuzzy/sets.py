@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -28,15 +27,15 @@ def edges_of(cuts: Floats, lowest: float, highest: float, shape: str) -> tuple[E
     return tuple(map(Edge, (cuts + (right - left) / 2).tolist(), (left / 2 + right / 2).tolist()))
 
 
+def side_of(edge: Edge | None, outward: int) -> tuple[float, float]:
+    """The foot and slope of a trapezoid's left side if `outward` is −1, or of its right side if it is 1."""
+    if edge is None:
+        return outward * np.inf, 1.0
+    return edge.at + outward * edge.spread, 0.5 / max(edge.spread, 0.5 / _SHARP)
+
+
 def slopes_of(low: Edge | None, high: Edge | None) -> tuple[float, float, float, float]:
-    """A trapezoid's left foot and slope, then its right foot and slope."""
-
-    def side(edge: Edge | None, outward: int) -> tuple[float, float]:
-        if edge is None:
-            return outward * np.inf, 1.0
-        return edge.at + outward * edge.spread, 0.5 / max(edge.spread, 0.5 / _SHARP)
-
-    return (*side(low, -1), *side(high, 1))
+    return (*side_of(low, -1), *side_of(high, 1))
 
 
 def memberships(values: Floats, edges: tuple[Edge, ...], shape: str) -> Floats:
@@ -93,10 +92,14 @@ class ColumnSets:
             self.column.name, low, high, start if first == last else span, self.column.kind == "date"
         )
 
-    def among(self, codes: Any) -> OneOf:
-        """A condition on categories, by the shorter of the two lists that describe it."""
+    def condition(self, terms: tuple[int, ...]) -> Condition:
+        """A run of sets, or category codes by the shorter list that describes them. No terms means missing."""
+        if not terms:
+            return Missing(self.column.name)
+        if self.column.kind != "category":
+            return self.run(terms[0], terms[-1])
         inside = np.zeros(len(self.column.categories), dtype=bool)
-        inside[list(codes)] = True
+        inside[list(terms)] = True
         negated = bool(inside.sum() > len(inside) / 2)
         names = tuple(self.column.categories[code] for code in np.flatnonzero(inside != negated))
         return OneOf(self.column.name, names, negated)

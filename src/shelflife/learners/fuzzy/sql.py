@@ -7,7 +7,7 @@ from typing import Any
 from shelflife.data.schema import Column
 from shelflife.errors import InputError
 from shelflife.learners.fuzzy.classifier import FuzzyRuleClassifier
-from shelflife.learners.fuzzy.formulas import Costs, Formulas, Step, literal
+from shelflife.learners.fuzzy.formulas import Formulas, Step, literal
 from shelflife.learners.fuzzy.rules import quoted
 
 _HEADER = """\
@@ -30,7 +30,7 @@ def to_sql(
     rows of the matrix where `scaled` is true are multiplied by the column `amount`, or by `missing_amount`.
     """
     rule_base = model.fitted_rules()
-    formulas = Formulas(rule_base, Costs.of(rule_base, costs, amount, scaled, missing_amount), _Sql())
+    formulas = Formulas(rule_base, _Sql(), costs, amount, scaled, missing_amount)
     inputs = [Step(f"input_{at}", _read(c), quoted(c.name)) for at, c in enumerate(formulas.inputs)]
     stages = [inputs] if inputs else []
     stages += formulas.scores({c.name: step.name for c, step in zip(formulas.inputs, inputs, strict=True)})

@@ -46,7 +46,6 @@ class Training:
 
 def remember_columns(estimator: Any, schema: Schema) -> None:
     """Set the fitted attributes by which scikit-learn knows an estimator's input."""
-    estimator.schema_ = schema
     estimator.n_features_in_ = len(schema.columns)
     vars(estimator).pop("feature_names_in_", None)
     if schema.named:
