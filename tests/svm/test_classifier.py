@@ -197,6 +197,17 @@ def test_what_cannot_be_stored_or_loaded_is_refused():
         SVMPlusClassifier.from_data(data)
 
 
+@pytest.mark.parametrize(
+    ("kernel", "part", "value"),
+    [("rbf", "coefficients", np.nan), ("rbf", "vectors", np.inf), ("precomputed", "vectors", -1)],
+)
+def test_stored_numbers_that_would_give_wrong_decisions_are_refused(kernel, part, value):
+    data = SVMPlusClassifier(kernel=kernel).fit(X @ X.T, y).to_data()
+    data["decision"][part][0, 0] = value
+    with pytest.raises(InputError, match="damaged"):
+        SVMPlusClassifier.from_data(data)
+
+
 def spoiled(values):
     values = values.copy()
     values[7, 1] = np.nan
@@ -214,6 +225,9 @@ def spoiled(values):
         ({}, {"privileged": spoiled(privileged)}, "privileged holds NaN in row 7, column 1"),
         ({}, {"X": spoiled(X)}, "X holds NaN in row 7, column 1"),
         ({}, {"y": ["ok"] * 120}, "one class, 'ok'"),
+        ({}, {"y": [None, *y[1:]]}, "missing labels"),
+        ({"random_state": "seven"}, {}, "random_state must be"),
+        ({"correcting_gamma": {0: -1}}, {}, "correcting_gamma must be 'scale' or 'auto' or a number above 0"),
         ({}, {"sample_weight": y}, "one class, 1"),
         ({}, {"sample_weight": -np.ones(120)}, "negative"),
         ({}, {"constraint_matrix": np.eye(119)}, "a column for each of the 120 rows"),

@@ -84,12 +84,22 @@ class RowCache:
                 block, own = self.blocks[group], factors[batch][part]
                 target = total[self.column_starts[group] : self.column_starts[group + 1]]
                 if slots is None:
-                    task = partial(block.add, self._queries_at(group, rows[part]), own, target)
+                    queries = self._queries_at(group, rows[part])
+                    task = partial(tiles.add_gaussians, queries, block.strips, own, target)
                 else:
                     task = partial(tiles.add_rows, self.rows, slots[part], own, target)
                 tasks.append((task, block.count))
                 work += len(own) * (block.work_per_row if self._cheap else 20 * block.count)
             self._workers.share(partial(_run_shares, tasks), _SHARES, work)
+
+    def sweep(self) -> Iterator[tuple[Ints, Ints, slice]]:
+        """Every row in parts of one group each: the rows, their slots, and the group's columns."""
+        everyone = np.arange(self.starts[-1])
+        for batch in self.batches(everyone):
+            rows = everyone[batch]
+            slots = self.fetch(rows, sweeping=True)
+            for group, part in self.by_group(rows):
+                yield rows[part], slots[part], slice(*self.column_starts[group : group + 2])
 
     def times(self, factors: Floats) -> Floats:
         """`factors @ matrix`."""

@@ -1,6 +1,7 @@
 """The scikit-learn estimator."""
 
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from shelflife.learners.svm.solve import MEGABYTE, Settings
 from shelflife.learners.svm.workers import Workers
 
 
+@dataclass(eq=False, repr=False)
 class SVMPlusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A support vector machine that also learns from what is known only during training.
 
@@ -76,56 +78,30 @@ class SVMPlusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         "constraint_matrix": UNUSED,
     }
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        kernel: str | Function = "rbf",
-        gamma: str | float = "scale",
-        degree: float | None = None,
-        coef0: float = 0.0,
-        form: str = "regularized",
-        correcting_kernel: str | Function | Mapping[Any, str | Function] = "rbf",
-        correcting_gamma: str | float | Mapping[Any, str | float] = "scale",
-        correcting_degree: float | Mapping[Any, float | None] | None = None,
-        correcting_coef0: float | Mapping[Any, float] = 0.0,
-        correcting_penalty: float = 1.0,
-        scale_privileged: bool = True,
-        n_groups: int | None = None,
-        clustering: str = "kmeans",
-        cluster_label_weight: float = 0.0,
-        multi_class: str = "ovo",
-        class_weight: str | Mapping[Any, float] | None = None,
-        probability: bool = False,
-        solver: str = "auto",
-        tol: float = 1e-3,
-        cache_size: float = 2000,
-        n_jobs: int | None = -1,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.form = form
-        self.correcting_kernel = correcting_kernel
-        self.correcting_gamma = correcting_gamma
-        self.correcting_degree = correcting_degree
-        self.correcting_coef0 = correcting_coef0
-        self.correcting_penalty = correcting_penalty
-        self.scale_privileged = scale_privileged
-        self.n_groups = n_groups
-        self.clustering = clustering
-        self.cluster_label_weight = cluster_label_weight
-        self.multi_class = multi_class
-        self.class_weight = class_weight
-        self.probability = probability
-        self.solver = solver
-        self.tol = tol
-        self.cache_size = cache_size
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    C: float = 1.0
+    _: KW_ONLY
+    kernel: str | Function = "rbf"
+    gamma: str | float = "scale"
+    degree: float | None = None
+    coef0: float = 0.0
+    form: str = "regularized"
+    correcting_kernel: str | Function | Mapping[Any, str | Function] = "rbf"
+    correcting_gamma: str | float | Mapping[Any, str | float] = "scale"
+    correcting_degree: float | Mapping[Any, float | None] | None = None
+    correcting_coef0: float | Mapping[Any, float] = 0.0
+    correcting_penalty: float = 1.0
+    scale_privileged: bool = True
+    n_groups: int | None = None
+    clustering: str = "kmeans"
+    cluster_label_weight: float = 0.0
+    multi_class: str = "ovo"
+    class_weight: str | Mapping[Any, float] | None = None
+    probability: bool = False
+    solver: str = "auto"
+    tol: float = 1e-3
+    cache_size: float = 2000
+    n_jobs: int | None = -1
+    random_state: int | np.random.RandomState | None = 0
 
     def fit(
         self,

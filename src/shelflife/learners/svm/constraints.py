@@ -1,7 +1,6 @@
 """The matrix form's constraints R'α ≤ limits, where R is block diagonal and never negative."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -24,20 +23,16 @@ class Constraints:
     @classmethod
     def of(cls, problem: Problem, correcting: RowCache) -> "Constraints":
         sums, squares, limits = np.zeros((3, correcting.column_starts[-1]))
-        rows = np.arange(len(problem.costs))
-        for batch in correcting.batches(rows):
-            slots = correcting.fetch(rows[batch], sweeping=True)
-            for group, part in correcting.by_group(rows[batch]):
-                columns = slice(*correcting.column_starts[group : group + 2])
-                values = correcting.rows[slots[part], : columns.stop - columns.start].astype(float)
-                if (lowest := values.min()) < 0:
-                    raise InputError(
-                        f"The matrix form needs a correcting kernel that is never negative, but it reaches "
-                        f"{lowest:.3g}. Use correcting_kernel='rbf' or 'exponential', or form='regularized'."
-                    )
-                sums[columns] += values.sum(axis=0)
-                squares[columns] += np.einsum("ij,ij->j", values, values)
-                limits[columns] += np.einsum("i,ij->j", problem.costs[rows[batch][part]], values)
+        for rows, slots, columns in correcting.sweep():
+            values = correcting.rows[slots, : columns.stop - columns.start].astype(float)
+            if (lowest := values.min()) < 0:
+                raise InputError(
+                    f"The matrix form needs a correcting kernel that is never negative, but it reaches "
+                    f"{lowest:.3g}. Use correcting_kernel='rbf' or 'exponential', or form='regularized'."
+                )
+            sums[columns] += values.sum(axis=0)
+            squares[columns] += np.einsum("ij,ij->j", values, values)
+            limits[columns] += np.einsum("i,ij->j", problem.costs[rows], values)
         means = sums / np.repeat(np.diff(problem.starts), np.diff(correcting.column_starts))
         variation = squares - sums * means
         norms = np.sqrt(np.where(variation > 1e-11 * squares, variation, 0))
@@ -62,12 +57,8 @@ class Constraints:
 
 
 def _times(correcting: RowCache, prices: Floats) -> Floats:
-    rows = np.arange(correcting.starts[-1])
-    product = np.empty((len(rows), 1, 1))
-    own = [prices[None, start:stop].copy() for start, stop in pairwise(correcting.column_starts)]
-    for batch in correcting.batches(rows):
-        slots = correcting.fetch(rows[batch], sweeping=True)
-        for group, part in correcting.by_group(rows[batch]):
-            bounds = np.array([0, own[group].size])
-            weigh_rows(correcting.rows, slots[part], own[group], bounds, product[batch][part])
+    product = np.empty((correcting.starts[-1], 1, 1))
+    for rows, slots, columns in correcting.sweep():
+        own = prices[None, columns]
+        weigh_rows(correcting.rows, slots, own, np.array([0, own.size]), product[rows[0] :])
     return product.ravel()

@@ -9,12 +9,12 @@ import numpy as np
 
 from shelflife._support.arrays import Array, Floats, Ints, PlainData
 from shelflife.errors import InputError
-from shelflife.learners.svm.kernels import NAMES, Columns, Kernel, Precision
+from shelflife.learners.svm.kernels import CHUNK_ENTRIES, NAMES, Columns, Kernel, Precision
 from shelflife.learners.svm.problem import precision_for
 from shelflife.learners.svm.tiles import weigh_rows
 from shelflife.learners.svm.workers import Workers
 
-_CHUNK_ENTRIES = 1 << 18
+_KERNEL_SETTINGS = ("gamma", "degree", "coef0")
 
 
 def class_pairs(n_classes: int) -> list[tuple[int, int]]:
@@ -48,26 +48,17 @@ class Decision:
         return out[:, 0] if self.n_classes == 2 else out
 
     def to_data(self) -> PlainData:
-        kernel = self.kernel
-        return {
-            "kernel": {
-                "name": kernel.function,
-                "gamma": kernel.gamma,
-                "degree": kernel.degree,
-                "coef0": kernel.coef0,
-            },
-            "vectors": self.vectors,
-            "coefficients": self.coefficients,
-            "intercepts": self.intercepts,
-            "counts": self.counts,
-            "pairwise": self.pairwise,
+        kernel = {name: getattr(self.kernel, name) for name in _KERNEL_SETTINGS}
+        parts = {
+            name: getattr(self, name)
+            for name in ("vectors", "coefficients", "intercepts", "counts", "pairwise")
         }
+        return {"kernel": {"name": self.kernel.function, **kernel}, **parts}
 
     @classmethod
     def from_data(cls, data: PlainData, n_classes: int, n_features: int) -> Self:
-        name, *settings = (data["kernel"][key] for key in ("name", "gamma", "degree", "coef0"))
-        gamma, degree, coef0 = map(float, settings)
-        kernel = Kernel(name, gamma, degree, coef0, by_number=name == "precomputed")
+        name, settings = data["kernel"]["name"], {key: float(data["kernel"][key]) for key in _KERNEL_SETTINGS}
+        kernel = Kernel(name, **settings, by_number=name == "precomputed")
         decision = cls(
             kernel,
             np.asarray(data["vectors"], np.intp if kernel.by_number else float),
@@ -77,8 +68,10 @@ class Decision:
             n_classes,
             bool(data["pairwise"]),
         )
-        if name not in NAMES or not decision._fits(n_features):
-            raise InputError("The stored SVM is damaged: its parts do not fit together. Train it again.")
+        numbers = decision.vectors, decision.coefficients, decision.intercepts, list(settings.values())
+        finite = all(np.isfinite(part).all() for part in numbers)
+        if name not in NAMES or not finite or kernel.gamma <= 0 or not decision._fits(n_features):
+            raise InputError("The stored SVM is damaged: its numbers do not fit together. Train it again.")
         return decision
 
     def _fits(self, n_features: int) -> bool:
@@ -89,6 +82,7 @@ class Decision:
         return (
             self.vectors.shape == (count, 1 if self.kernel.by_number else n_features)
             and n_features > 0
+            and not (self.kernel.by_number and ((self.vectors < 0) | (self.vectors >= n_features)).any())
             and self.intercepts.shape == (machines,)
             and self.coefficients.shape == (machines if counts is None else classes - 1, columns)
             and (
@@ -101,12 +95,12 @@ class Decision:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        # The cached layout suits this processor only.
+        # The cached layout would double the size.
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     def _write(self, rows: Array, out: Floats, start: int, stop: int) -> None:
         widest = max(self.coefficients.shape[1], rows.shape[1], self.n_classes**2)
-        step = max(1, _CHUNK_ENTRIES // widest // 6) * 6
+        step = max(1, CHUNK_ENTRIES // widest // 6) * 6
         for first in range(start, stop, step):
             part = slice(first, min(stop, first + step))
             machines = self._machines(rows[part])

@@ -8,7 +8,7 @@ import numpy as np
 from shelflife._support.arrays import Floats, Ints
 from shelflife.learners.svm.cache import RowCache
 from shelflife.learners.svm.kernels import Columns, Precision
-from shelflife.learners.svm.problem import Problem, Solution
+from shelflife.learners.svm.problem import Problem, Slack, Solution, duality_gap
 from shelflife.learners.svm.tiles import padded
 
 _SIZES, _LARGE = (512, 1024), 5000  # rows in a working set, below and above that many in all
@@ -25,6 +25,7 @@ class Descent(ABC):
     def __init__(self, problem: Problem, decision: RowCache) -> None:
         self.problem, self.decision = problem, decision
         self.precision: Precision = decision.blocks[0].precision
+        self.alpha: Floats = np.zeros(len(problem.signs))
         self.scores: Floats = np.zeros(len(problem.signs))  # K(yα)
         self.passes = 0.0  # work done, in visits to every row
 
@@ -35,16 +36,18 @@ class Descent(ABC):
         """
         before, aim = None, 4 * tolerance
         while self.run(aim, most_passes):
-            values = self.scores + self.bias()
+            bias = self.bias()
+            values = self.scores + bias
             # At a small C all decision values are small, and their signs need that much more care.
             size = float(np.clip(np.abs(values).max(), _SMALLEST_SIZE, max(1.0, values.std())))
             finest = aim < tolerance / 10 * min(size, 1)
             if finest or (
                 before is not None and np.abs(values - before).max() < _SETTLED / 2 * tolerance * size
             ):
-                solution = self.solution()
-                if finest or solution.gap < _SETTLED * tolerance:
-                    return solution
+                slacks = self.slacks(self.problem.signs * values)
+                gap = duality_gap(self.problem, self.alpha, self.scores, bias, *slacks)
+                if finest or gap < _SETTLED * tolerance:
+                    return Solution(self.alpha, bias, gap, "descent")
             before, aim = values, aim / 4
         return None
 
@@ -56,7 +59,7 @@ class Descent(ABC):
         """Improve the solution, and say whether it meets the optimality conditions."""
 
     @abstractmethod
-    def solution(self) -> Solution: ...
+    def slacks(self, margins: Floats) -> list[Slack]: ...
 
 
 class WorkingSet:

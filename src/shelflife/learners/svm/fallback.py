@@ -45,13 +45,18 @@ class Fallback:
         self._decision = problem.decision_cache(np.float64, FEWEST_ROWS, workers)
         if problem.form != "plain":
             self._correcting = problem.correcting_cache(np.float64, FEWEST_ROWS, workers)
+        # What the costs of all rows add up to in each constraint or correcting function.
+        if problem.form == "matrix":
+            self._constraints = Constraints.of(problem, self._correcting)
+            self._limits = self._constraints.limits
+        elif problem.form == "regularized":
+            self._limits = self._correcting.times(problem.costs)
         self._by_subsets = by_subsets(problem)
 
     def solve(self, tolerance: float, memory: int) -> Solution | None:
         """The optimum, or None if rounding or a kernel that is not positive definite stood in the way."""
         problem, count = self._problem, len(self._problem.signs)
         whole_fits = interior_bytes(problem) <= memory
-        self._sum_up()
         random = np.random.default_rng(0)
         chosen = np.ones(count, bool)
         if self._by_subsets:
@@ -78,14 +83,6 @@ class Fallback:
             entries[newcomers] += 1
             chosen = self._with_essentials(kept)
         return None
-
-    def _sum_up(self) -> None:
-        """What the costs of all rows add up to in each correcting function or constraint."""
-        if self._problem.form == "matrix":
-            self._constraints = Constraints.of(self._problem, self._correcting)
-            self._limits = self._constraints.limits
-        elif self._problem.form == "regularized":
-            self._limits = self._correcting.times(self._problem.costs)
 
     def _with_essentials(self, chosen: Mask) -> Mask:
         """Add a row of every group and of both classes."""

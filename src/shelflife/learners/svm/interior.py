@@ -8,8 +8,8 @@ import numpy as np
 from scipy.linalg import LinAlgError
 
 from shelflife._support.arrays import Floats, Mask
-from shelflife.learners.svm.interior_decision import Dense, Linear, add_block
-from shelflife.learners.svm.interior_groups import Group
+from shelflife.learners.svm.interior_decision import Dense, Linear
+from shelflife.learners.svm.interior_groups import Group, add_block
 from shelflife.learners.svm.problem import Problem
 
 _MOST_STEPS = 150
@@ -65,7 +65,7 @@ class InteriorPoint:
         ]
         positive = np.concatenate([problem.costs / 2, *(group.extra for group in groups)])
         resting = problem.costs.mean() / 2 / positive
-        self._start = _Point(positive, resting, np.zeros(equalities[-1]), self._decision.weights)
+        self._start = _Point(positive, resting, np.zeros(equalities[-1]), np.zeros(self._decision.n_weights))
 
     def solve(self, tolerance: float) -> Optimum | None:
         """The optimum, or None if rounding or a kernel that is not positive definite stood in the way."""
@@ -87,10 +87,9 @@ class InteriorPoint:
     def _residuals(self, point: _Point) -> tuple[Floats, Floats, Floats, float]:
         """The gradient, the equalities' excess, the weights' drift, and the worst error of any kind."""
         signs, alpha = self._problem.signs, point.positive[: self._count]
-        self._decision.weights = point.weights
         gradient: Floats = -point.resting
         excess: Floats = np.empty_like(point.free)
-        gradient[: self._count] += self._decision.margins(alpha) + point.free[0] * signs - 1
+        gradient[: self._count] += self._decision.margins(alpha, point.weights) + point.free[0] * signs - 1
         excess[0] = signs @ alpha
         for group, rows, extra, equality in self._parts:
             in_alpha, in_extra, excess[equality] = group.residuals(
@@ -98,7 +97,7 @@ class InteriorPoint:
             )
             gradient[rows] += in_alpha
             gradient[extra] += in_extra
-        drift, drift_error = self._decision.drift(alpha)
+        drift, drift_error = self._decision.drift(alpha, point.weights)
         errors = [
             np.abs(gradient).max(),
             abs(excess[0]) / alpha.mean(),
@@ -110,14 +109,11 @@ class InteriorPoint:
 
     def _step(self, point: _Point, gradient: Floats, excess: Floats, drift: Floats) -> _Point:
         count, signs, positive, resting = self._count, self._problem.signs, point.positive, point.resting
-        barrier, blocks = resting / positive, []
-        for group, rows, extra, _ in self._parts:
-            block = group.eliminate(barrier[extra])
-            if block.ndim == 1:
-                block = block + barrier[rows]
-            else:
-                add_block(block, barrier[rows])
-            blocks.append((rows, block))
+        barrier = resting / positive
+        blocks = [
+            (rows, add_block(group.eliminate(barrier[extra]), barrier[rows]))
+            for group, rows, extra, _ in self._parts
+        ]
         solve = self._decision.factor(blocks)
         per_bias = solve(np.concatenate([signs, np.zeros(len(drift))]))
 

@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 
 from shelflife._support.arrays import Floats
-from shelflife.learners.svm.interior_groups import Solve, product, solver
+from shelflife.learners.svm.interior_groups import Solve, add_block, product, solver
 from shelflife.learners.svm.kernels import Columns
 from shelflife.learners.svm.problem import Problem
 
@@ -21,13 +21,13 @@ class Dense:
         self._matrix = np.ascontiguousarray(columns.values(columns.points))
         self._matrix *= problem.signs
         self._matrix *= problem.signs[:, None]
-        self.weights: Floats = np.zeros(0)
+        self.n_weights = 0
 
-    def margins(self, alpha: Floats) -> Floats:
+    def margins(self, alpha: Floats, weights: Floats) -> Floats:
         return product(self._matrix, alpha)
 
-    def drift(self, alpha: Floats) -> tuple[Floats, float]:
-        return self.weights, 0.0
+    def drift(self, alpha: Floats, weights: Floats) -> tuple[Floats, float]:
+        return weights, 0.0
 
     def factor(self, blocks: Blocks) -> Solve:
         def build() -> Floats:
@@ -49,14 +49,14 @@ class Linear:
     def __init__(self, problem: Problem) -> None:
         self._signed = problem.points * problem.signs[:, None]
         self._sizes = np.maximum(np.abs(self._signed).max(axis=0), 1e-300)
-        self.weights: Floats = np.zeros(problem.points.shape[1])
+        self.n_weights = problem.points.shape[1]
 
-    def margins(self, alpha: Floats) -> Floats:
-        return self._signed @ self.weights
+    def margins(self, alpha: Floats, weights: Floats) -> Floats:
+        return self._signed @ weights
 
-    def drift(self, alpha: Floats) -> tuple[Floats, float]:
+    def drift(self, alpha: Floats, weights: Floats) -> tuple[Floats, float]:
         """Z'α less the weights, and the largest entry of that beside the terms of its sum."""
-        apart = alpha @ self._signed - self.weights
+        apart = alpha @ self._signed - weights
         return apart, float(np.abs(apart / self._sizes).max() / alpha.mean())
 
     def factor(self, blocks: Blocks) -> Solve:
@@ -67,7 +67,7 @@ class Linear:
             return np.concatenate([solve(values[rows]) for rows, solve in parts])
 
         divided = divide(self._signed)
-        reduced = solver(lambda: self._signed.T @ divided + np.eye(len(self.weights)))
+        reduced = solver(lambda: self._signed.T @ divided + np.eye(self.n_weights))
 
         def once(wanted: Floats) -> Floats:
             weights = reduced(wanted[count:] + wanted[:count] @ divided)
@@ -80,13 +80,6 @@ class Linear:
             return refined
 
         return solve
-
-
-def add_block(square: Floats, block: Floats) -> None:
-    if block.ndim == 1:
-        square[np.diag_indices(len(block))] += block
-    else:
-        square += block
 
 
 def _inverse(block: Floats) -> Solve:

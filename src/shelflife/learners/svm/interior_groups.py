@@ -30,21 +30,25 @@ def product(matrix: Floats, other: Floats) -> Floats:
     return result
 
 
-def cholesky(build: Callable[[], Floats]) -> Floats:
+def add_block(square: Floats, block: Floats) -> Floats:
+    """Add in place. A `block` of fewer dimensions is a diagonal."""
+    if block.ndim < square.ndim:
+        square[np.diag_indices(len(block))] += block
+    else:
+        square += block
+    return square
+
+
+def solver(build: Callable[[], Floats]) -> Solve:
     """Factor a matrix by its upper triangle. Jitter mends what rounding spoils near the optimum."""
     for jitter in (1e-15, 1e-13, 1e-11, 1e-9):
         matrix = build()
         matrix.flat[:: len(matrix) + 1] *= 1 + jitter
-        factor: Floats
         factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
         if not failed:
-            return factor
+            return partial(cho_solve, (factor, True), check_finite=False)
         del matrix, factor
     raise LinAlgError("not positive definite")
-
-
-def solver(build: Callable[[], Floats]) -> Solve:
-    return partial(cho_solve, (cholesky(build), True), check_finite=False)
 
 
 def _thin_root(kernel: Floats) -> Floats | None:
@@ -96,9 +100,9 @@ class Bounded(Group):
     def eliminate(self, barrier: Floats) -> Floats:
         self._barrier = barrier
         if self._matrix is None:
-            return barrier
+            return barrier.copy()
         lower: Floats = blas.dsyrk(1.0, self._matrix * np.sqrt(barrier)[:, None], trans=True, lower=True)
-        return lower.T  # `cholesky` reads only this triangle
+        return lower.T  # `solver` reads only this triangle
 
     def respond(self, step: Floats, wanted: Floats, lacking: Floats) -> Triple:
         extra = lacking - self._gather(step)
@@ -129,12 +133,7 @@ class Smooth(Group):
         return sizes > np.maximum(prices, 0.01)
 
     def eliminate(self, barrier: Floats) -> Floats:
-        def build() -> Floats:
-            matrix = self._kernel.copy()
-            matrix.flat[:: len(matrix) + 1] += barrier
-            return matrix
-
-        self._barrier, self._solve = barrier, solver(build)
+        self._barrier, self._solve = barrier, solver(lambda: add_block(self._kernel.copy(), barrier))
         self._response = self._solve(np.ones(len(barrier)))
         # With B the barrier this is B − B(K + B)⁻¹B, in a form that does not cancel when B is huge.
         block = (

@@ -19,7 +19,7 @@ NAMES = ("rbf", "linear", "poly", "exponential", "precomputed")
 _FLOAT32_REACH = 150.0
 # Up to here, working a row out again costs about as much as storing it and reading it back.
 _CHEAP_FEATURES = 64
-_CHUNK_ENTRIES = 1 << 18
+CHUNK_ENTRIES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Columns:
         self._gaussian = kernel.function == "rbf" and self._inner is np.float32
         self.cheap = self._gaussian and points.shape[1] <= _CHEAP_FEATURES
         self.points = self.place(points)
-        self._panels = self._pack(self.points)
+        self.strips = self._pack(self.points)
 
     def place(self, points: Array) -> Array:
         """Points in the form that `fill` takes."""
@@ -122,11 +122,7 @@ class Columns:
 
     def fill(self, queries: Array, out: Floats, slots: Ints) -> None:
         """Write the values of each placed query into row `slots[query]` of `out`."""
-        self._fill(queries, self._panels, self.count, out, slots)
-
-    def add(self, queries: Array, factors: Floats, total: Floats, start: int, stop: int) -> None:
-        """For a `cheap` kernel, add columns `start:stop` of `factors @ values(queries)` to `total`."""
-        tiles.add_gaussians(queries, self._panels, factors, total, start, stop)
+        self._fill(queries, self.strips, self.count, out, slots)
 
     def values(self, queries: Array) -> Floats:
         out = np.empty((len(queries), self.width), self.precision)
@@ -142,24 +138,24 @@ class Columns:
     def _pack(self, points: Array) -> Array:
         return points if callable(self.kernel.function) else tiles.pack(points)
 
-    def _fill(self, queries: Array, panels: Array, count: int, out: Floats, slots: Ints) -> None:
+    def _fill(self, queries: Array, strips: Array, count: int, out: Floats, slots: Ints) -> None:
         kernel = self.kernel
         if not count:
             return
         if kernel.function == "linear":
-            tiles.fill(queries, panels, tiles.PRODUCT, out, slots)
+            tiles.fill(queries, strips, tiles.PRODUCT, out, slots)
             return
         if self._gaussian:
-            tiles.fill(queries, panels, tiles.GAUSSIAN, out, slots)
+            tiles.fill(queries, strips, tiles.GAUSSIAN, out, slots)
             return
-        step = max(6, _CHUNK_ENTRIES // count)
+        step = max(6, CHUNK_ENTRIES // count)
         for start in range(0, len(queries), step):
             part = queries[start : start + step]
             if callable(kernel.function):
-                values = kernel.call(part, panels)
+                values = kernel.call(part, strips)
             else:
                 values = np.empty((len(part), tiles.padded(count)), self._inner)
                 measure = tiles.DISTANCE if kernel.radial else tiles.PRODUCT
-                tiles.fill(part, panels, measure, values, np.arange(len(part)))
+                tiles.fill(part, strips, measure, values, np.arange(len(part)))
                 kernel.finish(values)
             out[slots[start : start + step], :count] = values[:, :count]

@@ -7,7 +7,7 @@ from shelflife.learners.svm import sweep as at
 from shelflife.learners.svm.cache import RowCache
 from shelflife.learners.svm.constraints import Constraints
 from shelflife.learners.svm.descent import Centring, Descent
-from shelflife.learners.svm.problem import Problem, Solution, duality_gap
+from shelflife.learners.svm.problem import Problem, Slack
 from shelflife.learners.svm.tiles import padded
 
 _TIE_WEIGHT = 0.2
@@ -28,7 +28,7 @@ class MatrixDescent(Descent):
 
         self._rows = np.zeros((4, len(problem.signs)))
         self._rows[at.SIGN], self._rows[at.TILT] = problem.signs, self._centring.tilt
-        self._shared = np.zeros(2)
+        self.alpha, self._shared = self._rows[at.ALPHA], np.zeros(2)
 
         varies, firsts = constraints.norms > 0, correcting.column_starts[:-1]
         self._scale = np.divide(1, constraints.norms, out=np.zeros(len(varies)), where=varies)
@@ -76,14 +76,11 @@ class MatrixDescent(Descent):
     def bias(self) -> float:
         return float(self._shared[at.BIAS] - self._centring.tilt.mean() * self._shared[at.IMBALANCE])
 
-    def solution(self) -> Solution:
-        alpha, problem, scores, bias = self._rows[at.ALPHA].copy(), self.problem, self.scores, self.bias()
-        margins = problem.signs * (scores + bias)
-        slacks = self._constraints.slacks(problem, self._correcting, margins, self._prices * self._scale)
-        return Solution(alpha, bias, duality_gap(problem, alpha, scores, bias, *slacks), "descent")
+    def slacks(self, margins: Floats) -> list[Slack]:
+        return self._constraints.slacks(self.problem, self._correcting, margins, self._prices * self._scale)
 
     def _sweep(self, order: Ints, ignored: float) -> None:
-        decision, alpha = self.decision, self._rows[at.ALPHA]
+        decision, alpha = self.decision, self.alpha
         if decision.complete and self._correcting.complete:
             scores = self.scores.astype(self.precision)
             self._visit(order, decision.rows, decision.fetch(order), order, scores, ignored)
@@ -153,7 +150,7 @@ class MatrixDescent(Descent):
 
     def _refresh(self) -> None:
         """Work out the running sums afresh, free of the rounding that the steps have piled up."""
-        alpha, constraints, groups = self._rows[at.ALPHA], self._constraints, self._groups
+        alpha, constraints, groups = self.alpha, self._constraints, self._groups
         self.scores = self.decision.times(alpha * self.problem.signs)
         apart = np.repeat(groups[at.TARGET] - groups[at.TOTAL], np.diff(self._correcting.column_starts))
         excess = self._correcting.times(alpha) + constraints.means * apart - constraints.limits

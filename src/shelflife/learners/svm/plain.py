@@ -5,7 +5,7 @@ import numpy as np
 from shelflife._support.arrays import Floats
 from shelflife.learners.svm.cache import RowCache
 from shelflife.learners.svm.descent import Descent, WorkingSet
-from shelflife.learners.svm.problem import Problem, Solution, duality_gap, hinge_slacks
+from shelflife.learners.svm.problem import Problem, Slack, hinge_slacks
 from shelflife.learners.svm.steps import pair_steps
 
 _SHRINK = 0.1  # of the violation, in one working set
@@ -38,7 +38,7 @@ class PlainDescent(Descent):
             aim = tolerance / 2 if working.whole else max(tolerance / 2, _SHRINK * violation)
             pair_steps(block, wishes, values, self._low[rows], self._high[rows], aim, _STEPS * len(rows))
             self.decision.add(rows, values - self._values[rows], self.scores)
-            self._values[rows] = values
+            self._values[rows], self.alpha[rows] = values, np.abs(values)
             self.passes += len(rows) / len(self.scores)
 
     def bias(self) -> float:
@@ -46,11 +46,8 @@ class PlainDescent(Descent):
         free = np.isfinite(rising + falling)
         return float(rising[free].mean() if free.any() else (rising.max() - falling.max()) / 2)
 
-    def solution(self) -> Solution:
-        bias = self.bias()
-        alpha = np.abs(self._values)
-        slacks = hinge_slacks(self.problem, self.problem.signs * (self.scores + bias))
-        return Solution(alpha, bias, duality_gap(self.problem, alpha, self.scores, bias, *slacks), "descent")
+    def slacks(self, margins: Floats) -> list[Slack]:
+        return hinge_slacks(self.problem, margins)
 
     def _wishes(self) -> tuple[Floats, Floats]:
         """The lower bounds that the rows put on the bias, and on minus the bias."""

@@ -5,7 +5,7 @@ import numpy as np
 from shelflife._support.arrays import Floats, Ints
 from shelflife.learners.svm.cache import RowCache
 from shelflife.learners.svm.descent import Centring, Descent, WorkingSet, violations
-from shelflife.learners.svm.problem import Problem, Solution, duality_gap, smooth_slacks
+from shelflife.learners.svm.problem import Problem, Slack, smooth_slacks
 from shelflife.learners.svm.steps import greedy_steps, tilt_block
 
 _SHRINK = 0.2  # of the violation, in one working set
@@ -17,7 +17,7 @@ class RegularizedDescent(Descent):
         super().__init__(problem, decision)
         count = len(problem.signs)
         self._correcting = correcting
-        self._alpha, self._beta = np.zeros(count), problem.costs.copy()
+        self._beta = problem.costs.copy()
         self._shape = np.zeros(count)  # K_r δ / penalty
         self._bias, self._levels = 0.0, np.zeros(len(problem.corrections))
         self._imbalance, self._excess = 0.0, np.zeros(len(problem.corrections))  # y'α, and each Σδ
@@ -41,7 +41,7 @@ class RegularizedDescent(Descent):
         while True:
             surplus = problem.signs * (self.scores + self._bias - self._centring.tilt * self._imbalance) - 1
             slack = self._shape + self._levels[group_of] - self._tilt * self._excess[group_of]
-            urgency = np.maximum(violations(surplus + slack, self._alpha), violations(slack, self._beta))
+            urgency = np.maximum(violations(surplus + slack, self.alpha), violations(slack, self._beta))
             urgency_peak = urgency.max()
             unmet = np.abs(self._excess) * excess_worth
             violation = max(urgency_peak, unmet.max(), abs(self._imbalance) * imbalance_worth)
@@ -53,7 +53,7 @@ class RegularizedDescent(Descent):
             rows = working.renew(urgency)
             if not self.passes or not working.whole:
                 self._load(rows)
-            alpha, beta = self._alpha[rows], self._beta[rows]
+            alpha, beta = self.alpha[rows], self._beta[rows]
             gradients = surplus[rows].astype(self.precision), slack[rows].astype(self.precision)
             aim = _SHRINK * max(float(urgency_peak), 0.0)
             greedy_steps(*self._blocks, self._spans, *gradients, alpha, beta, aim, _STEPS * len(rows))
@@ -63,11 +63,8 @@ class RegularizedDescent(Descent):
     def bias(self) -> float:
         return self._bias - float(self._centring.tilt.mean()) * self._imbalance
 
-    def solution(self) -> Solution:
-        alpha, bias = self._alpha.copy(), self.bias()
-        margins = self.problem.signs * (self.scores + bias)
-        slacks = smooth_slacks(self.problem, margins, alpha + self._beta - self.problem.costs, self._shape)
-        return Solution(alpha, bias, duality_gap(self.problem, alpha, self.scores, bias, *slacks), "descent")
+    def slacks(self, margins: Floats) -> list[Slack]:
+        return smooth_slacks(self.problem, margins, self.alpha + self._beta - self.problem.costs, self._shape)
 
     def _load(self, rows: Ints) -> None:
         """Work out both kernels among `rows`, centred, and the span of each row's group among them."""
@@ -86,9 +83,9 @@ class RegularizedDescent(Descent):
     def _move(self, rows: Ints, alpha: Floats, beta: Floats) -> None:
         """Take on new values for `rows`, then update the equalities' multipliers."""
         problem = self.problem
-        change = alpha - self._alpha[rows]
+        change = alpha - self.alpha[rows]
         signed, excess = problem.signs[rows] * change, change + beta - self._beta[rows]
-        self._alpha[rows], self._beta[rows] = alpha, beta
+        self.alpha[rows], self._beta[rows] = alpha, beta
         self.decision.add(rows, signed, self.scores)
         self._correcting.add(rows, excess / problem.penalty, self._shape)
 
