@@ -5,7 +5,7 @@ from sklearn.svm import SVC
 
 from shelflife import SVMPlusClassifier
 from shelflife.learners.svm.cache import RowCache
-from shelflife.learners.svm.kernels import Columns, Kernel
+from shelflife.learners.svm.kernels import Kernel, KernelColumns
 from shelflife.learners.svm.workers import Workers
 from tests.svm import oracle
 
@@ -30,7 +30,7 @@ def test_values_match_the_formula_at_every_edge_of_a_tile(kernel, formula, preci
         (13, 1100, 9),
     ]:
         left, right = rng.normal(size=(rows, features)), rng.normal(size=(columns, features))
-        fixed = Columns(kernel, right, precision)
+        fixed = KernelColumns(kernel, right, precision)
         assert fixed.values(fixed.place(left)) == pytest.approx(formula(left, right), rel=error, abs=error)
 
 
@@ -53,7 +53,7 @@ def test_every_kernel_gives_scikit_learns_machine(kernel, formula):
 def test_a_small_cache_returns_the_right_rows(sweeping):
     rng = np.random.default_rng(0)
     parts = [rng.normal(size=(count, 3)) for count in (40, 1, 70)]
-    cache = RowCache([Columns(Kernel("linear"), part, np.float64) for part in parts], 16, Workers())
+    cache = RowCache([KernelColumns(Kernel("linear"), part, np.float64) for part in parts], 16, Workers())
     truth = [row for part in parts for row in part @ part.T]
     for _ in range(100):
         rows = rng.permutation(111)[: rng.integers(1, 17)]

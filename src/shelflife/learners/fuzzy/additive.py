@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from shelflife._support.arrays import Floats
+from shelflife.learners.fuzzy.labelled_rows import LabelledRows
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rules import Rule
 from shelflife.learners.fuzzy.search import Candidate, Residuals, RuleSearch
-from shelflife.learners.fuzzy.softmax_fit import Fit, Problem, Terms
-from shelflife.learners.fuzzy.training import Training
+from shelflife.learners.fuzzy.softmax_fit import Fit, SoftmaxLoss, Terms
 from shelflife.learners.fuzzy.tuning import terms_of, tuned
 
 # A rule's cost is the log of the number of rules like it: about what the best of them gains on noise.
@@ -24,8 +24,8 @@ _DECIMALS = 3
 
 def learn_additive(
     model: RuleBase,
-    training: Training,
-    sample: Training,
+    training: LabelledRows,
+    sample: LabelledRows,
     class_weights: Floats,
     max_rules: int,
     max_conditions: int,
@@ -43,14 +43,14 @@ def learn_additive(
     learned, weights = tuned(
         replace(model, rules=tuple(found)), sample.features.values, grower.problem, grower.fit
     )
-    problem = Problem(training.codes, training.weights, model.votes(training.features.values))
+    problem = SoftmaxLoss(training.codes, training.weights, model.votes(training.features.values))
     learned = _weighed(learned, problem, training, weights)
     # Weighing a class multiplies its odds everywhere. Done here, it cannot pass a few rows off as many.
     base = learned.base + np.log(class_weights.clip(1e-300))
     return learned.with_rules([*model.rules, *learned.rules], (base - base.max()).round(_DECIMALS))
 
 
-def _weighed(model: RuleBase, problem: Problem, rows: Training, start: Floats) -> RuleBase:
+def _weighed(model: RuleBase, problem: SoftmaxLoss, rows: LabelledRows, start: Floats) -> RuleBase:
     """With its final weights, and without the rules whose weight is not positive."""
     n_classes, rules = len(model.classes), model.rules
     terms = terms_of(model, rows.features.values, start)
@@ -65,9 +65,9 @@ def _weighed(model: RuleBase, problem: Problem, rows: Training, start: Floats) -
 
 
 class _Grower:
-    def __init__(self, model: RuleBase, rows: Training, max_conditions: int) -> None:
+    def __init__(self, model: RuleBase, rows: LabelledRows, max_conditions: int) -> None:
         self.search = RuleSearch(model, rows.features.values, max_conditions)
-        self.problem = Problem(rows.codes, rows.weights, model.votes(rows.features.values))
+        self.problem = SoftmaxLoss(rows.codes, rows.weights, model.votes(rows.features.values))
         self.n_classes = len(model.classes)
         totals = rows.class_totals()
         firings = np.ones((self.n_classes, len(rows.codes)), np.float32)

@@ -7,7 +7,7 @@ import numpy as np
 
 from shelflife._support.arrays import Floats, Ints
 from shelflife.learners.fuzzy.cuts import entropy_of
-from shelflife.learners.fuzzy.training import Training
+from shelflife.learners.fuzzy.labelled_rows import LabelledRows
 
 _ROWS_PER_BOX = 5  # with fewer, boxes are pure by chance and every further column looks useless
 
@@ -28,13 +28,15 @@ def crossed(boxes: Ints, cells: Ints) -> Ints:
     return numbers if numbers.max() < len(numbers) else np.unique(numbers, return_inverse=True)[1]
 
 
-def class_counts(boxes: Ints, training: Training) -> Floats:
+def class_counts(boxes: Ints, training: LabelledRows) -> Floats:
     shape = (int(boxes.max()) + 1, len(training.classes))
     counts = np.bincount(boxes * shape[1] + training.codes, training.weights, prod(shape))
     return np.asarray(counts, dtype=np.float64).reshape(shape)
 
 
-def simplified(training: Training, ladders: list[list[Floats]], how: str, max_rise: float) -> list[Floats]:
+def simplified(
+    training: LabelledRows, ladders: list[list[Floats]], how: str, max_rise: float
+) -> list[Floats]:
     """Step each column down its ladder of partitions while the boxes' entropy rises by less than a share.
 
     Columns take turns, the most telling first. `how` is "joint" (against all earlier columns at once),

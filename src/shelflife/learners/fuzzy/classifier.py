@@ -20,12 +20,12 @@ from shelflife.learners.arguments import Allowed, one_of, whole
 from shelflife.learners.base import MAX_CLASSES
 from shelflife.learners.fuzzy.additive import learn_additive
 from shelflife.learners.fuzzy.inference import SUM, T_CONORMS, T_NORMS
+from shelflife.learners.fuzzy.labelled_rows import LabelledRows, remember_columns
 from shelflife.learners.fuzzy.max_min import learn_max_min
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rule_file import MAX_RULES, read_pins, read_rules, write_rules
 from shelflife.learners.fuzzy.rules import Reason, Rule
 from shelflife.learners.fuzzy.stored import rule_base_from_data, rule_base_to_data
-from shelflife.learners.fuzzy.training import Training, remember_columns
 from shelflife.learners.fuzzy.vocabulary import learn_sets
 
 # Each learner, with the number of rows that it searches.
@@ -90,7 +90,7 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn sets and rules. A sample weight counts as that many copies of its row."""
         arguments.check_parameters(self, _ALLOWED)
-        training = Training.of(X, y, sample_weight)
+        training = LabelledRows.of(X, y, sample_weight)
         class_weights = self._class_weights(training)
         learn, search_rows = _LEARNERS[self.inference]
         sample = training.sample(search_rows, check_random_state(self.random_state))
@@ -170,7 +170,7 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _values(self, X: Any) -> Floats:
         return self.schema_.encode(X, type(self).__name__).values
 
-    def _class_weights(self, training: Training) -> Floats:
+    def _class_weights(self, training: LabelledRows) -> Floats:
         totals, names = training.class_totals(), [text_of(label) for label in training.classes]
         if np.count_nonzero(totals) < 2:
             raise InputError(
@@ -186,7 +186,7 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return arguments.class_weights(setting, names, totals)
 
 
-def _in_reading_order(model: RuleBase, training: Training) -> RuleBase:
+def _in_reading_order(model: RuleBase, training: LabelledRows) -> RuleBase:
     """Pins first, then the rarest class's rules, those that do most at the top."""
     totals = dict(zip(model.labels, training.class_totals().round(6).tolist(), strict=True))
 

@@ -11,9 +11,9 @@ from shelflife._support.arrays import Array, Floats
 from shelflife.learners.arguments import NOT_NEGATIVE, as_input_errors, check_parameters, one_of, whole
 from shelflife.learners.fuzzy.boxes import category_cuts, simplified
 from shelflife.learners.fuzzy.cuts import Ladder, optimal_ladder, rescaled_ladder
+from shelflife.learners.fuzzy.labelled_rows import LabelledRows, remember_columns
 from shelflife.learners.fuzzy.ordered import OrderedColumn
 from shelflife.learners.fuzzy.sets import edges_of, memberships, term_names
-from shelflife.learners.fuzzy.training import Training, remember_columns
 
 MAX_INTERVALS = 64
 _SEARCHES = {"optimal": optimal_ladder, "rescale": rescaled_ladder}
@@ -71,7 +71,7 @@ class EntropyDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         check_parameters(self, _ALLOWED)
-        training = Training.of(X, y, sample_weight)
+        training = LabelledRows.of(X, y, sample_weight)
         schema = training.features.schema
         ladders, ranges = [], []
         for column, values in zip(schema.columns, training.features.values.T, strict=True):

@@ -10,8 +10,8 @@ from scipy.special import gammaln
 
 from shelflife._support.arrays import Floats, Ints
 from shelflife.learners.fuzzy.boxes import category_cuts, cells_of, class_counts, crossed
+from shelflife.learners.fuzzy.labelled_rows import LabelledRows
 from shelflife.learners.fuzzy.rule_base import RuleBase
-from shelflife.learners.fuzzy.training import Training
 
 _PAIRED_COLUMNS = 30
 _MARGIN = 1.0  # nats by which a change must shorten the description
@@ -32,7 +32,7 @@ class Axis:
         return merged[self.cells]
 
 
-def axes_of(model: RuleBase, rows: Training) -> list[Axis]:
+def axes_of(model: RuleBase, rows: LabelledRows) -> list[Axis]:
     axes = []
     for sets, values in zip(model.sets, rows.features.values.T, strict=True):
         if sets.column.kind != "category":
@@ -56,7 +56,7 @@ def boxes_of(grid: Grid, axes: list[Axis]) -> Ints:
     return boxes
 
 
-def choose_grid(model: RuleBase, axes: list[Axis], rows: Training, max_columns: int) -> Grid:
+def choose_grid(model: RuleBase, axes: list[Axis], rows: LabelledRows, max_columns: int) -> Grid:
     """Add or take away one edge or column at a time, while the classes get shorter to describe."""
     prior = (len(rows.classes) / 2 * rows.class_totals() / rows.weights.sum()).clip(1e-9)
     whole = {column: tuple(range(axis.n_edges)) for column, axis in enumerate(axes) if axis.n_edges}

@@ -11,10 +11,10 @@ from shelflife._support.arrays import Floats
 from shelflife.learners.fuzzy.boxes import class_counts
 from shelflife.learners.fuzzy.grid import Axis, Grid, axes_of, boxes_of, choose_grid
 from shelflife.learners.fuzzy.inference import conjoin, disjoin
+from shelflife.learners.fuzzy.labelled_rows import LabelledRows
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rules import Edge, Rule, rounded_edge
 from shelflife.learners.fuzzy.sets import ColumnSets
-from shelflife.learners.fuzzy.training import Training
 
 _BOXES_PER_RULE = 3  # how many more rules start than may remain
 _TIE_BREAK = 0.01  # of a class's share, added to its score: the commonest class wins where nothing fires
@@ -31,8 +31,8 @@ class _Box(NamedTuple):
 
 def learn_max_min(
     model: RuleBase,
-    training: Training,
-    sample: Training,
+    training: LabelledRows,
+    sample: LabelledRows,
     class_weights: Floats,
     max_rules: int,
     max_conditions: int,
@@ -56,7 +56,7 @@ def learn_max_min(
     return replace(model, sets=tuner.sets_in_use()).with_rules(rules, base.round(6).clip(1e-6))
 
 
-def _best_boxes(grid: Grid, axes: list[Axis], rows: Training, count: int) -> list[_Box]:
+def _best_boxes(grid: Grid, axes: list[Axis], rows: LabelledRows, count: int) -> list[_Box]:
     """Classes take turns to add their box with the most right rows over wrong ones."""
     boxes = boxes_of(grid, axes)
     counts = class_counts(boxes, rows).round(6)
@@ -85,7 +85,7 @@ def _best_boxes(grid: Grid, axes: list[Axis], rows: Training, count: int) -> lis
 class _Tuner:
     """Local search over edges and rules, for few errors, clear wins and few conditions."""
 
-    def __init__(self, model: RuleBase, rows: Training, grid: Grid, base: Floats) -> None:
+    def __init__(self, model: RuleBase, rows: LabelledRows, grid: Grid, base: Floats) -> None:
         self.model, self.rows, self.base = model, rows, base
         self.columns = {column: rows.features.values[:, column].copy() for column in grid}
         self.sets = {column: _with_edges(model.sets[column], kept) for column, kept in grid.items()}

@@ -10,9 +10,9 @@ import numpy as np
 from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.errors import InputError
 from shelflife.learners.fuzzy.inference import FIRINGS, PROBABILITIES, SUM, WINNERS, disjoin, evaluate
+from shelflife.learners.fuzzy.labelled_rows import LabelledRows
 from shelflife.learners.fuzzy.rules import Condition, Missing, OneOf, Range, Rule
 from shelflife.learners.fuzzy.sets import ColumnSets, slopes_of
-from shelflife.learners.fuzzy.training import Training
 
 _CHUNK = 65_536  # rows whose firings are held at once
 
@@ -71,7 +71,7 @@ class RuleBase:
         ]
         return replace(self, rules=tuple(worded), base=np.array(base, dtype=np.float64))
 
-    def measured(self, training: Training) -> Self:
+    def measured(self, training: LabelledRows) -> Self:
         """With each rule's support and precision on these rows."""
         covered, correct = np.zeros((2, len(self.rules)))
         for start in range(0, len(training.codes), _CHUNK):

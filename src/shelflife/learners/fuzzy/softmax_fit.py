@@ -45,7 +45,7 @@ class Fit:
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class SoftmaxLoss:
     """Minimise the weighted log loss of softmax(offsets + terms), plus a penalty on the terms' weights.
 
     The penalty is a ridge that flattens out. A plain one would pay to split a strong rule into many copies.

@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 from shelflife._support.arrays import Floats
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rules import Condition, Edge, Range, rounded_edge
-from shelflife.learners.fuzzy.softmax_fit import Fit, Problem, Terms
+from shelflife.learners.fuzzy.softmax_fit import Fit, SoftmaxLoss, Terms
 
 _ROUNDS = 4
 # An edge's shift, in spreads, and the log of its stretch. Shifts under one spread keep the edges in order.
@@ -18,9 +18,9 @@ _LIMITS = np.array([0.9, 1.5])
 _STIFFNESS = np.array([1.0, 2.0])
 
 
-def tuned(model: RuleBase, values: Floats, problem: Problem, fit: Fit) -> tuple[RuleBase, Floats]:
+def tuned(model: RuleBase, values: Floats, problem: SoftmaxLoss, fit: Fit) -> tuple[RuleBase, Floats]:
     """The model with its sets tuned, and weights to match. `fit` has a term for each class and rule."""
-    knobs = _Knobs(model, values)
+    knobs = _EdgeSettings(model, values)
     settings = np.zeros((len(knobs.edges), 2))
 
     def loss(fit: Fit, settings: Floats) -> float:
@@ -47,7 +47,7 @@ def terms_of(model: RuleBase, values: Floats, weights: Floats) -> Terms:
     return Terms(firings, np.append(np.arange(n_classes), model.rule_codes), weights)
 
 
-class _Knobs:
+class _EdgeSettings:
     """Two settings for each edge in use. Rules go on sharing their edges, so the words still fit."""
 
     def __init__(self, model: RuleBase, values: Floats) -> None:
@@ -87,7 +87,7 @@ class _Knobs:
         rules = (replace(rule, conditions=tuple(map(follow, rule.conditions))) for rule in self.model.rules)
         return replace(self.model, sets=tuple(sets), rules=tuple(rules))
 
-    def newton_step(self, problem: Problem, fit: Fit, settings: Floats) -> tuple[Floats, Floats]:
+    def newton_step(self, problem: SoftmaxLoss, fit: Fit, settings: Floats) -> tuple[Floats, Floats]:
         """The step in the weights and in the settings. Each effect enters as a term of weight zero."""
         effects = self._effects(fit.terms, settings)
         wider = problem.at(fit.terms.extended(list(effects.values()), [code for _, code in effects]))

@@ -6,10 +6,10 @@ from scipy.special import xlogy
 from shelflife._support.arrays import Ints
 from shelflife.data.schema import Column
 from shelflife.learners.fuzzy.cuts import halved, optimal_ladder
+from shelflife.learners.fuzzy.labelled_rows import LabelledRows
 from shelflife.learners.fuzzy.ordered import OrderedColumn
 from shelflife.learners.fuzzy.rules import Edge, rounded_edge
 from shelflife.learners.fuzzy.sets import QUANTILES, ColumnSets, edges_of
-from shelflife.learners.fuzzy.training import Training
 
 _LEAST_TERMS = 5
 _SHARPNESS = 2.0 ** np.arange(6)  # by how much an edge may be narrowed
@@ -17,7 +17,7 @@ _SHARPER_BY = 12.0  # nats. A cut is placed where the data look sharpest, so cha
 _EXACT_BOUNDARIES = 128  # soft edges gain nothing from a finer search
 
 
-def learn_sets(training: Training, max_terms: int, shape: str) -> tuple[ColumnSets, ...]:
+def learn_sets(training: LabelledRows, max_terms: int, shape: str) -> tuple[ColumnSets, ...]:
     """Entropy cuts for each column, filled up to five sets."""
     found = []
     for column, values in zip(training.features.schema.columns, training.features.values.T, strict=True):

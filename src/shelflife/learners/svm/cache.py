@@ -8,7 +8,7 @@ import numpy as np
 
 from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.learners.svm import tiles
-from shelflife.learners.svm.kernels import Columns
+from shelflife.learners.svm.kernels import KernelColumns
 from shelflife.learners.svm.workers import Workers
 
 FEWEST_ROWS = 16
@@ -25,7 +25,7 @@ class RowCache:
 
     def __init__(
         self,
-        blocks: Sequence[Columns],
+        blocks: Sequence[KernelColumns],
         capacity: int,
         workers: Workers,
         queries: Sequence[Array] | None = None,
@@ -119,7 +119,7 @@ class RowCache:
         queries: Array = self._queries[group][rows - self.starts[group]]
         return queries
 
-    def _compute(self, block: Columns, queries: Array, slots: Ints, start: int, stop: int) -> None:
+    def _compute(self, block: KernelColumns, queries: Array, slots: Ints, start: int, stop: int) -> None:
         block.fill(queries[start:stop], self.rows, slots[start:stop])
 
     def _vacate(self, count: int, sweeping: bool) -> Ints:

@@ -15,11 +15,11 @@ from shelflife._support.arrays import Array, Floats, PlainData
 from shelflife._support.plain import parameters_from_data, parameters_to_data
 from shelflife.learners.arguments import as_input_errors, check_finite
 from shelflife.learners.calibration import Calibration
-from shelflife.learners.svm.decision import Decision
+from shelflife.learners.svm.decision import DecisionFunction
 from shelflife.learners.svm.kernels import Function
 from shelflife.learners.svm.parameters import check_parameters
-from shelflife.learners.svm.preparation import Given, prepare
-from shelflife.learners.svm.solve import MEGABYTE, Settings
+from shelflife.learners.svm.preparation import FitArguments, prepare
+from shelflife.learners.svm.solve import MEGABYTE, SolverOptions
 from shelflife.learners.svm.workers import Workers
 
 
@@ -127,9 +127,9 @@ class SVMPlusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_finite(X, "X")
         groups = groups if correcting_groups is None else correcting_groups
         random = check_random_state(self.random_state)
-        given = Given(X, y, sample_weight, groups, privileged, constraint_matrix)
+        given = FitArguments(X, y, sample_weight, groups, privileged, constraint_matrix)
         training, classes, groups = prepare(given, self.get_params(deep=False), random)
-        settings = Settings(self.solver, float(self.tol), int(self.cache_size * MEGABYTE))
+        settings = SolverOptions(self.solver, float(self.tol), int(self.cache_size * MEGABYTE))
         with Workers(self.n_jobs) as workers:
             fitted = training.fit(settings, workers)
             self.calibration_ = training.calibration(settings, workers, random) if self.probability else None
@@ -199,7 +199,9 @@ class SVMPlusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         model.classes_, model.n_features_in_ = np.array(data["classes"]), int(data["n_features"])
         if data["feature_names"] is not None:
             model.feature_names_in_ = np.array(data["feature_names"], dtype=object)
-        model.decision_ = Decision.from_data(data["decision"], len(model.classes_), model.n_features_in_)
+        model.decision_ = DecisionFunction.from_data(
+            data["decision"], len(model.classes_), model.n_features_in_
+        )
         model.calibration_ = data["calibration"] and Calibration.from_data(data["calibration"])
         return model
 

@@ -7,7 +7,7 @@ import numpy as np
 from shelflife._support.arrays import Floats
 from shelflife.errors import InputError
 from shelflife.learners.svm.cache import RowCache
-from shelflife.learners.svm.problem import Problem, Slack
+from shelflife.learners.svm.problem import Dual, Slack
 from shelflife.learners.svm.tiles import weigh_rows
 
 
@@ -21,7 +21,7 @@ class Constraints:
     caps: Floats  # each group's bound on Σα; infinite under a user's constraint matrix
 
     @classmethod
-    def of(cls, problem: Problem, correcting: RowCache) -> "Constraints":
+    def of(cls, problem: Dual, correcting: RowCache) -> "Constraints":
         sums, squares, limits = np.zeros((3, correcting.column_starts[-1]))
         for rows, slots, columns in correcting.sweep():
             values = correcting.rows[slots, : columns.stop - columns.start].astype(float)
@@ -40,7 +40,7 @@ class Constraints:
             return cls(limits * allowances, means, norms, np.array([np.inf]))
         return cls(limits, means, norms, problem.group_sums(problem.costs))
 
-    def slacks(self, problem: Problem, correcting: RowCache, margins: Floats, prices: Floats) -> list[Slack]:
+    def slacks(self, problem: Dual, correcting: RowCache, margins: Floats, prices: Floats) -> list[Slack]:
         """Slacks R·prices plus a level for each group, where `prices` are the constraints' multipliers."""
         shape, cost = _times(correcting, prices), float((self.limits * prices).sum())
         shortfall = 1 - margins - shape

@@ -9,7 +9,7 @@ import numpy as np
 
 from shelflife._support.arrays import Array, Floats, Ints, PlainData
 from shelflife.errors import InputError
-from shelflife.learners.svm.kernels import CHUNK_ENTRIES, NAMES, Columns, Kernel, Precision
+from shelflife.learners.svm.kernels import CHUNK_ENTRIES, NAMES, Kernel, KernelColumns, Precision
 from shelflife.learners.svm.problem import precision_for
 from shelflife.learners.svm.tiles import weigh_rows
 from shelflife.learners.svm.workers import Workers
@@ -22,7 +22,7 @@ def class_pairs(n_classes: int) -> list[tuple[int, int]]:
 
 
 @dataclass(frozen=True, eq=False)
-class Decision:
+class DecisionFunction:
     """Two-class machines over shared support vectors. A positive value votes for a pair's later class.
 
     With `counts`, the machines are those of `class_pairs`, and the vectors are in order of class with
@@ -138,11 +138,11 @@ class Decision:
         return votes
 
     @cached_property
-    def _columns(self) -> Columns:
+    def _columns(self) -> KernelColumns:
         precision: Precision = np.float64
         if self.kernel.radial:
             precision = precision_for(1.0, np.abs(self.coefficients).max(axis=0), 1e-3)
-        return Columns(self.kernel, self.vectors, precision)
+        return KernelColumns(self.kernel, self.vectors, precision)
 
     @cached_property
     def _layout(self) -> tuple[Floats, Ints]:

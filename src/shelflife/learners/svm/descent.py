@@ -7,8 +7,8 @@ import numpy as np
 
 from shelflife._support.arrays import Floats, Ints
 from shelflife.learners.svm.cache import RowCache
-from shelflife.learners.svm.kernels import Columns, Precision
-from shelflife.learners.svm.problem import Problem, Slack, Solution, duality_gap
+from shelflife.learners.svm.kernels import KernelColumns, Precision
+from shelflife.learners.svm.problem import Dual, Slack, Solution, duality_gap
 from shelflife.learners.svm.tiles import padded
 
 _SIZES, _LARGE = (512, 1024), 5000  # rows in a working set, below and above that many in all
@@ -22,7 +22,7 @@ _SETTLED = 10  # tolerances
 class Descent(ABC):
     """Iteration state. `run` may be called again with a smaller tolerance to carry on."""
 
-    def __init__(self, problem: Problem, decision: RowCache) -> None:
+    def __init__(self, problem: Dual, decision: RowCache) -> None:
         self.problem, self.decision = problem, decision
         self.precision: Precision = decision.blocks[0].precision
         self.alpha: Floats = np.zeros(len(problem.signs))
@@ -106,7 +106,7 @@ class Centring:
     spread: float  # the typical squared distance of a point from the centre, in the kernel's space
 
     @classmethod
-    def of(cls, columns: Columns, budget: float) -> "Centring":
+    def of(cls, columns: KernelColumns, budget: float) -> "Centring":
         """`budget` is about the largest that Σv can be. At that, the multiplier must still move briskly."""
         sample = np.linspace(0, columns.count - 1, min(columns.count, _CENTRE_SAMPLE)).astype(np.intp)
         values = columns.values(columns.points[sample])

@@ -14,7 +14,7 @@ from shelflife.learners.svm.cache import FEWEST_ROWS
 from shelflife.learners.svm.constraints import Constraints
 from shelflife.learners.svm.interior import InteriorPoint, Optimum, interior_bytes
 from shelflife.learners.svm.interior_groups import Bounded, Group, Smooth
-from shelflife.learners.svm.problem import Problem, Solution, duality_gap, hinge_slacks, smooth_slacks
+from shelflife.learners.svm.problem import Dual, Solution, duality_gap, hinge_slacks, smooth_slacks
 from shelflife.learners.svm.workers import Workers
 
 _FEWEST_NEWCOMERS = 400
@@ -35,12 +35,12 @@ class _Trial:
     scores: Floats
 
 
-def by_subsets(problem: Problem) -> bool:
+def by_subsets(problem: Dual) -> bool:
     return problem.form != "plain" and problem.corrections[0].allowances is None
 
 
 class Fallback:
-    def __init__(self, problem: Problem, workers: Workers) -> None:
+    def __init__(self, problem: Dual, workers: Workers) -> None:
         self._problem = problem
         self._decision = problem.decision_cache(np.float64, FEWEST_ROWS, workers)
         if problem.form != "plain":
@@ -110,7 +110,7 @@ class Fallback:
             return _Trial(optimum, alpha, extra, self._decision.times(alpha * problem.signs))
         return _Trial(optimum, alpha, extra, problem.points @ optimum.weights)
 
-    def _subset(self, rows: Ints) -> Problem:
+    def _subset(self, rows: Ints) -> Dual:
         """These rows, with costs scaled up to each group's whole budget."""
         problem, groups = self._problem, self._problem.group_of[rows]
         scales = problem.group_sums(problem.costs) / np.bincount(groups, problem.costs[rows])
@@ -127,7 +127,7 @@ class Fallback:
             corrections=corrections,
         )
 
-    def _groups(self, subset: Problem, rows: Ints) -> list[Group]:
+    def _groups(self, subset: Dual, rows: Ints) -> list[Group]:
         if subset.form == "plain":
             return [Bounded(None, subset.costs)]
         groups: list[Group] = []

@@ -10,7 +10,7 @@ from scipy.linalg import LinAlgError
 from shelflife._support.arrays import Floats, Mask
 from shelflife.learners.svm.interior_decision import Dense, Linear
 from shelflife.learners.svm.interior_groups import Group, add_block
-from shelflife.learners.svm.problem import Problem
+from shelflife.learners.svm.problem import Dual
 
 _MOST_STEPS = 150
 _IDLE_SHARE = 0.01  # of the mean α
@@ -35,11 +35,11 @@ class Optimum:
     active: Mask  # rows whose α, or whose own extra variable, shapes the optimum
 
 
-def by_weights(problem: Problem) -> bool:
+def by_weights(problem: Dual) -> bool:
     return problem.kernel.function == "linear" and problem.points.shape[1] < len(problem.points)
 
 
-def interior_bytes(problem: Problem) -> int:
+def interior_bytes(problem: Dual) -> int:
     """About the most memory that `InteriorPoint` holds at once."""
     count, features = problem.points.shape
     decision = 5 * count * features + 2 * features**2 if by_weights(problem) else 2 * count**2
@@ -48,7 +48,7 @@ def interior_bytes(problem: Problem) -> int:
 
 
 class InteriorPoint:
-    def __init__(self, problem: Problem, groups: list[Group]) -> None:
+    def __init__(self, problem: Dual, groups: list[Group]) -> None:
         self._problem, self._count = problem, len(problem.signs)
         self._decision = Linear(problem) if by_weights(problem) else Dense(problem)
         extras = np.cumsum([self._count, *(len(group.extra) for group in groups)])

@@ -6,8 +6,8 @@ import numpy as np
 
 from shelflife._support.arrays import Floats
 from shelflife.learners.svm.interior_groups import Solve, add_block, product, solver
-from shelflife.learners.svm.kernels import Columns
-from shelflife.learners.svm.problem import Problem
+from shelflife.learners.svm.kernels import KernelColumns
+from shelflife.learners.svm.problem import Dual
 
 # The rest of the Newton matrix: for some rows, a symmetric matrix or only its diagonal.
 Blocks: TypeAlias = list[tuple[slice, Floats]]
@@ -16,8 +16,8 @@ Blocks: TypeAlias = list[tuple[slice, Floats]]
 class Dense:
     """Q in full. A step has one entry for each α."""
 
-    def __init__(self, problem: Problem) -> None:
-        columns = Columns(problem.kernel, problem.points, np.float64)
+    def __init__(self, problem: Dual) -> None:
+        columns = KernelColumns(problem.kernel, problem.points, np.float64)
         self._matrix = np.ascontiguousarray(columns.values(columns.points))
         self._matrix *= problem.signs
         self._matrix *= problem.signs[:, None]
@@ -46,7 +46,7 @@ class Linear:
     small difference of huge sums.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Dual) -> None:
         self._signed = problem.points * problem.signs[:, None]
         self._sizes = np.maximum(np.abs(self._signed).max(axis=0), 1e-300)
         self.n_weights = problem.points.shape[1]

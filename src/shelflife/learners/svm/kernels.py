@@ -86,7 +86,7 @@ def identity(weights: Floats) -> Kernel:
     return Kernel(lambda left, right: (left == right.T) / weights[left], by_number=True)
 
 
-class Columns:
+class KernelColumns:
     """A kernel with its second argument fixed to `points`.
 
     Values come in `precision`. Distances are taken in float64 whatever that is, if the points lie

@@ -7,7 +7,7 @@ from shelflife.learners.svm import sweep as at
 from shelflife.learners.svm.cache import RowCache
 from shelflife.learners.svm.constraints import Constraints
 from shelflife.learners.svm.descent import Centring, Descent
-from shelflife.learners.svm.problem import Problem, Slack
+from shelflife.learners.svm.problem import Dual, Slack
 from shelflife.learners.svm.tiles import padded
 
 _TIE_WEIGHT = 0.2
@@ -17,7 +17,7 @@ _LOW, _HIGH = 0.25, 64  # its range, beside that start
 
 
 class MatrixDescent(Descent):
-    def __init__(self, problem: Problem, decision: RowCache, correcting: RowCache) -> None:
+    def __init__(self, problem: Dual, decision: RowCache, correcting: RowCache) -> None:
         super().__init__(problem, decision)
         self._correcting = correcting
         self._constraints = constraints = Constraints.of(problem, correcting)

@@ -5,7 +5,7 @@ import numpy as np
 from shelflife._support.arrays import Floats
 from shelflife.learners.svm.cache import RowCache
 from shelflife.learners.svm.descent import Descent, WorkingSet
-from shelflife.learners.svm.problem import Problem, Slack, hinge_slacks
+from shelflife.learners.svm.problem import Dual, Slack, hinge_slacks
 from shelflife.learners.svm.steps import pair_steps
 
 _SHRINK = 0.1  # of the violation, in one working set
@@ -13,7 +13,7 @@ _STEPS = 8  # at most, for each of its rows
 
 
 class PlainDescent(Descent):
-    def __init__(self, problem: Problem, decision: RowCache) -> None:
+    def __init__(self, problem: Dual, decision: RowCache) -> None:
         super().__init__(problem, decision)
         bound = problem.signs * problem.costs
         self._low, self._high = np.minimum(bound, 0), np.maximum(bound, 0)

@@ -1,4 +1,4 @@
-"""From the classifier's parameters and the user's arrays to a `Training` set."""
+"""From the classifier's parameters and the user's arrays to a `TrainingSet`."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -14,7 +14,7 @@ from shelflife.learners.svm.clustering import cluster
 from shelflife.learners.svm.kernels import Kernel, identity, lookup
 from shelflife.learners.svm.parameters import for_group
 from shelflife.learners.svm.problem import Form
-from shelflife.learners.svm.training import Training
+from shelflife.learners.svm.training_set import TrainingSet
 
 _UNTOUCHED = {
     "form": "regularized",
@@ -26,7 +26,7 @@ _UNTOUCHED = {
 
 
 @dataclass(frozen=True)
-class Given:
+class FitArguments:
     """The arguments of `fit`, with X already checked."""
 
     X: Floats
@@ -56,8 +56,8 @@ class _Rows:
 
 
 def prepare(
-    given: Given, parameters: dict[str, Any], random: np.random.RandomState
-) -> tuple[Training, Array, Ints]:
+    given: FitArguments, parameters: dict[str, Any], random: np.random.RandomState
+) -> tuple[TrainingSet, Array, Ints]:
     """The training set, its classes, and the group of each of the user's rows: −1 where the weight is zero."""
     X, count = given.X, len(given.X)
     form = _form(given, parameters)
@@ -102,7 +102,7 @@ def prepare(
         kernels = _kernels("correcting_", parameters, labels, space, rows)
 
     order = np.arange(len(groups)) if form == "plain" else np.argsort(groups, kind="stable")
-    training = Training(
+    training = TrainingSet(
         form=form,
         kernel=_kernels("", parameters, [None], X, rows)[0],
         origins=origins[order],
@@ -121,7 +121,7 @@ def prepare(
     return training, classes[present], np.where(places < 0, -1, groups[places])
 
 
-def _form(given: Given, parameters: dict[str, Any]) -> Form:
+def _form(given: FitArguments, parameters: dict[str, Any]) -> Form:
     clustered = parameters["n_groups"] is not None
     informed = given.groups is not None or given.privileged is not None
     if clustered and given.groups is not None:

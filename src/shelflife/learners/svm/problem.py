@@ -16,7 +16,7 @@ import numpy as np
 
 from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.learners.svm.cache import RowCache
-from shelflife.learners.svm.kernels import Columns, Kernel, Precision
+from shelflife.learners.svm.kernels import Kernel, KernelColumns, Precision
 from shelflife.learners.svm.workers import Workers
 
 Form: TypeAlias = Literal["plain", "matrix", "regularized"]
@@ -38,14 +38,14 @@ class Correction:
     def width(self) -> int:
         return len(self.points if self.allowances is None else self.allowances)
 
-    def columns(self, precision: Precision) -> Columns:
+    def columns(self, precision: Precision) -> KernelColumns:
         if self.allowances is None:
-            return Columns(self.kernel, self.points, precision)
-        return Columns(self.kernel, np.arange(len(self.allowances))[:, None], precision)
+            return KernelColumns(self.kernel, self.points, precision)
+        return KernelColumns(self.kernel, np.arange(len(self.allowances))[:, None], precision)
 
 
 @dataclass(frozen=True)
-class Problem:
+class Dual:
     """Rows are in order of group, and `corrections` has one entry for each group."""
 
     form: Form
@@ -69,7 +69,7 @@ class Problem:
         return np.repeat(np.arange(len(self.corrections)), np.diff(self.starts))
 
     def decision_cache(self, precision: Precision, capacity: int, workers: Workers) -> RowCache:
-        return RowCache([Columns(self.kernel, self.points, precision)], capacity, workers)
+        return RowCache([KernelColumns(self.kernel, self.points, precision)], capacity, workers)
 
     def correcting_cache(self, precision: Precision, capacity: int, workers: Workers) -> RowCache:
         blocks = [correction.columns(precision) for correction in self.corrections]
@@ -109,7 +109,7 @@ class Solution:
     weights: Floats | None = None  # a linear kernel's, where the solver knows them better than α does
 
 
-def duality_gap(problem: Problem, alpha: Floats, scores: Floats, bias: float, *slacks: Slack) -> float:
+def duality_gap(problem: Dual, alpha: Floats, scores: Floats, bias: float, *slacks: Slack) -> float:
     """Primal less dual objective, as a share of the primal. `scores` is K(yα).
 
     The primal needs a point at which every margin plus slack reaches 1. Stretching the decision
@@ -125,14 +125,14 @@ def duality_gap(problem: Problem, alpha: Floats, scores: Floats, bias: float, *s
     return abs(1 - dual / primal) if primal > 0 else np.inf
 
 
-def hinge_slacks(problem: Problem, margins: Floats) -> list[Slack]:
+def hinge_slacks(problem: Dual, margins: Floats) -> list[Slack]:
     """The plain form's slacks: with those within rounding of the margin charged, and not."""
     shortfall = np.maximum(1 - margins, 0)
     options = (shortfall, np.where(shortfall > 0.01, shortfall, 0))
     return [Slack(values, float((problem.costs * values).sum())) for values in options]
 
 
-def smooth_slacks(problem: Problem, margins: Floats, excess: Floats, shape: Floats) -> list[Slack]:
+def smooth_slacks(problem: Dual, margins: Floats, excess: Floats, shape: Floats) -> list[Slack]:
     """The regularized form's slacks, given δ as `excess` and K_r δ / penalty as `shape`."""
     roughness = max(0.0, float((excess * shape).sum()) / 2)
     lifted = (

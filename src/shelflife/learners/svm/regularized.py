@@ -5,7 +5,7 @@ import numpy as np
 from shelflife._support.arrays import Floats, Ints
 from shelflife.learners.svm.cache import RowCache
 from shelflife.learners.svm.descent import Centring, Descent, WorkingSet, violations
-from shelflife.learners.svm.problem import Problem, Slack, smooth_slacks
+from shelflife.learners.svm.problem import Dual, Slack, smooth_slacks
 from shelflife.learners.svm.steps import greedy_steps, tilt_block
 
 _SHRINK = 0.2  # of the violation, in one working set
@@ -13,7 +13,7 @@ _STEPS = 16  # at most, for each of its rows
 
 
 class RegularizedDescent(Descent):
-    def __init__(self, problem: Problem, decision: RowCache, correcting: RowCache) -> None:
+    def __init__(self, problem: Dual, decision: RowCache, correcting: RowCache) -> None:
         super().__init__(problem, decision)
         count = len(problem.signs)
         self._correcting = correcting

@@ -13,7 +13,7 @@ from shelflife.learners.svm.interior import by_weights, interior_bytes
 from shelflife.learners.svm.kernels import Precision
 from shelflife.learners.svm.matrix import MatrixDescent
 from shelflife.learners.svm.plain import PlainDescent
-from shelflife.learners.svm.problem import Problem, Solution, precision_for
+from shelflife.learners.svm.problem import Dual, Solution, precision_for
 from shelflife.learners.svm.regularized import RegularizedDescent
 from shelflife.learners.svm.tiles import padded
 from shelflife.learners.svm.workers import Workers
@@ -23,13 +23,13 @@ _MOST_PASSES = 3000
 
 
 @dataclass(frozen=True)
-class Settings:
+class SolverOptions:
     solver: str
     tolerance: float
     memory: int  # bytes
 
 
-def check_memory(problem: Problem, settings: Settings) -> None:
+def check_memory(problem: Dual, settings: SolverOptions) -> None:
     """Refuse a problem that cannot be solved within the memory allowed."""
     count = len(problem.signs)
     if settings.solver == "interior" and not by_subsets(problem):
@@ -44,7 +44,7 @@ def check_memory(problem: Problem, settings: Settings) -> None:
         )
 
 
-def solve(problem: Problem, settings: Settings, workers: Workers) -> Solution:
+def solve(problem: Dual, settings: SolverOptions, workers: Workers) -> Solution:
     """A solution that meets the optimality conditions to the tolerance, or an `InputError`."""
     precision = _precision(problem, settings.tolerance)
     count, features = problem.points.shape
@@ -73,7 +73,7 @@ def solve(problem: Problem, settings: Settings, workers: Workers) -> Solution:
 
 
 def _descend(
-    problem: Problem, settings: Settings, workers: Workers, precision: Precision, passes: float
+    problem: Dual, settings: SolverOptions, workers: Workers, precision: Precision, passes: float
 ) -> Solution | None:
     capacity = settings.memory // _row_bytes(problem, precision)
     decision = problem.decision_cache(precision, capacity, workers)
@@ -89,12 +89,12 @@ def _descend(
         return descent.solve(settings.tolerance, passes)
 
 
-def _row_bytes(problem: Problem, precision: Precision) -> int:
+def _row_bytes(problem: Dual, precision: Precision) -> int:
     widest = max((correction.width for correction in problem.corrections), default=0)
     return (padded(len(problem.signs)) + padded(widest)) * np.dtype(precision).itemsize
 
 
-def _precision(problem: Problem, tolerance: float) -> Precision:
+def _precision(problem: Dual, tolerance: float) -> Precision:
     largest = [np.abs(problem.kernel.diagonal(problem.points)).max()]
     for correction in problem.corrections:
         if correction.allowances is None:
@@ -106,7 +106,7 @@ def _precision(problem: Problem, tolerance: float) -> Precision:
     return precision_for(float(max(largest)), problem.costs, tolerance)
 
 
-def _passes_worth_trying(problem: Problem) -> float:
+def _passes_worth_trying(problem: Dual) -> float:
     """About as long as the interior point would take. Counted, not timed, so that fits repeat."""
     count = len(problem.signs)
     return {"plain": 200 + count / 2, "matrix": 250 + count / 50, "regularized": min(300, 50 + count / 25)}[
@@ -114,7 +114,7 @@ def _passes_worth_trying(problem: Problem) -> float:
     ]
 
 
-def _failure(problem: Problem, settings: Settings, advice: str) -> InputError:
+def _failure(problem: Dual, settings: SolverOptions, advice: str) -> InputError:
     penalty = " raise correcting_penalty," if problem.form == "regularized" else ""
     return InputError(
         f"The solver did not converge on {len(problem.signs):,} rows to tol={settings.tolerance:g}. "

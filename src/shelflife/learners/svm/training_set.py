@@ -7,11 +7,11 @@ import numpy as np
 
 from shelflife._support.arrays import Array, Floats, Ints, Mask
 from shelflife.learners.calibration import Calibration
-from shelflife.learners.svm.decision import Decision, class_pairs
+from shelflife.learners.svm.decision import DecisionFunction, class_pairs
 from shelflife.learners.svm.interior import interior_bytes
 from shelflife.learners.svm.kernels import Kernel, lookup
-from shelflife.learners.svm.problem import Correction, Form, Problem, Solution
-from shelflife.learners.svm.solve import Settings, check_memory, solve
+from shelflife.learners.svm.problem import Correction, Dual, Form, Solution
+from shelflife.learners.svm.solve import SolverOptions, check_memory, solve
 from shelflife.learners.svm.workers import Workers
 
 _CALIBRATION_FOLDS = 5
@@ -19,13 +19,13 @@ _CALIBRATION_FOLDS = 5
 
 @dataclass(frozen=True)
 class Fitted:
-    decision: Decision
+    decision: DecisionFunction
     support: Ints  # positions in the training set
     solutions: list[Solution]
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingSet:
     """Distinct rows of positive weight, in order of group."""
 
     form: Form
@@ -43,7 +43,7 @@ class Training:
     allowances: Floats | None
     penalty: float
 
-    def fit(self, settings: Settings, workers: Workers) -> Fitted:
+    def fit(self, settings: SolverOptions, workers: Workers) -> Fitted:
         duels = self._duels()
         largest = self._problem(*max(duels, key=lambda duel: len(duel[0])))
         check_memory(largest, settings)
@@ -57,7 +57,9 @@ class Training:
             solutions = [solve(self._problem(*duel), settings, workers) for duel in duels]
         return self._assemble(duels, solutions)
 
-    def calibration(self, settings: Settings, workers: Workers, random: np.random.RandomState) -> Calibration:
+    def calibration(
+        self, settings: SolverOptions, workers: Workers, random: np.random.RandomState
+    ) -> Calibration:
         """Calibrate on each row's value under a model that was fitted without it."""
         order = random.permutation(len(self.codes))
         order = order[np.argsort(self.codes[order], kind="stable")]
@@ -85,7 +87,7 @@ class Training:
         everyone = np.arange(len(self.codes))
         return [(everyone, code) for code in range(self.n_classes)]
 
-    def _problem(self, rows: Ints, positive: int) -> Problem:
+    def _problem(self, rows: Ints, positive: int) -> Dual:
         kernel, points = self.kernel, self._vectors(rows)
         if kernel.function == "precomputed":
             kernel = lookup(self.points)
@@ -100,7 +102,7 @@ class Training:
                     Correction(own, own.points_at(members, self.correcting_space), self.allowances)
                 )
         signs = np.where(self.codes[rows] == positive, 1.0, -1.0)
-        return Problem(self.form, kernel, points, signs, self.costs[rows], corrections, self.penalty)
+        return Dual(self.form, kernel, points, signs, self.costs[rows], corrections, self.penalty)
 
     def _vectors(self, rows: Ints) -> Array:
         return self.kernel.points_at(self.origins[rows], self.points)
@@ -128,7 +130,7 @@ class Training:
         else:
             vectors, coefficients = self._vectors(support), dual[:, support]
             counts = np.bincount(self.codes[support], minlength=self.n_classes) if shared else None
-        decision = Decision(
+        decision = DecisionFunction(
             self.kernel, vectors, coefficients, intercepts, counts, self.n_classes, self.pairwise
         )
         return Fitted(decision, support, solutions)

@@ -11,7 +11,7 @@ from shelflife.learners.arguments import coded_labels, sample_weights
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
+class LabelledRows:
     """Rows with their class codes and positive weights. A weight counts as that many copies of the row."""
 
     features: Features
