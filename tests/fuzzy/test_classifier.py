@@ -161,16 +161,22 @@ def test_plain_data_round_trip(inference, relabel):
         (["ok"] * 4, {}, "only one class, 'ok'"),
         (["ok", None, "bad", "ok"], {}, "missing labels"),
         ([0.5, 1.5, 2.5, 3.1], {}, "class labels"),
-        ([0, 1], {}, "4 rows, but y has 2"),
+        ([0, 1], {}, "y has 2 rows, but X has 4"),
         (["ok", "fraud"] * 2, {"class_weight": {"frod": 3}}, "Did you mean 'fraud'"),
         ([0, 1] * 2, {"class_weight": {1: -3}}, "zero or more"),
         ([0, 1] * 2, {"inference": "maxmin"}, "Did you mean 'max-min'"),
         ([0, 1] * 2, {"max_rules": 0}, "max_rules"),
+        ([0, 1] * 2, {"random_state": "seven"}, "random_state"),
     ],
 )
 def test_bad_input_is_explained(y, settings, message):
     with pytest.raises(InputError, match=message):
         FuzzyRuleClassifier(**settings).fit(np.eye(4), y)
+
+
+def test_weights_of_text_are_refused():
+    with pytest.raises(InputError, match="sample_weight must be"):
+        FuzzyRuleClassifier().fit(np.eye(4), [0, 1] * 2, list("abcd"))
 
 
 @pytest.mark.parametrize("model", [FuzzyRuleClassifier(), EntropyDiscretizer(shape="gaussian")], ids=str)

@@ -55,7 +55,7 @@ class EstimatorModel:
 
 
 @dataclass(frozen=True, eq=False)
-class TrainingSet:
+class EstimatorInput:
     """What one `fit` is given. `codes` number the classes that are in `y`."""
 
     X: Any
@@ -64,9 +64,9 @@ class TrainingSet:
     extras: dict[str, Array]  # further arguments that have a value for each row
     seed: int
 
-    def __getitem__(self, rows: Ints) -> "TrainingSet":
+    def __getitem__(self, rows: Ints) -> "EstimatorInput":
         extras = {name: values[rows] for name, values in self.extras.items()}
-        return TrainingSet(take(self.X, rows), self.y[rows], self.codes[rows], extras, self.seed)
+        return EstimatorInput(take(self.X, rows), self.y[rows], self.codes[rows], extras, self.seed)
 
     def weights(self, rows: Ints) -> Floats:
         return self.extras["sample_weight"][rows] if "sample_weight" in self.extras else np.ones(len(rows))
@@ -95,7 +95,7 @@ class EstimatorLearner(Learner):
         try:
             with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
                 codes = np.unique(labels, return_inverse=True)[1]
-                self._fit_any_labels(TrainingSet(table, labels, codes, {}, 0))[0].predict(new_rows)
+                self._fit_any_labels(EstimatorInput(table, labels, codes, {}, 0))[0].predict(new_rows)
         except Exception:
             return False
         return True
@@ -114,7 +114,7 @@ class EstimatorLearner(Learner):
             X = encoder.transform(inputs.features)
         seen, codes = np.unique(examples.labels[rows], return_inverse=True)
         # The user's own labels, so that a parameter such as class_weight={"fraud": 9} keeps its meaning.
-        given = TrainingSet(
+        given = EstimatorInput(
             X, examples.classes[seen][codes], codes, self._extras(examples, rows, weights), seed
         )
         fitted, calibration = self._calibrated(given)
@@ -138,13 +138,13 @@ class EstimatorLearner(Learner):
             extras["privileged"] = DenseEncoder.fit(privileged, scale=False).transform(privileged)
         return extras
 
-    def _calibrated(self, given: TrainingSet) -> tuple[Any, Calibration | None]:
+    def _calibrated(self, given: EstimatorInput) -> tuple[Any, Calibration | None]:
         fitted, given = self._fit_any_labels(given)
         if hasattr(fitted, "predict_proba"):
             return fitted, None
         return fitted, given.calibration(*self._held_out_scores(given))
 
-    def _fit_any_labels(self, given: TrainingSet) -> tuple[Any, TrainingSet]:
+    def _fit_any_labels(self, given: EstimatorInput) -> tuple[Any, EstimatorInput]:
         """Some estimators, such as XGBoost's, take no labels but 0, 1, 2, ..."""
         with _one_at_a_time() if not self.thread_safe else nullcontext():
             try:
@@ -155,7 +155,7 @@ class EstimatorLearner(Learner):
                 numbered = replace(given, y=given.codes)
                 return self._fit(numbered), numbered
 
-    def _fit(self, given: TrainingSet) -> Any:
+    def _fit(self, given: EstimatorInput) -> Any:
         estimator, watching = introspection.for_backtest(self.estimator, given.seed), {}
         if introspection.stops_early(estimator):
             watched = _dealt(given, _WATCHED_PART) == 0
@@ -166,7 +166,7 @@ class EstimatorLearner(Learner):
             estimator.fit(given.X, given.y, **extras, **watching)
         return estimator
 
-    def _held_out_scores(self, given: TrainingSet) -> tuple[Ints, Floats]:
+    def _held_out_scores(self, given: EstimatorInput) -> tuple[Ints, Floats]:
         """Some rows, and their scores from models that did not see them."""
         counts, everything = np.bincount(given.codes), np.arange(len(given.y))
         thirds = _dealt(given, 3)
@@ -191,7 +191,7 @@ def _one_at_a_time() -> Iterator[None]:
         yield
 
 
-def _dealt(given: TrainingSet, parts: int) -> Ints:
+def _dealt(given: EstimatorInput, parts: int) -> Ints:
     """Each row's part, at random but evenly within each class. A class's only row is in none, and gets -1."""
     order = np.lexsort((np.random.default_rng(given.seed).random(len(given.codes)), given.codes))
     dealt = np.empty(len(order), dtype=np.int64)

@@ -7,7 +7,7 @@ import numpy as np
 
 from shelflife._support.arrays import Floats
 from shelflife.learners.calibration import Calibration
-from shelflife.learners.estimator import EstimatorLearner, TrainingSet
+from shelflife.learners.estimator import EstimatorInput, EstimatorLearner
 from shelflife.learners.introspection import unfitted
 from shelflife.learners.svm import SVMPlusClassifier
 
@@ -29,7 +29,7 @@ class SupportVectors(EstimatorLearner):
     def most_rows(self, has_side_information: bool) -> int:
         return 5_000 if has_side_information else 20_000  # time grows faster than the square of the rows
 
-    def _calibrated(self, given: TrainingSet) -> tuple[Any, Calibration | None]:
+    def _calibrated(self, given: EstimatorInput) -> tuple[Any, Calibration | None]:
         extras = {name: values for name, values in given.extras.items() if name not in _SIDE_INFORMATION}
         if len(extras) == len(given.extras):
             return super()._calibrated(given)
@@ -41,7 +41,7 @@ class SupportVectors(EstimatorLearner):
             return self._fit(given), calibration
         return self._fit(plain), plain_calibration
 
-    def _tried(self, given: TrainingSet) -> tuple[Calibration, Floats]:
+    def _tried(self, given: EstimatorInput) -> tuple[Calibration, Floats]:
         """The calibration, and each held-out row's Brier score under it."""
         rows, scores = self._held_out_scores(given)
         calibration = given.calibration(rows, scores)

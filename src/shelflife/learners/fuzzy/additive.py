@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from shelflife._support.arrays import Floats
+from shelflife.learners.fuzzy.labelled_rows import WeightedRows
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rules import Rule
 from shelflife.learners.fuzzy.search import Candidate, Residuals, RuleSearch
-from shelflife.learners.fuzzy.softmax_fit import Fit, Problem, Terms
-from shelflife.learners.fuzzy.training import Training
+from shelflife.learners.fuzzy.softmax_fit import Fit, SoftmaxLoss, Terms
 from shelflife.learners.fuzzy.tuning import terms_of, tuned
 
 # A rule's cost is the log of the number of rules like it: about what the best of them gains on noise.
@@ -24,8 +24,8 @@ _DECIMALS = 3
 
 def learn_additive(
     model: RuleBase,
-    training: Training,
-    sample: Training,
+    training: WeightedRows,
+    sample: WeightedRows,
     class_weights: Floats,
     max_rules: int,
     max_conditions: int,
@@ -37,18 +37,20 @@ def learn_additive(
         grower.grow(room + room // 2 + 1)
         grower.prune(room)
     found = [
-        Rule(tuple(map(grower.search.condition, c.tests)), model.labels[code]) for code, c in grower.held
+        Rule(tuple(model.sets[t.column].condition(t.terms) for t in c.tests), model.labels[code])
+        for code, c in grower.held
     ]
     learned, weights = tuned(
         replace(model, rules=tuple(found)), sample.features.values, grower.problem, grower.fit
     )
-    learned = _weighed(learned, _problem(model, training), training, weights)
+    problem = SoftmaxLoss(training.codes, training.weights, model.votes(training.features.values))
+    learned = _weighed(learned, problem, training, weights)
     # Weighing a class multiplies its odds everywhere. Done here, it cannot pass a few rows off as many.
     base = learned.base + np.log(class_weights.clip(1e-300))
     return learned.with_rules([*model.rules, *learned.rules], (base - base.max()).round(_DECIMALS))
 
 
-def _weighed(model: RuleBase, problem: Problem, rows: Training, start: Floats) -> RuleBase:
+def _weighed(model: RuleBase, problem: SoftmaxLoss, rows: WeightedRows, start: Floats) -> RuleBase:
     """With its final weights, and without the rules whose weight is not positive."""
     n_classes, rules = len(model.classes), model.rules
     terms = terms_of(model, rows.features.values, start)
@@ -62,17 +64,10 @@ def _weighed(model: RuleBase, problem: Problem, rows: Training, start: Floats) -
         terms = terms.take(np.r_[:n_classes, n_classes + kept])
 
 
-def _problem(pinned: RuleBase, rows: Training) -> Problem:
-    offsets = np.zeros((len(pinned.classes), len(rows.codes)))
-    if pinned.rules:
-        np.add.at(offsets, pinned.rule_codes, (pinned.firings(rows.features.values) * pinned.rule_weights).T)
-    return Problem(rows.codes, rows.weights, offsets)
-
-
 class _Grower:
-    def __init__(self, model: RuleBase, rows: Training, max_conditions: int) -> None:
+    def __init__(self, model: RuleBase, rows: WeightedRows, max_conditions: int) -> None:
         self.search = RuleSearch(model, rows.features.values, max_conditions)
-        self.problem = _problem(model, rows)
+        self.problem = SoftmaxLoss(rows.codes, rows.weights, model.votes(rows.features.values))
         self.n_classes = len(model.classes)
         totals = rows.class_totals()
         firings = np.ones((self.n_classes, len(rows.codes)), np.float32)

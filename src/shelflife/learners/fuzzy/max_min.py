@@ -11,10 +11,10 @@ from shelflife._support.arrays import Floats
 from shelflife.learners.fuzzy.boxes import class_counts
 from shelflife.learners.fuzzy.grid import Axis, Grid, axes_of, boxes_of, choose_grid
 from shelflife.learners.fuzzy.inference import conjoin, disjoin
+from shelflife.learners.fuzzy.labelled_rows import WeightedRows
 from shelflife.learners.fuzzy.rule_base import RuleBase
-from shelflife.learners.fuzzy.rules import Condition, Edge, Rule, rounded_edge
+from shelflife.learners.fuzzy.rules import Edge, Rule, rounded_edge
 from shelflife.learners.fuzzy.sets import ColumnSets
-from shelflife.learners.fuzzy.training import Training
 
 _BOXES_PER_RULE = 3  # how many more rules start than may remain
 _TIE_BREAK = 0.01  # of a class's share, added to its score: the commonest class wins where nothing fires
@@ -31,8 +31,8 @@ class _Box(NamedTuple):
 
 def learn_max_min(
     model: RuleBase,
-    training: Training,
-    sample: Training,
+    training: WeightedRows,
+    sample: WeightedRows,
     class_weights: Floats,
     max_rules: int,
     max_conditions: int,
@@ -56,7 +56,7 @@ def learn_max_min(
     return replace(model, sets=tuner.sets_in_use()).with_rules(rules, base.round(6).clip(1e-6))
 
 
-def _best_boxes(grid: Grid, axes: list[Axis], rows: Training, count: int) -> list[_Box]:
+def _best_boxes(grid: Grid, axes: list[Axis], rows: WeightedRows, count: int) -> list[_Box]:
     """Classes take turns to add their box with the most right rows over wrong ones."""
     boxes = boxes_of(grid, axes)
     counts = class_counts(boxes, rows).round(6)
@@ -85,22 +85,20 @@ def _best_boxes(grid: Grid, axes: list[Axis], rows: Training, count: int) -> lis
 class _Tuner:
     """Local search over edges and rules, for few errors, clear wins and few conditions."""
 
-    def __init__(self, model: RuleBase, rows: Training, grid: Grid, base: Floats) -> None:
+    def __init__(self, model: RuleBase, rows: WeightedRows, grid: Grid, base: Floats) -> None:
         self.model, self.rows, self.base = model, rows, base
         self.columns = {column: rows.features.values[:, column].copy() for column in grid}
         self.sets = {column: _with_edges(model.sets[column], kept) for column, kept in grid.items()}
         self.boxes: list[_Box] = []
         self.truth = rows.codes == np.arange(len(base))[:, None]
         self.price = 0.5 + 2e-4 * float(rows.weights.sum())  # what a condition must save
-        self.pinned = np.zeros(self.truth.shape)
-        for code, firing in zip(
-            model.rule_codes, (model.firings(rows.features.values) * model.rule_weights).T, strict=True
-        ):
-            self.pinned[code] = disjoin(model.t_conorm, self.pinned[code], firing)
+        self.pinned = model.votes(rows.features.values)
         self._cache: dict[object, Floats] = {}
 
     def rule(self, box: _Box) -> Rule:
-        return Rule(tuple(self._condition(*side) for side in box.sides), self.model.labels[box.code])
+        return Rule(
+            tuple(self.sets[at].condition(terms) for at, terms in box.sides), self.model.labels[box.code]
+        )
 
     def tune(self) -> None:
         """Shift, widen and narrow each edge in ever smaller steps, keeping the sets in order."""
@@ -167,17 +165,14 @@ class _Tuner:
         self.sets[column] = sets
         self._cache.clear()
 
-    def _condition(self, column: int, terms: tuple[int, ...]) -> Condition:
-        sets = self.sets[column]
-        return sets.among(terms) if sets.column.kind == "category" else sets.run(terms[0], terms[-1])
-
     def _firing(self, sides: tuple[tuple[int, tuple[int, ...]], ...]) -> Floats:
         if sides not in self._cache:
             if len(sides) > 1:
                 firing = conjoin(self.model.t_norm, self._firing(sides[:-1]), self._firing(sides[-1:]))
             else:
                 column, terms = sides[0]
-                firing = self.sets[column].degrees(self._condition(column, terms), self.columns[column], 1.0)
+                sets = self.sets[column]
+                firing = sets.degrees(sets.condition(terms), self.columns[column], 1.0)
             self._cache[sides] = firing
         return self._cache[sides]
 

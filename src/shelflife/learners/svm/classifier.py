@@ -1,6 +1,7 @@
 """The scikit-learn estimator."""
 
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,21 +9,21 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from shelflife._support.arrays import Array, Floats, PlainData
 from shelflife._support.plain import parameters_from_data, parameters_to_data, plain, rebuilt
+from shelflife.learners.arguments import as_input_errors, check_finite
 from shelflife.learners.calibration import Calibration
-from shelflife.learners.svm.decision import Decision
-from shelflife.learners.svm.inputs import as_input_errors, check_finite
+from shelflife.learners.svm.decision import DecisionFunction
 from shelflife.learners.svm.kernels import Function
 from shelflife.learners.svm.parameters import check_parameters
-from shelflife.learners.svm.preparation import Given, prepare
-from shelflife.learners.svm.solve import MEGABYTE, Settings
+from shelflife.learners.svm.preparation import FitArguments, prepare
+from shelflife.learners.svm.solve import MEGABYTE, SolverOptions
 from shelflife.learners.svm.workers import Workers
 
 
+@dataclass(eq=False, repr=False)
 class SVMPlusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A support vector machine that also learns from what is known only during training.
 
@@ -77,56 +78,30 @@ class SVMPlusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         "constraint_matrix": UNUSED,
     }
 
-    def __init__(
-        self,
-        C: float = 1.0,
-        *,
-        kernel: str | Function = "rbf",
-        gamma: str | float = "scale",
-        degree: float | None = None,
-        coef0: float = 0.0,
-        form: str = "regularized",
-        correcting_kernel: str | Function | Mapping[Any, str | Function] = "rbf",
-        correcting_gamma: str | float | Mapping[Any, str | float] = "scale",
-        correcting_degree: float | Mapping[Any, float | None] | None = None,
-        correcting_coef0: float | Mapping[Any, float] = 0.0,
-        correcting_penalty: float = 1.0,
-        scale_privileged: bool = True,
-        n_groups: int | None = None,
-        clustering: str = "kmeans",
-        cluster_label_weight: float = 0.0,
-        multi_class: str = "ovo",
-        class_weight: str | Mapping[Any, float] | None = None,
-        probability: bool = False,
-        solver: str = "auto",
-        tol: float = 1e-3,
-        cache_size: float = 2000,
-        n_jobs: int | None = -1,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.form = form
-        self.correcting_kernel = correcting_kernel
-        self.correcting_gamma = correcting_gamma
-        self.correcting_degree = correcting_degree
-        self.correcting_coef0 = correcting_coef0
-        self.correcting_penalty = correcting_penalty
-        self.scale_privileged = scale_privileged
-        self.n_groups = n_groups
-        self.clustering = clustering
-        self.cluster_label_weight = cluster_label_weight
-        self.multi_class = multi_class
-        self.class_weight = class_weight
-        self.probability = probability
-        self.solver = solver
-        self.tol = tol
-        self.cache_size = cache_size
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    C: float = 1.0
+    _: KW_ONLY
+    kernel: str | Function = "rbf"
+    gamma: str | float = "scale"
+    degree: float | None = None
+    coef0: float = 0.0
+    form: str = "regularized"
+    correcting_kernel: str | Function | Mapping[Any, str | Function] = "rbf"
+    correcting_gamma: str | float | Mapping[Any, str | float] = "scale"
+    correcting_degree: float | Mapping[Any, float | None] | None = None
+    correcting_coef0: float | Mapping[Any, float] = 0.0
+    correcting_penalty: float = 1.0
+    scale_privileged: bool = True
+    n_groups: int | None = None
+    clustering: str = "kmeans"
+    cluster_label_weight: float = 0.0
+    multi_class: str = "ovo"
+    class_weight: str | Mapping[Any, float] | None = None
+    probability: bool = False
+    solver: str = "auto"
+    tol: float = 1e-3
+    cache_size: float = 2000
+    n_jobs: int | None = -1
+    random_state: int | np.random.RandomState | None = 0
 
     def fit(
         self,
@@ -144,29 +119,24 @@ class SVMPlusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         `correcting_groups` takes the place of `groups`, for where a search keeps that name for its
         splitter. `constraint_matrix` is A in Aα ≤ C, with a column for each row of X.
         """
-        parameters = self.get_params(deep=False)
-        check_parameters(parameters)
+        check_parameters(self)
         if self.__sklearn_is_fitted__():
             delattr(self, "decision_")  # a refused fit must not leave the last one answering
         with as_input_errors():
-            X, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite=False)
-            check_classification_targets(y)
-            random = check_random_state(self.random_state)
+            X = validate_data(self, X, dtype=np.float64, ensure_all_finite=False)
         check_finite(X, "X")
         groups = groups if correcting_groups is None else correcting_groups
-        prepared = prepare(
-            Given(X, y, sample_weight, groups, privileged, constraint_matrix), parameters, random
-        )
-
-        training = prepared.training
-        settings = Settings(self.solver, float(self.tol), int(self.cache_size * MEGABYTE))
+        random = check_random_state(self.random_state)
+        given = FitArguments(X, y, sample_weight, groups, privileged, constraint_matrix)
+        training, classes, groups = prepare(given, self.get_params(deep=False), random)
+        settings = SolverOptions(self.solver, float(self.tol), int(self.cache_size * MEGABYTE))
         with Workers(self.n_jobs) as workers:
             fitted = training.fit(settings, workers)
             self.calibration_ = training.calibration(settings, workers, random) if self.probability else None
-        self.classes_, self.decision_ = prepared.classes, fitted.decision
+        self.classes_, self.decision_ = classes, fitted.decision
         self.support_ = training.origins[fitted.support]
         self.form_ = training.form
-        self.groups_ = None if training.form == "plain" else prepared.groups
+        self.groups_ = None if training.form == "plain" else groups
         self.solver_ = "interior" if any(one.solver == "interior" for one in fitted.solutions) else "descent"
         self.duality_gap_ = max(solution.gap for solution in fitted.solutions)
         return self
@@ -229,7 +199,9 @@ class SVMPlusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         model.classes_, model.n_features_in_ = np.array(data["classes"]), int(data["n_features"])
         if data["feature_names"] is not None:
             model.feature_names_in_ = np.array(data["feature_names"], dtype=object)
-        model.decision_ = Decision.from_data(data["decision"], len(model.classes_), model.n_features_in_)
+        model.decision_ = DecisionFunction.from_data(
+            data["decision"], len(model.classes_), model.n_features_in_
+        )
         model.calibration_ = data["calibration"] and rebuilt(data["calibration"], Calibration)
         return model
 

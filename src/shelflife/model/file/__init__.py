@@ -28,7 +28,9 @@ def write_model(model: Any, path: str | os.PathLike[str]) -> None:
 def read_any(source: Source, trusted: Collection[str] = ()) -> Any:
     def build(content: PlainData) -> Any:
         check_trust(content, [trusted] if isinstance(trusted, str) else trusted)
-        return estimator_from_data(content["bare"]) if "bare" in content else model_from_data(content["model"])
+        return (
+            estimator_from_data(content["bare"]) if "bare" in content else model_from_data(content["model"])
+        )
 
     return read_archive(source, build)
 

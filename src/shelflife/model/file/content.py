@@ -1,6 +1,5 @@
 """A trained model as plain data. Renaming a field that is stored here needs a new format version."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
@@ -70,9 +69,7 @@ def _member_to_data(member: Model) -> PlainData:
 
 def _member_from_data(data: PlainData) -> Any:
     module, name = _MEMBERS[data["kind"]]
-    data = data | {
-        name: estimator_from_data(data[name]) for name in _ESTIMATOR_FIELDS if name in data
-    }
+    data = data | {name: estimator_from_data(data[name]) for name in _ESTIMATOR_FIELDS if name in data}
     return rebuilt(data, getattr(import_module(f"shelflife.learners.{module}"), name))
 
 
