@@ -20,7 +20,8 @@ from shelflife.model.trained import TrainedModel
 from shelflife.questions.answers import Unanswered
 from shelflife.questions.forecast import Forecast
 from shelflife.questions.shelf_life import ShelfLife
-from shelflife.study.intake import GivenRoles, resolve
+from shelflife.study.given import GivenRoles
+from shelflife.study.intake import resolve
 from shelflife.study.recipe import DEFAULT_TOLERANCE, Settings
 from shelflife.study.study import DataSummary, Study
 
@@ -146,7 +147,12 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any, amounts: Any = None, margin: float = 0.0) -> Array:
         """The labels of least expected cost. With a safety `margin`, close calls go to the watched class."""
         inputs, recipe = self._inputs(X), self.model_.recipe
-        if amounts is None and recipe.typical_amount is not None and recipe.roles.amount is None:
+        if (
+            amounts is None
+            and recipe.typical_amount is not None
+            and recipe.roles.amount_known
+            and not recipe.roles.amount
+        ):
             warnings.warn(
                 "The forecast assumes each row's amount. Without amounts=, a typical one is used.",
                 stacklevel=2,

@@ -23,7 +23,8 @@ from shelflife.questions.learning_curve import assess_learning_curve, check_pric
 from shelflife.questions.shelf_life import assess_shelf_life
 from shelflife.questions.window import assess_window
 from shelflife.report.text import audit_text
-from shelflife.study.intake import GivenRoles, resolve
+from shelflife.study.given import GivenRoles
+from shelflife.study.intake import resolve
 from shelflife.study.recipe import DEFAULT_TOLERANCE, Settings
 from shelflife.study.study import Study
 

@@ -8,7 +8,8 @@ from shelflife.backtest.engine import Backtest, Split
 from shelflife.backtest.forward import ForwardTests
 from shelflife.backtest.policy import PolicySearch
 from shelflife.data.spans import Span
-from shelflife.study.intake import GivenRoles, resolve
+from shelflife.study.given import GivenRoles
+from shelflife.study.intake import resolve
 from shelflife.study.recipe import Settings
 from shelflife.study.study import Study
 from tests.streams import spied_on, stream

@@ -90,7 +90,7 @@ def run_c(model, rows, folder, **pricing):
         pytest.skip("no C compiler")
 
     def spelled(cell, dtype):
-        if dtype in (pl.String, pl.Boolean):
+        if dtype in (pl.String, pl.Categorical, pl.Boolean):
             text = str(cell).lower() if dtype == pl.Boolean else cell
             return "0" if cell is None else '"' + "".join(f"\\{byte:03o}" for byte in text.encode()) + '"'
         if isinstance(cell, datetime):

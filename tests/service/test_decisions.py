@@ -93,6 +93,7 @@ def test_bad_bodies_get_a_clear_status_and_store_nothing(lite):
         ),
         (case(score="high"), 422, "'score' must be a number"),
         (case(score=True), 422, "'score' must be a number"),
+        (case(shop="é" * 50_001), 422, "100,000 bytes"),
         (case(shop=["web"]), 422, "'shop' must be text"),
         (case(scor=1), 422, "Did you mean 'score'"),
         (case(label="ok"), 422, "no column 'label'"),
@@ -118,7 +119,7 @@ def test_a_bad_request_does_not_fail_those_batched_with_it(lite):
 
 
 @pytest.mark.parametrize("estimator", ["boost", "fuzzy", "svm", "logistic"])
-def test_python_the_command_and_http_agree(estimator, tmp_path, shelflife):
+def test_margins_and_reasons_agree_between_python_the_command_and_http(estimator, tmp_path, shelflife):
     table, path = payments(300).with_columns((pl.col("label") == "fraud").cast(int)), tmp_path / "m.shelf"
     model = AdaptiveClassifier(estimator, costs={1: 2}, n_jobs=1)
     save(model.fit(table.drop("label"), table["label"], amounts="amount"), path)

@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 
 import msgspec
 import polars as pl
@@ -60,7 +61,7 @@ def test_a_new_base_rate_shows(lite):
 
 def test_a_model_without_a_forecast(model_file, tmp_path):
     model = load(model_file)
-    model.forecast_ = model.shelf_life_ = Unanswered("The rules were edited.")
+    model.model_ = replace(model.model_, forecast=Unanswered("Edited."), shelf_life=Unanswered("Edited."))
     save(model, tmp_path / "m")
     with serving(tmp_path / "m", tmp_path / "store.db") as client:
         client.feed(payments(400, flipped=True), "d")
@@ -69,8 +70,11 @@ def test_a_model_without_a_forecast(model_file, tmp_path):
 
 
 def test_an_absurd_amount_does_not_break_the_page(lite):
-    lite.feed(payments(60, flipped=True).with_columns(amount=9e307, score=-100), "d")
-    assert lite.get("/").is_success
+    lite.feed(payments(60, flipped=True), "d")
+    assert lite.post("/v1/decisions", json={"features": {"amount": 9e307}}).status_code == 422
+    with lite.registry.database.writing() as connection:  # as an earlier release could have stored it
+        connection.exec_driver_sql("UPDATE shelflife_decisions SET amount = 9e307")
+    assert lite.get("/").is_success and lite.status()["cost"]["loss"] < 20
 
 
 def test_the_description_covers_the_routes_and_the_models_columns(lite):

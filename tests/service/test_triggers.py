@@ -27,7 +27,7 @@ def test_cost_triggers_once_labels_show_it_and_not_after_a_rollback(client):
     client.label(labels_of(changed, "d"))
     assert (due(client), due(client, Triggers(when_stale=False))) == ("cost", None)
     retrain(client.registry, n_jobs=1)
-    assert client.status()["age"]["shelf_life"] <= client.registry.active().model.forecast_.horizon.length
+    assert client.status()["age"]["shelf_life"] <= client.registry.active().model.forecast.horizon.length
     client.send_json("/v1/rollback", {})
     client.feed(changed, "e")
     assert due(client) is None and client.status()["retraining_paused"]
@@ -53,7 +53,7 @@ def test_the_shelf_life_runs_out_in_the_streams_own_time(keeps, tmp_path):
     past = table[:600]
     model = AdaptiveClassifier("logistic", n_jobs=1)
     model.fit(past.drop("label"), past["label"], time=None if keeps.unit == "rows" else "at")
-    model.shelf_life_ = replace(model.shelf_life_, keeps=keeps)
+    model.model_ = replace(model.model_, shelf_life=replace(model.shelf_life_, keeps=keeps))
     save(model, tmp_path / "m")
     with serving(tmp_path / "m", tmp_path / "store.db") as client:
         client.feed(table[600:950], "d")

@@ -48,7 +48,7 @@ def feature(cells: Cells, options: ReadOptions, *, stored: bool) -> Typed:
         return Typed(category(cells))
     numbers, dates = Readings("number", options, stored), Readings("date", options)
     if some.str.contains(_PADDED_CODE).any():
-        return _codes(cells, "leading zeros")
+        return _codes(cells, "leading zeros") if some.str.contains("^[0-9.,]+$").all() else _text(cells)
     if found := numbers.narrow(cells, some):
         return _numbers(cells, Typed(found[numbers.fitting[0]], numbers, found))
     if some.str.contains(r"\d").any():

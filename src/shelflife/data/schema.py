@@ -39,7 +39,7 @@ class Schema:
             shares = np.isnan(matrix).sum(axis=0) / max(len(matrix), 1)
             pairs = zip(positional_names(len(shares)), shares.tolist(), strict=True)
             return cls(tuple(Column(name, "number", missing_share=share) for name, share in pairs), False)
-        typed = TypedTable.of(as_frame(table))
+        typed = TypedTable(as_frame(table)).with_text_read()
         return cls.typed_as(typed, named=has_names(table)).fitted(typed.frame)
 
     @classmethod

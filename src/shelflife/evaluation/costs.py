@@ -56,7 +56,8 @@ class Costs:
         for key, cost in sorted((costs or {}).items(), key=lambda item: isinstance(item[0], tuple)):
             if not isinstance(cost, Real) or not 0 <= float(cost) <= LARGEST:
                 raise InputError(
-                    f"The cost for {key!r} is {cost!r}. Give a finite number that is zero or more, and at most {LARGEST:g}."
+                    f"The cost for {key!r} is {cost!r}. "
+                    f"Give a finite number that is zero or more, and at most {LARGEST:g}."
                 )
             if isinstance(key, tuple) and len(key) == 2:
                 matrix[class_index(key[0], classes), class_index(key[1], classes)] = cost

@@ -18,12 +18,20 @@ from shelflife.learners.introspection import named_categories, picks_columns
 from shelflife.study.rows import LabelledRows
 
 _TRIAL_ROWS = 300
+_PANDAS_TYPES = {
+    "boolean": "bool",
+    "integer": "int64",
+    "float": "float64",
+    "duration": "m8[us]",
+    "other": "object",
+}
+_AS_CATEGORIES, _AS_FULL_TEXT = ColumnForm("other", "category"), ColumnForm("other", "object", blank="")
 
 
 class OwnTable:
     def __init__(self, learner: Learner, X: Any) -> None:
         self._learner = learner if type(learner) is EstimatorLearner else None
-        self._X = X
+        self.X = X
         self.picks_columns = self._learner is not None and picks_columns(self._learner.estimator)
 
     def named_categories(self, names: list[str]) -> list[str]:
@@ -31,28 +39,22 @@ class OwnTable:
 
     def cells(self, schema: Schema, typed: pl.DataFrame) -> list[Any]:
         """The user's own columns, except where their text has been read as numbers or dates."""
-        given = columns_of(self._X)
+        given = columns_of(self.X)
         return [
             given[name] if self.picks_columns or as_series(given[name]).dtype != pl.String else typed[name]
             for name in schema.names
         ]
 
-    def form(
-        self, schema: Schema, typed: pl.DataFrame, rows: LabelledRows, classes: Array
-    ) -> TableForm | None:
+    def form(self, schema: Schema, typed: pl.DataFrame, rows: LabelledRows) -> TableForm | None:
         """None if the estimator needs plain, complete numbers."""
         if self._learner is None or not schema.columns:
             return None
-        is_plain = not has_names(self._X) and not schema.categorical.any()
+        is_plain = not has_names(self.X) and not schema.categorical.any()
         if is_plain and not self.picks_columns and not any(typed.null_count().row(0)):
             return None
         cells, schema = self.cells(schema, typed), schema.fitted(typed)
         forms = list(self._forms(cells, schema, only(typed, schema.names)))
-        positions = np.sort(
-            np.concatenate(
-                [_spread(np.flatnonzero(rows.labels == code), len(classes)) for code in range(len(classes))]
-            )
-        )
+        positions = _some_of_each_class(rows)
         some = [take(column, rows.timeline.rows[positions]) for column in cells]
         for form in forms:
             if self.picks_columns:
@@ -60,13 +62,13 @@ class OwnTable:
             else:  # it must also take a row of missing values, and not mistake the codes of categories for numbers
                 table = _in_words(form.restore(some, schema))
                 new_rows = _in_words(form.restore(schema.select(Records([{}])), schema))
-            if self._learner.reads(table, classes[rows.labels[positions]], new_rows):
+            if self._learner.reads(table, rows.classes[rows.labels[positions]], new_rows):
                 return form
         return forms[0] if self.picks_columns or self.named_categories(schema.names) else None
 
     def _forms(self, cells: list[Any], schema: Schema, typed: pl.DataFrame) -> Iterator[TableForm]:
         """As given; then in pandas, with text as it is, as categories, and with no missing values."""
-        library, given = library_of(self._X), tuple(map(ColumnForm.of, cells))
+        library, given = library_of(self.X), tuple(map(ColumnForm.of, cells))
         named = self.named_categories(schema.names)
         is_text = [
             c.kind == "category" and (form.cells != "boolean" or c.name in named)
@@ -77,32 +79,24 @@ class OwnTable:
         if not find_spec("pandas"):
             return
         if self.picks_columns and library == "polars":
-            yield TableForm("pandas", tuple(replace(form, dtype=_PANDAS_TYPES[form.cells]) for form in given))
+            yield TableForm(
+                "pandas", tuple(replace(form, dtype=_PANDAS_TYPES.get(form.cells)) for form in given)
+            )
 
         def in_pandas(form: ColumnForm, text: bool, instead: ColumnForm) -> ColumnForm:
             if text and form.dtype == instead.dtype == "category" and form.cells == "other":
                 return form
             return replace(instead if text else ColumnForm("float", "float64"), label=form.label)
 
-        for instead in [ColumnForm("other", "category"), ColumnForm("other", "object", blank="")][
-            : 1 + any(is_text)
-        ]:
+        for instead in (_AS_CATEGORIES, _AS_FULL_TEXT) if any(is_text) else (_AS_CATEGORIES,):
             columns = (in_pandas(*column, instead) for column in zip(given, is_text, strict=True))
             yield TableForm("pandas", tuple(columns)).extended(typed)
 
 
-_PANDAS_TYPES = {
-    "boolean": "bool",
-    "integer": "int64",
-    "float": "float64",
-    "duration": "m8[us]",
-    "day": None,
-    "other": "object",
-}
-
-
-def _spread(positions: Array, n_classes: int) -> Array:
-    return positions[:: len(positions) // max(_TRIAL_ROWS // n_classes, 20) + 1]
+def _some_of_each_class(rows: LabelledRows) -> Array:
+    most = max(_TRIAL_ROWS // len(rows.classes), 20)
+    members = (np.flatnonzero(rows.labels == code) for code in range(len(rows.classes)))
+    return np.sort(np.concatenate([own[:: len(own) // most + 1] for own in members]))
 
 
 def _in_words(table: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from shelflife._support.arrays import Ints
+from shelflife._support.arrays import Array, Ints
 from shelflife.data.timeline import Timeline
 
 
@@ -14,6 +14,7 @@ class LabelledRows:
     """`timeline` and `labels` hold the usable rows, in time order. All else has every row, in the order given."""
 
     timeline: Timeline
+    classes: Array
     labels: Ints
     features: pl.DataFrame
     own_cells: list[Any] | None = (

@@ -11,6 +11,7 @@ from shelflife.data.frames import as_series
 from shelflife.data.schema import Features
 from shelflife.data.timeline import Timeline
 
+IDENTIFIES = "it identifies the row"
 _ENOUGH_ROWS = 50  # in fewer rows, a measurement can look like a counter by chance
 _SAMPLE, _MOST_ROWS = 20_000, 200_000
 
@@ -29,7 +30,7 @@ def useless_columns(frame: pl.DataFrame, timeline: Timeline, keep: Sequence[str]
         elif name in keep or column.count() < _ENOUGH_ROWS:
             continue
         elif _identifies(column.drop_nulls()):
-            reasons[name] = "it identifies the row"
+            reasons[name] = IDENTIFIES
         elif any(_follows(column, time) for time in some.columns):
             reasons[name] = "it repeats the time"
     return reasons

@@ -63,8 +63,11 @@ def model_from_data(data: PlainData) -> TrainedModel:
 
 
 def _member_to_data(member: Model) -> PlainData:
-    data = {"kind": member.kind, **plain(member, keep_arrays=True)}
-    return data | {name: fitted_to_data(data[name]) for name in _ESTIMATOR_FIELDS if name in data}
+    own: Any = member
+    estimators = {
+        name: fitted_to_data(getattr(own, name)) for name in _ESTIMATOR_FIELDS if hasattr(own, name)
+    }
+    return {"kind": member.kind, **plain(replace(own, **estimators), keep_arrays=True)}
 
 
 def _member_from_data(data: PlainData) -> Any:

@@ -84,7 +84,8 @@ def check_trust(content: PlainData, trusted: Collection[str]) -> None:
         if (saved_under := data["scikit-learn"]).split(".")[:2] != sklearn.__version__.split(".")[:2]:
             raise InputError(
                 f"This model holds an estimator saved under scikit-learn {saved_under}, and this is scikit-learn "
-                f"{sklearn.__version__}, which may read it wrongly. Install scikit-learn=={saved_under}, or train again."
+                f"{sklearn.__version__}, which may read it wrongly. "
+                f"Install scikit-learn=={saved_under}, or train again."
             )
         needed.update(_skops().get_untrusted_types(data=data["skops"]))
     if unknown := sorted(needed.difference(trusted, _HARMLESS)):

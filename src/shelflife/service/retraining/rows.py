@@ -1,7 +1,6 @@
 """The labelled rows that a retraining may use, and the fitting of a model on some of them."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,7 +10,6 @@ import polars as pl
 from shelflife._support.arrays import Ints, Mask
 from shelflife.cells.options import ReadOptions
 from shelflife.data.frames import text_of
-from shelflife.data.schema import Schema
 from shelflife.data.spans import Span
 from shelflife.data.timeline import Timeline
 from shelflife.errors import InputError
@@ -89,13 +87,8 @@ def stored_rows(database: Database, served: Served, decisions: int, labels: int)
 def read_history(history: History, served: Served) -> LoggedRows:
     """Features are read as `shelflife predict` reads them, and the label and time as in training."""
     recipe, files, time = served.recipe, list(history.files), served.recipe.time_column
-    schema, label = recipe.schema, recipe.roles.label or "label"
-    table = pl.concat(stream_table(files, history.options, schema))
-    for column in table_columns(served)[len(schema.names) :]:
-        if column is not time:
-            with suppress(InputError):  # the file need not have it
-                own = pl.concat(stream_table(files, history.options, Schema((column,))))
-                table = table.hstack(own)
+    label, columns = recipe.roles.label or "label", [own for own in table_columns(served) if own is not time]
+    table = pl.concat(stream_table(files, history.options, replace(recipe.schema, columns=tuple(columns))))
     read = load_table(files, history.options, label=label, time=time.name if time else None, features=())
     labels = read.frame[read.name(label)]
     try:
@@ -124,10 +117,8 @@ def trained(rows: LoggedRows, served: Served, n_jobs: int) -> TrainedModel:
         _testable(span, timeline, served.original.data)
         for span in (recipe.settings.horizon, recipe.settings.gap)
     )
-    amounts, privileged = (
-        rows.column(roles.amount),
-        [own for own in map(rows.column, roles.privileged) if own is not None],
-    )
+    amounts = rows.column(roles.amount)
+    privileged = [own for own in map(rows.column, roles.privileged) if own is not None]
     features = [
         pl.Series(c.name, c.tidy(rows.table[c.name]).tolist(), pl.String)
         if c.kind == "category"
@@ -136,6 +127,7 @@ def trained(rows: LoggedRows, served: Served, n_jobs: int) -> TrainedModel:
     ]
     labelled = LabelledRows(
         timeline=timeline,
+        classes=recipe.classes,
         labels=rows.codes[timeline.rows],
         features=pl.DataFrame(features),
         amounts=None if amounts is None else pl.Series(amounts.name, usable_amounts(amounts)),

@@ -1,0 +1,52 @@
+"""Which columns are features, of what kind, and in what form the learner gets them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import polars as pl
+
+from shelflife.data.forms import TableForm
+from shelflife.data.frames import has_names, without
+from shelflife.data.schema import Schema
+from shelflife.data.typed_table import TypedTable
+from shelflife.study.own_table import OwnTable
+from shelflife.study.rows import LabelledRows
+from shelflife.study.selection import IDENTIFIES, useless_columns
+
+
+@dataclass(frozen=True, eq=False)
+class ChosenFeatures:
+    table: TypedTable
+    schema: Schema
+    form: TableForm | None
+
+    @classmethod
+    def of(
+        cls, table: TypedTable, own: OwnTable, rows: LabelledRows, categorical: Collection[str], keep: Any
+    ) -> Self:
+        def schema_without(names: Collection[str]) -> Schema:
+            kept = replace(table, frame=without(table.frame, names))
+            return Schema.typed_as(kept, categorical, named=has_names(own.X))
+
+        useless = {}
+        if has_names(own.X) and not own.picks_columns:
+            useless = useless_columns(table.frame, rows.timeline, keep=[keep, *categorical])
+        # An estimator that reads the table gets all of it, but for text identifiers, which it could not have taken.
+        dropped = {
+            name: why
+            for name, why in useless.items()
+            if why == IDENTIFIES and table.frame[name].dtype == pl.String
+        }
+        form = own.form(schema_without(dropped), table.frame, rows)
+        dropped = dropped if form else useless
+        notes = tuple(
+            f"Your estimator gets column {name!r} too, though {why}. It may do better without."
+            for name, why in useless.items()
+            if name not in dropped and table.frame[name].n_unique() > 1
+        )
+        return cls(
+            replace(table, left_out=table.left_out | dropped, notes=table.notes + notes),
+            schema_without(dropped),
+            form,
+        )
