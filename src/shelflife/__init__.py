@@ -8,6 +8,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from shelflife.auditing import audit as audit
     from shelflife.backtest.splitters import ForwardSplit as ForwardSplit
     from shelflife.backtest.splitters import TimeOrderedKFold as TimeOrderedKFold
+    from shelflife.errors import HistoryWarning as HistoryWarning
     from shelflife.errors import InputError as InputError
     from shelflife.errors import UnseenCategoryWarning as UnseenCategoryWarning
     from shelflife.files.reader import read_table as read_table
@@ -23,6 +24,7 @@ _HOMES = {
     "EntropyDiscretizer": "learners.fuzzy",
     "ForwardSplit": "backtest.splitters",
     "FuzzyRuleClassifier": "learners.fuzzy",
+    "HistoryWarning": "errors",
     "InputError": "errors",
     "SVMPlusClassifier": "learners.svm",
     "TimeOrderedKFold": "backtest.splitters",

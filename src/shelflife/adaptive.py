@@ -14,7 +14,7 @@ from shelflife.backtest.policy import Policy
 from shelflife.data.frames import as_matrix, columns_of, has_names
 from shelflife.data.roles import columns_named
 from shelflife.data.spans import SpanLike
-from shelflife.errors import UnseenCategoryWarning
+from shelflife.errors import HistoryWarning, UnseenCategoryWarning
 from shelflife.learners.base import Inputs
 from shelflife.model.trained import TrainedModel
 from shelflife.questions.answers import Unanswered
@@ -106,6 +106,8 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         with progress_bar(bool(progress)) as report_progress:
             study = Study.of(*resolve(X, y, roles, Settings.checked(**parameters)))
             self.model_ = TrainedModel.train(study, n_jobs, report_progress)
+        for finding in self.data_.findings:
+            warnings.warn(finding.message, HistoryWarning, stacklevel=2)
         return self
 
     @classmethod

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from shelflife._support.arrays import PlainData
@@ -12,14 +13,15 @@ from shelflife._support.progress import progress_bar
 from shelflife.backtest.engine import Backtest
 from shelflife.backtest.forward import ForwardTests
 from shelflife.backtest.kfold import KFolds
-from shelflife.backtest.policy import PolicySearch
+from shelflife.backtest.recent_change import best_search
 from shelflife.data.spans import SpanLike
 from shelflife.errors import InputError, suggestion
 from shelflife.questions.blocks import DEFAULT_BLOCKS
 from shelflife.questions.drift import DriftTest, assess_drift
-from shelflife.questions.findings import QUESTIONS, Findings
 from shelflife.questions.forecast import make_forecast
+from shelflife.questions.leak_cost import price_leaks
 from shelflife.questions.learning_curve import assess_learning_curve, check_price
+from shelflife.questions.results import QUESTIONS, Results
 from shelflife.questions.shelf_life import assess_shelf_life
 from shelflife.questions.window import assess_window
 from shelflife.report.text import audit_text
@@ -30,7 +32,7 @@ from shelflife.study.study import Study
 
 
 @dataclass(frozen=True, repr=False)
-class AuditResult(Findings):
+class AuditResult(Results):
     """The answers. One that was not asked for is None; one that the table is too small for has a `reason`."""
 
     def to_dict(self) -> PlainData:
@@ -136,26 +138,34 @@ def audit(
     with progress_bar(progress) as report_progress:
         study = Study.of(*resolve(X, y, roles, settings))
         backtest = Backtest(study, n_jobs, report_progress)
-        kfolds, search = KFolds.of(backtest, folds), PolicySearch(ForwardTests(backtest))
+        kfolds, forward, search = (
+            KFolds.of(backtest, folds),
+            ForwardTests(backtest),
+            cache(lambda: best_search(backtest)),
+        )
         kfolds.check_enough()
         periods = kfolds if len(kfolds.ways) == 1 else kfolds.in_first_time()
         ways: dict[str, Callable[[], object]] = {
             "drift": lambda: assess_drift(kfolds, drift_test),
-            "forecast": lambda: make_forecast(search, kfolds),
-            "shelf_life": lambda: assess_shelf_life(search.forward),
+            "forecast": lambda: make_forecast(search(), kfolds),
+            "shelf_life": lambda: assess_shelf_life(forward),
             "learning_curve": lambda: assess_learning_curve(periods, label_price, volume),
-            "window": lambda: assess_window(search, periods, blocks, overlap, periodic),
+            "window": lambda: assess_window(search(), periods, blocks, overlap, periodic),
         }
         answers: dict[str, Any] = {name: ways[name]() if name in asked else None for name in QUESTIONS}
+        if answers["forecast"]:
+            price_leaks(backtest)
     changes = None
     if answers["drift"] and answers["drift"].detected:
         from shelflife.questions.changes import find_changes  # Numba is slow to import
 
         changes = find_changes(study)
+    data = study.summary()
     return AuditResult(
         **answers,
         changes=changes,
-        data=study.summary(),
+        findings=data.findings,
+        data=data,
         model=backtest.learner.name,
         fits=backtest.fits,
     )

@@ -12,6 +12,10 @@ class UnseenCategoryWarning(UserWarning):
     """Rows to decide have categories that training never saw. They count as missing."""
 
 
+class HistoryWarning(UserWarning):
+    """The training rows hold something that misleads, such as a leak or labels that have not matured."""
+
+
 def listing(values: Iterable[object], most: int = 8) -> str:
     """Quote the first few values for a message."""
     shown = [repr(value) for value in values]

@@ -273,3 +273,50 @@ def test_a_model_trained_on_arrays(tmp_path):
         client.feed(CHANGED.select(x0="score", x1="amount", label=pl.col("label") == "fraud"), "d")
         assert retrain(client.registry, n_jobs=1).state == "switched"
         assert client.decide({"features": {"x0": -2}})["label"] is True
+
+
+def test_a_retraining_sets_aside_wrong_times_and_labels_that_have_not_matured(tmp_path):
+    past, new = (
+        with_time(payments(450), "dates", 0),
+        with_time(payments(1000, flipped=True, seed=1), "dates", 450),
+    )
+    new[500, "at"] = datetime(2062, 1, 1)
+    save(AdaptiveClassifier("logistic", n_jobs=1).fit(past, "label", time="at"), tmp_path / "m")
+    with serving(tmp_path / "m", tmp_path / "store.db") as client:
+        client.decide(cases_of(new, "d"))
+        client.label(
+            [label for at, label in enumerate(labels_of(new, "d")) if at < 700 or label["label"] == "fraud"]
+        )
+        run = retrain(client.registry, n_jobs=1)
+        data = client.registry.active().model.data
+    assert run.state == "switched" and "left out" in run.message and run.comparison.candidate_loss < 0.4
+    assert [finding.kind for finding in data.findings] == ["impossible_times", "immature_labels"]
+    assert abs(data.rows - 700) < 10 and data.end.year == 2020
+
+
+@pytest.mark.parametrize("names", [["day"], ["year", "month", "dom"]])
+def test_rows_state_their_time_as_the_training_table_did(names, tmp_path):
+    def dated(table, start):
+        at = datetime(2020, 1, 1) + timedelta(hours=12) * pl.int_range(start, start + len(table))
+        parts = {
+            "day": at.dt.strftime("%Y%m%d").cast(int),
+            "year": at.dt.year(),
+            "month": at.dt.strftime("%B"),
+            "dom": at.dt.day(),
+        }
+        return table.with_columns(**{name: parts[name] for name in names})
+
+    dated(payments(400), 0).write_csv(tmp_path / "past.csv")
+    save(
+        AdaptiveClassifier("logistic", n_jobs=1).fit(dated(payments(400), 0), "label", time=names),
+        tmp_path / "m",
+    )
+    with serving(tmp_path / "m", tmp_path / "store.db") as client:
+        client.feed(dated(payments(900, flipped=True, seed=1), 400), "d")
+        assert client.status()["age"]["age"] == pytest.approx(448 * 86_400)
+        assert (
+            retrain(client.registry, History((str(tmp_path / "past.csv"),), ReadOptions()), 1).state
+            == "switched"
+        )
+        data = client.registry.active().model.data
+        assert (data.rows, data.end) == (1300, datetime(2021, 10, 11))

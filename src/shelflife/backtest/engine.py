@@ -4,17 +4,17 @@ import hashlib
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
-from threadpoolctl import ThreadpoolController
 
 from shelflife._support.arrays import Floats, Ints
 from shelflife._support.progress import Progress
+from shelflife._support.threads import thread_pools
 from shelflife.backtest.cluster import ClusterJobs
 from shelflife.errors import InputError
 from shelflife.evaluation.predictions import Predictions
@@ -73,7 +73,7 @@ class _Fitter:
         failure = None
         if np.count_nonzero(counts) > 1:
             try:
-                with _thread_pools().limit(limits=1):  # also in a worker that was given several cores
+                with thread_pools().limit(limits=1):  # also in a worker that was given several cores
                     fitted = self.learner.fit(
                         self.examples, self.shared, split.train, split.weights, self.seed
                     )
@@ -124,6 +124,9 @@ class Backtest:
         self._failed = False
         self._cluster: ClusterJobs | None = None
 
+    def on(self, study: Study) -> "Backtest":
+        return Backtest(study, self.n_jobs, self._progress)
+
     def rng(self, *purpose: int) -> np.random.Generator:
         """Random numbers that are the same whichever other questions were asked before."""
         return np.random.default_rng([self.seed, *purpose])
@@ -165,7 +168,7 @@ class Backtest:
         counts = self._counts.setdefault(question, [0, 0])
         counts[1] += len(splits)
         results = []
-        with _thread_pools().limit(limits=1):  # so that a thread that ends restores no more than one
+        with thread_pools().limit(limits=1):  # so that a thread that ends restores no more than one
             for result in self._results(splits):
                 results.append(result)
                 counts[0] += 1
@@ -199,8 +202,3 @@ class Backtest:
             self._seconds_a_fit = time.perf_counter() - start
             self._seconds_spent += self._seconds_a_fit
             yield result
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -14,7 +15,7 @@ from shelflife.errors import InputError
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.recalibration import Recalibration
 
-_BLOCKS = 10
+_BLOCKS, _CLOSER_BLOCKS = 10, 4
 _FORGOTTEN = 0.004  # rows that weigh less are not worth their time
 _DECAY_SAMPLE = 5
 
@@ -25,6 +26,7 @@ class Memory:
 
     kind: Literal["all", "decay", "window"]
     share: float = 1.0
+    start: int | None = None  # of a window that reaches back to a change, whatever its length
 
 
 MEMORIES = (Memory("all"), Memory("decay", 1 / 4), Memory("decay", 1 / 10), Memory("window", 1 / 8))
@@ -35,7 +37,7 @@ class Trial:
     """What was predicted at one origin."""
 
     origin: int
-    predictions: tuple[Predictions, ...]  # by each of MEMORIES
+    predictions: tuple[Predictions, ...]  # by each memory
 
     def before(self, position: int) -> "Trial":
         count = max(position - self.origin, 0)
@@ -51,7 +53,8 @@ class Trial:
 
 
 class ForwardTests:
-    def __init__(self, backtest: Backtest) -> None:
+    def __init__(self, backtest: Backtest, since: int = 0) -> None:
+        """With `since`, the tests lie after that position, and one more memory starts there."""
         horizon, gap = backtest.study.recipe.settings.horizon, backtest.study.recipe.settings.gap
         self.backtest, self.study, self.gap = backtest, backtest.study, gap
         timeline, n_rows = self.study.timeline, len(self.study)
@@ -69,11 +72,20 @@ class ForwardTests:
                 )
         if gap.length and timeline.back(n_rows, gap) < n_rows / 3:
             raise InputError(f"A gap of {gap} leaves too little of the history to train on. Shorten it.")
+        self.since, self.memories = since, (*MEMORIES, Memory("window", start=since)) if since else MEMORIES
+        if since:  # there is no room to wait for labels, nor always to keep equal times together
+            edges = timeline.edges[timeline.edges >= since]
+            self._cuts = even_cuts(
+                edges if len(edges) > _CLOSER_BLOCKS else np.arange(since, n_rows + 1), _CLOSER_BLOCKS
+            )
+            self.gap = Span(0, "rows")
 
     @cached_property
     def origins(self) -> list[int]:
-        least = len(self.study) / _BLOCKS / 2
-        return [cut for cut in self._cuts[1:-1] if len(self.history(cut)) >= max(least, 2)]
+        least = max(len(self.study) / _BLOCKS / 2, 2)
+        # Rows are copied far ahead in an export that was appended to itself, so only the next block is asked about.
+        histories = ((cut, self.history(cut, stop)) for cut, stop in pairwise(self._cuts[1:]))
+        return [cut for cut, history in histories if len(history) >= least and history[-1] > self.since]
 
     def known_at(self, origin: int) -> int:
         """Labels have arrived for the positions before this one."""
@@ -82,7 +94,11 @@ class ForwardTests:
     def history(self, origin: int, stop: int | None = None) -> Ints:
         """What may be trained on at `origin`, for a test that runs to `stop`."""
         tested = np.arange(origin, len(self.study) if stop is None else stop)
-        return self.study.apart_from(np.arange(self.known_at(origin)), tested)
+        known = np.arange(self.known_at(origin))
+        apart = self.study.apart_from(known, tested)
+        return (
+            apart if len(apart) or stop is None else known[:1]
+        )  # from one row, a model learns only a constant
 
     def horizon_end(self, origin: int) -> int:
         timeline = self.study.timeline
@@ -94,12 +110,14 @@ class ForwardTests:
         """A memory's window or half-life at the end of the history, in the user's time unit."""
         timeline, n_rows = self.study.timeline, len(self.study)
         start = timeline.edge_before(min(round(n_rows * (1 - memory.share)), n_rows - 1))
-        return None if memory.kind == "all" else timeline.between(start, n_rows)
+        return None if memory.kind == "all" else timeline.between(memory.start or start, n_rows)
 
     def split(self, memory: Memory, history: Ints, test: Ints) -> Split:
         if memory.kind == "all":
             return Split(history, test)
         edges = self.study.timeline.edges
+        if memory.start:
+            return Split(history[history >= min(memory.start, history[-1])], test)
         if memory.kind == "window":
             oldest = history[-max(round(memory.share * len(history)), 1)]
             return Split(history[history >= self.study.timeline.edge_before(oldest)], test)
@@ -119,10 +137,10 @@ class ForwardTests:
         splits = [
             self.split(memory, self.history(origin, test[-1] + 1), test)
             for origin, test in zip(self.origins, tests, strict=True)
-            for memory in MEMORIES
+            for memory in self.memories
         ]
         results = iter(self.backtest.predict(splits, "forward test"))
-        return [Trial(origin, tuple(next(results) for _ in MEMORIES)) for origin in self.origins]
+        return [Trial(origin, tuple(next(results) for _ in self.memories)) for origin in self.origins]
 
     def recency(self, trials: list[Trial], half_life: float) -> Floats:
         """A weight for each trial's rows that halves with every `half_life` share of the history."""

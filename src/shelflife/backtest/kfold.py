@@ -9,7 +9,7 @@ import numpy as np
 
 from shelflife._support.arrays import Ints
 from shelflife.backtest.engine import Backtest
-from shelflife.data.folds import ordered_folds, shuffled_folds
+from shelflife.data.folds import merged_groups, ordered_folds, shuffled_folds
 from shelflife.errors import InputError
 from shelflife.evaluation.predictions import Predictions
 
@@ -30,6 +30,10 @@ class KFolds:
         if folds is None:
             return cls(backtest, (DEFAULT_FOLDS,) if n_columns == 1 else (3,) + (2,) * (n_columns - 1))
         ways = tuple(np.atleast_1d(folds).tolist())
+        if (
+            len(ways) == n_columns + len(backtest.study.recipe.date_parts) - 1 > n_columns
+        ):  # one for each part
+            ways = (math.prod(ways[: len(ways) - n_columns + 1]), *ways[len(ways) - n_columns + 1 :])
         are_counts = len(ways) == n_columns and all(isinstance(k, int) and k > 0 for k in ways)
         if not (are_counts and 2 <= math.prod(ways) <= 100):
             raise InputError(
@@ -46,9 +50,10 @@ class KFolds:
 
     @cached_property
     def _units(self) -> Ints | None:
-        """What a shuffle moves whole: each group's rows within one ordered fold."""
-        groups = self.backtest.study.groups
-        return None if groups is None else groups * (self.folds.max() + 1) + self.folds
+        """What a shuffle moves whole: copies, and each group's rows within one ordered fold."""
+        study = self.backtest.study
+        in_folds = None if study.groups is None else study.groups * (self.folds.max() + 1) + self.folds
+        return merged_groups(in_folds, study.copies)
 
     def in_first_time(self, k: int = DEFAULT_FOLDS) -> "KFolds":
         """k folds that follow one another on the first time column."""

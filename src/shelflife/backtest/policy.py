@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from shelflife._support.arrays import Floats
-from shelflife.backtest.forward import MEMORIES, ForwardTests, Trial
+from shelflife.backtest.forward import ForwardTests, Trial
 from shelflife.backtest.operating_point import fit_recalibration
 from shelflife.data.spans import Span
 from shelflife.evaluation.predictions import Predictions
@@ -21,8 +21,6 @@ _MIX_HALF_LIFE, _CALIBRATION_HALF_LIFE = 0.4, 0.25  # of the evidence, as shares
 _SHRINKAGE = 0.1
 # Leaving "all history" must save one standard error, and more than averaging saves on a steady stream.
 _LEAST_GAIN = 0.025
-ALL_HISTORY = np.eye(len(MEMORIES))[0]
-_PRIOR_MIX = np.array([memory.kind != "window" for memory in MEMORIES]) / 3
 _PIECES = 4
 _NEGLIGIBLE = 0.05
 
@@ -47,7 +45,7 @@ class Policy:
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    mix: Floats  # a weight for each of MEMORIES
+    mix: Floats  # a weight for each memory
     recalibration: Recalibration
 
     def predictions(self, trial: Trial) -> Predictions:
@@ -59,6 +57,12 @@ class PolicySearch:
 
     def __init__(self, forward: ForwardTests) -> None:
         self.forward, self.study = forward, forward.study
+        self._count = len(forward.memories)
+        # Without evidence: all history, or all since a change. A blend is drawn toward that, or the long memories.
+        self._default = np.eye(self._count)[-1 if forward.since else 0]
+        self._prior = (
+            self._default if forward.since else np.array([m.kind != "window" for m in forward.memories]) / 3
+        )
         self._products: dict[tuple[int, int], Floats] = {}
 
     @cached_property
@@ -72,14 +76,16 @@ class PolicySearch:
 
     @cached_property
     def policy(self) -> Policy:
-        weighted = zip(MEMORIES, self.final.mix.tolist(), strict=True)
+        weighted = zip(self.forward.memories, self.final.mix.tolist(), strict=True)
         members = tuple(Member(m.kind, self.forward.span(m), weight) for m, weight in weighted if weight)
         return Policy(members[0].kind if len(members) == 1 else "blend", members, self.final.recalibration)
 
     def train(self) -> list[Model]:
         """The policy's members, trained on all that is known."""
         everything = np.arange(len(self.study))
-        used = [memory for memory, weight in zip(MEMORIES, self.final.mix, strict=True) if weight]
+        used = [
+            memory for memory, weight in zip(self.forward.memories, self.final.mix, strict=True) if weight
+        ]
         return self.forward.backtest.train([self.forward.split(m, everything, everything[:0]) for m in used])
 
     def evidence(self, at: Trial) -> list[Trial]:
@@ -87,32 +93,31 @@ class PolicySearch:
         return [trial.before(known) for trial in self.forward.trials if trial.origin < known]
 
     def blend(self, trials: list[Trial]) -> Floats:
-        """The mix of least Brier score, recent trials counting more, drawn toward an even mix of long memories."""
+        """The mix of least Brier score, recent trials counting more."""
         if not trials:
-            return np.asarray(_PRIOR_MIX)
+            return np.asarray(self._prior)
         products = self._pieces(trials).sum(axis=0)
-        products /= _PRIOR_MIX @ products @ _PRIOR_MIX + 1e-300
-        root = np.linalg.cholesky(products + _SHRINKAGE * np.eye(len(MEMORIES)))
+        products /= self._prior @ products @ self._prior + 1e-300
+        root = np.linalg.cholesky(products + _SHRINKAGE * np.eye(self._count))
         heavy = 1e3  # makes the last equation, that the weights sum to one, all but exact
         mix = nnls(
-            np.vstack([root.T, np.full(len(MEMORIES), heavy)]),
-            np.append(np.linalg.solve(root, _SHRINKAGE * _PRIOR_MIX), heavy),
+            np.vstack([root.T, np.full(self._count, heavy)]),
+            np.append(np.linalg.solve(root, _SHRINKAGE * self._prior), heavy),
         )[0]
         mix[mix < _NEGLIGIBLE] = 0
         return np.asarray(mix / mix.sum())
 
     def _choose(self, trials: list[Trial]) -> Choice:
-        if not trials:
-            return Choice(ALL_HISTORY, Recalibration())
+        if not trials or self.study.too_few:
+            return Choice(self._default, Recalibration())
         blendable = self.forward.backtest.learner.blendable
         pieces = self._pieces(trials)
-        mix = (
-            self.blend(trials) if blendable else np.eye(len(MEMORIES))[pieces.sum(axis=0).diagonal().argmin()]
-        )
-        gains = pieces[:, 0, 0] - pieces @ mix @ mix
+        mix = self.blend(trials) if blendable else np.eye(self._count)[pieces.sum(axis=0).diagonal().argmin()]
+        by_default = pieces @ self._default @ self._default
+        gains = by_default - pieces @ mix @ mix
         noise = np.sqrt(np.sum((gains - gains.mean()) ** 2))
-        if not gains.sum() > max(_LEAST_GAIN * pieces[:, 0, 0].sum(), noise):
-            mix = ALL_HISTORY
+        if not gains.sum() > max(_LEAST_GAIN * by_default.sum(), noise):
+            mix = self._default
         recalibration = fit_recalibration(
             [trial.blended(mix) for trial in trials],
             self.study.typical_stakes,
@@ -132,8 +137,6 @@ class PolicySearch:
         key = (trial.origin, len(trial.predictions[0]))
         if key not in self._products:
             residuals = np.stack([own.residuals * np.sqrt(own.weights)[:, None] for own in trial.predictions])
-            pieces = (
-                piece.reshape(len(MEMORIES), -1) for piece in np.array_split(residuals, _PIECES, axis=1)
-            )
+            pieces = (piece.reshape(self._count, -1) for piece in np.array_split(residuals, _PIECES, axis=1))
             self._products[key] = np.array([piece @ piece.T for piece in pieces])
         return self._products[key]

@@ -10,9 +10,9 @@ from sklearn.model_selection import BaseCrossValidator
 
 from shelflife._support.arrays import Ints
 from shelflife.data.folds import apart_from, even_cuts, group_codes, groups_recur, ordered_folds
-from shelflife.data.roles import columns_named
-from shelflife.data.spans import Span, SpanLike
+from shelflife.data.spans import Span, SpanLike, in_own_units
 from shelflife.data.timeline import Timeline
+from shelflife.data.times import Times
 from shelflife.errors import InputError
 
 
@@ -32,9 +32,14 @@ class _TimeSplitter(BaseCrossValidator):  # type: ignore[misc]
             raise InputError(f"n_splits must be a positive whole number, got {self.n_splits!r}.")
         return ways
 
+    def _times(self, X: Any, time: Any) -> Times:
+        lengths = (getattr(self, name, None) for name in ("horizon", "window", "gap"))
+        spans = [Span.parse(length, zero_allowed=True) for length in lengths if length is not None]
+        return Times.of(X, time, as_numbers=len(self._ways()) > 1 or in_own_units(spans))
+
     def _arrange(self, X: Any, groups: Any, time: Any) -> tuple[Timeline, Ints | None]:
         n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
-        timeline = Timeline.of(columns_named(X, self.time if time is None else time), n_rows)
+        timeline = Timeline.of(self._times(X, self.time if time is None else time).columns, n_rows)
         return timeline, None if groups is None else group_codes(groups, n_rows)[timeline.rows]
 
 

@@ -35,7 +35,6 @@ _ENDINGS = (
     *("T%H%M%S", "T%H%M%S%#z", "%H%M%S", ":%H:%M:%S", ":%H:%M:%S %#z"),
 )
 _YEAR_1000 = -30_610_224_000 * 10**6
-_EPOCH_SECONDS = (631_152_000, 2_208_988_800)  # 1990 to 2040
 
 
 @cache
@@ -128,24 +127,3 @@ def day_comes_first(spelling: str | None) -> bool | None:
     """None for a spelling that cannot be misread, and so says nothing about those that can."""
     start = re.match(r"%([dm])\W+%[dm]", spelling or "")
     return start[1] == "d" if start else None
-
-
-def as_dates(numbers: pl.Series) -> pl.Series:
-    """Dates if every number is a count since 1970 or a date such as 20240131; or else the numbers."""
-    if not numbers.count():
-        return numbers
-    low, high = (float(end) for end in (numbers.min(), numbers.max()))  # type: ignore[arg-type]
-    for scale, form in ((1, "%Y%m%d"), (10**6, "%Y%m%d%H%M%S")):
-        if numbers.dtype.is_integer() and 1900_01_01 * scale <= low <= high < 2100_01_01 * scale:
-            dates = _parse(numbers.cast(pl.String), form)
-            return dates if dates.null_count() == numbers.null_count() else numbers
-    for per_second in (1, 10**3, 10**6, 10**9):
-        counter = 0 <= low - 10**9 * per_second <= 1000  # serial numbers often start at a round figure
-        if _EPOCH_SECONDS[0] <= low / per_second <= high / per_second < _EPOCH_SECONDS[1] and not counter:
-            if per_second == 10**9:
-                return numbers.cast(pl.Int64).cast(pl.Datetime("ns"))
-            wide = numbers.cast(pl.Int64 if numbers.dtype.is_integer() else pl.Float64)
-            ticks = (wide * (10**6 // per_second)).round().cast(pl.Int64)
-            if numbers.dtype.is_integer() or ticks.n_unique() == numbers.n_unique():
-                return ticks.cast(pl.Datetime("us"))
-    return numbers

@@ -13,6 +13,7 @@ from shelflife.cells.raw import (
     category_key,
     first,
     is_missing,
+    misfits,
     nothing,
     present,
     respelt,
@@ -26,6 +27,8 @@ TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _FEW_VALUES = 12  # a column with no more distinct numbers than this may be a scale or a set of codes
 _SLIP_RARITY = 5  # a spelling this many times rarer than its twin is a slip
 _AS_CATEGORY = " If the column holds categories, name it with categorical=, or else leave it out."
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {name[:size]: str(at) for at, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
 _PADDED_CODE = r"^\s*0[0-9]+\s*$"
 _WITH_UNIT = r"^[+-]?[0-9][0-9.,]*(?:[.,][0-9]+ ?| )([\p{L}°µ][\p{L}°/²³]{0,7})$"
 
@@ -66,7 +69,7 @@ def time(cells: Cells, options: ReadOptions, *, stored: bool) -> Typed:
     spelt = dtype in (*TEXT_TYPES, pl.Boolean) or (options.date_format and dtype.is_integer())
     if not spelt:
         return Typed(standard(cells.values))
-    cells = cells.holding(cells.values.cast(pl.String))
+    given, cells = cells.values, cells.holding(cells.values.cast(pl.String))
     some = sample(cells.values)
     if some.is_empty():
         return Typed(nothing(cells.values))
@@ -75,8 +78,20 @@ def time(cells: Cells, options: ReadOptions, *, stored: bool) -> Typed:
     for readings in (dates,) if asked else (numbers, dates):
         if found := readings.narrow(cells, some):
             return Typed(found[readings.fitting[0]], readings, found)
+    if dtype == pl.Enum:  # an ordered category
+        return Typed(given.to_physical().cast(pl.Int64))
+    months = month_numbers(cells.values).cast(pl.Int64, strict=False)
+    if not len(misfits(cells.values, months)):
+        return Typed(months)
     counted = not asked and _share_read(numbers, some) > max(_share_read(dates, some), 0.5)
     raise (numbers if counted else dates).misfit(cells)
+
+
+def month_numbers(values: pl.Series) -> pl.Series:
+    """English month names, whole or short, as the text of their numbers. Other cells stay."""
+    if values.dtype != pl.String:
+        return values
+    return trimmed(values.alias("")).str.to_lowercase().str.strip_suffix(".").replace(_MONTHS)
 
 
 def settled(

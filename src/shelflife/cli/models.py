@@ -1,5 +1,6 @@
 """The commands `train`, `predict` and `rules`."""
 
+import warnings
 from enum import StrEnum
 from typing import Annotated
 
@@ -15,7 +16,7 @@ from shelflife.cli.options import (
     option,
     with_option_groups,
 )
-from shelflife.errors import InputError
+from shelflife.errors import HistoryWarning, InputError
 
 
 class RuleFormat(StrEnum):
@@ -40,7 +41,8 @@ def train(
     from shelflife.report.text import model_text
     from shelflife.saving import save
 
-    with connected(modelling.cluster):
+    # The summary shows the findings.
+    with connected(modelling.cluster), warnings.catch_warnings(action="ignore", category=HistoryWarning):
         table = read_training_table(files, reading, columns, modelling)
         model = AdaptiveClassifier(**table.settings).fit(table.X, table.y, **table.roles, progress=True)
     save(model, output)

@@ -15,6 +15,7 @@ import polars as pl
 from shelflife._support.arrays import Array, Floats, Mask
 from shelflife._support.forks import require_polars
 from shelflife.cells.known import KnownColumn
+from shelflife.cells.number_dates import dates_like
 from shelflife.cells.options import ReadOptions
 from shelflife.cells.raw import ALWAYS_MISSING, BLANKS, MISSING, Cells, word_key
 from shelflife.data.frames import as_series, factorised, text_of, typed_values
@@ -86,6 +87,10 @@ class Column:
             return _days(cell)
         if self.kind == "number" and isinstance(cell, _NUMBERS) and not isinstance(cell, bool):
             return float(cell) if -1e308 < cell < 1e308 else math.nan
+        if self.kind == "date" and isinstance(cell, int | float) and 0 < cell < 1e19:  # such as 20240131
+            moment = dates_like(cell, np.array([cell], dtype=np.float64))[0].item()
+            if moment:
+                return _days(moment)
         if self.kind == "number" and isinstance(cell, timedelta):
             return cell.total_seconds()
         raise self._wrong_type(cell)

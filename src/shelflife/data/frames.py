@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable
 from contextlib import suppress
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -179,9 +179,19 @@ def _converted(values: Any, name: str) -> pl.Series:
         return pl.Series(values)
     distinct, places = factorised(values)
     cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in distinct]
+    if all(
+        isinstance(cell, datetime) and cell.tzinfo for cell in cells if cell is not None
+    ):  # zones may differ
+        cells = [cell and cell.astimezone(UTC) for cell in cells]
+    elif any(getattr(cell, "tzinfo", None) for cell in cells):
+        raise InputError(
+            f"Column {name!r} has times with and without a zone. Give every time a zone, or none."
+        )
     kinds, is_category = set(map(type, cells)) - {type(None)}, str(values.dtype) == "category"
     is_typed = all(issubclass(k, Real | Decimal) for k in kinds) or all(issubclass(k, date) for k in kinds)
     if is_typed and not is_category:
         return pl.Series(cells, strict=False).gather(places)
     text = pl.Series([None if cell is None else text_of(cell) for cell in cells], dtype=pl.String)
+    if is_category and values.cat.ordered:
+        return text.cast(pl.Enum(list(dict.fromkeys(map(text_of, values.cat.categories))))).gather(places)
     return (text.cast(pl.Categorical) if is_category or _Opaque in kinds else text).gather(places)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from numbers import Integral
@@ -58,6 +59,19 @@ class Span:
             return cls(number * _SECONDS[word], "seconds")
         return {"": cls(number, "rows"), "row": cls(number, "rows"), "unit": cls(number, "units")}.get(word)
 
+    @property
+    def months(self) -> int:
+        """A whole number of months or years follows the calendar. Any other span has 0."""
+        months, rest = divmod(self.length, _SECONDS["month"])
+        return int(months) if self.unit == "seconds" and not rest else 0
+
+    def as_argument(self) -> str:
+        """Rounded up, in the words that `parse` reads."""
+        if self.unit != "seconds":
+            return f"{math.ceil(self.length)} {self.unit}"
+        word, seconds = natural_unit(min(self.length, 2 * _SECONDS["day"]))
+        return f"{math.ceil(self.length / seconds)}{next(short for short in _SHORT if _SHORT[short] == word)}"
+
     def __str__(self) -> str:
         if self.unit == "rows":
             return _counted(round(self.length), "row")
@@ -68,6 +82,11 @@ class Span:
 
 
 SpanLike: TypeAlias = int | str | timedelta | Span
+
+
+def in_own_units(spans: Iterable[Span | None]) -> bool:
+    """Whether any counts in the units of a column of numbers, which must then stay numbers."""
+    return any(span and span.length and span.unit == "units" for span in spans)
 
 
 def natural_unit(seconds: float) -> tuple[str, int]:

@@ -1,6 +1,8 @@
 """Put rows in time order, and measure along that order."""
 
 import math
+from calendar import monthrange
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -10,37 +12,13 @@ import numpy as np
 import polars as pl
 
 from shelflife._support.arrays import Array, Ints
-from shelflife.data.frames import as_frame, as_series, check_length, is_frame
+from shelflife.data.frames import check_length
 from shelflife.data.spans import Span, Unit
-from shelflife.data.text_times import parse_times
 from shelflife.errors import InputError
 
 _TICKS_A_SECOND = 1_000_000
-
-
-def time_columns(time: Any) -> list[pl.Series]:
-    """One or several time columns as numbers or datetimes. Missing times stay null."""
-    if time is None:
-        return []
-    if isinstance(time, list | tuple) and len(time) and np.ndim(time[0]) == 1:
-        is_rows = isinstance(time[0], list | tuple) and len(time) > len(time[0])
-        parts = zip(*time, strict=True) if is_rows else time
-        columns = [as_series(part, str(getattr(part, "name", "") or "time")) for part in parts]
-    elif is_frame(time) or len(getattr(time, "shape", ())) == 2:
-        columns = [as_series(column, column.name) for column in as_frame(time)]
-    else:
-        columns = [as_series(time, str(getattr(time, "name", "") or "time"))]
-    return [_orderable(column) for column in columns]
-
-
-def _orderable(column: pl.Series) -> pl.Series:
-    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-        return parse_times(column.cast(pl.String))
-    if column.dtype.is_float() and column.is_infinite().any():
-        raise InputError(f"The time column {column.name!r} holds an infinite value. Remove that row.")
-    if column.dtype.is_numeric() or column.dtype.is_temporal() or column.dtype == pl.Null:
-        return column
-    raise InputError(f"The time column {column.name!r} must hold numbers or dates, not {column.dtype}.")
+_MONTH = int(Span.parse("1mo").length) * _TICKS_A_SECOND
+_EPOCH = datetime(1970, 1, 1)
 
 
 def _ticks(column: pl.Series) -> Array:
@@ -62,8 +40,9 @@ class Timeline:
     dated: bool = False
 
     @classmethod
-    def of(cls, time: Any, n_rows: int) -> "Timeline":
-        columns, ranks = time_columns(time), np.arange(n_rows)
+    def of(cls, columns: Sequence[pl.Series], n_rows: int) -> "Timeline":
+        """From columns of numbers or dates. With none, the row order is time."""
+        ranks = np.arange(n_rows)
         if not columns:
             return cls(ranks, (ranks,), ranks, "rows")
         for column in columns:
@@ -82,7 +61,7 @@ class Timeline:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, positions: Ints) -> "Timeline":
+    def take(self, positions: Ints | slice) -> "Timeline":
         columns = tuple(column[positions] for column in self.columns)
         return replace(self, rows=self.rows[positions], columns=columns, ranks=self.ranks[positions])
 
@@ -114,6 +93,10 @@ class Timeline:
         scale, length = self._scale(span)
         # The end of the timeline lies one usual step after its last row.
         end = scale[position] if position < len(self) else scale[-1] + self._step(span)
+        if self.dated and span.months:
+            steps = round(self._step(span) / _MONTH) if self._slack and position == len(self) else 0
+            start = _months_on(scale[-1] if steps else end, steps - span.months) - self._slack
+            return self.edge_before(int(np.searchsorted(scale, start)))
         # Whole-number times are not turned into floats, which would blur nanosecond counts.
         start = end - (int(length) if scale.dtype.kind == "i" else length)
         return self.edge_before(int(np.searchsorted(scale, start)))
@@ -122,6 +105,8 @@ class Timeline:
         """Where the `span` that starts at `position` ends. Equal times stay together."""
         scale, length = self._scale(span)
         end = scale[position] + (math.ceil(length) if scale.dtype.kind == "i" else length)
+        if self.dated and span.months:
+            end = _months_on(scale[position], span.months) - self._slack
         return int(self.edges[np.searchsorted(self.edges, np.searchsorted(scale, end))])
 
     def steps_back(self, span: Span, most: int) -> list[int]:
@@ -142,8 +127,13 @@ class Timeline:
         """The time at a position as the user would write it. Dates with a zone are given in UTC."""
         value = self.times[position].item()
         if self.dated:
-            return datetime(1970, 1, 1) + timedelta(microseconds=value)
+            return _EPOCH + timedelta(microseconds=value)
         return value / _TICKS_A_SECOND if self.unit == "seconds" else value  # type: ignore[no-any-return]
+
+    @cached_property
+    def _slack(self) -> int:
+        """Monthly stamps wander by a few days with the months' ends, weekends and summer time."""
+        return _MONTH // 6 if self.resolution * _TICKS_A_SECOND > 0.9 * _MONTH else 0
 
     def _scale(self, span: Span) -> tuple[Array, float]:
         if span.unit == "rows":
@@ -160,6 +150,20 @@ class Timeline:
     def _step(self, span: Span) -> Any:
         steps = np.diff(self.times[self.edges[-101:-1]])
         return 1 if span.unit == "rows" or not len(steps) else np.sort(steps)[(len(steps) - 1) // 2]
+
+
+def moment_text(value: float | datetime) -> str:
+    if not isinstance(value, datetime):
+        return f"{value:.12g}"
+    return value.isoformat(" ", "minutes").removesuffix(" 00:00")
+
+
+def _months_on(ticks: Any, months: int) -> int:
+    """The same day and hour so many calendar months later, or that month's last day."""
+    moment = _EPOCH + timedelta(microseconds=int(ticks))
+    year, month = divmod(max(moment.year * 12 + moment.month - 1 + months, 12), 12)
+    later = moment.replace(year, month + 1, min(moment.day, monthrange(year, month + 1)[1]))
+    return (later - _EPOCH) // timedelta(microseconds=1)
 
 
 def edges_of(ordered: Array) -> Ints:

@@ -8,9 +8,9 @@ from itertools import groupby
 import polars as pl
 
 from shelflife.cells import inference
-from shelflife.cells.dates import as_dates
 from shelflife.cells.labels import read_labels
 from shelflife.cells.names import Names
+from shelflife.cells.number_dates import as_dates, read_as_dates_note
 from shelflife.cells.options import ReadOptions
 from shelflife.cells.raw import Cells, Places, nothing, trimmed
 from shelflife.data.typed_table import TypedTable
@@ -227,7 +227,9 @@ class _TypeInference:
         elif cells.name in self._time and values.dtype.is_numeric():
             if values.dtype.is_float() and (endless := values.is_infinite()).any():
                 raise cells.fault(endless.arg_true()[0], "is not a time. Correct or empty the cell.")
-            values = as_dates(values)
+            values = as_dates(values.alias(cells.name))
+            if values.dtype.is_temporal():
+                self.notes.append(read_as_dates_note(cells.name, cells.values, values))
         return values.cast(pl.Float64) if values.dtype == pl.Null else values
 
 

@@ -10,7 +10,8 @@ from shelflife._support.progress import Progress
 from shelflife.backtest.engine import Backtest
 from shelflife.backtest.forward import ForwardTests
 from shelflife.backtest.kfold import KFolds
-from shelflife.backtest.policy import Policy, PolicySearch
+from shelflife.backtest.policy import Policy
+from shelflife.backtest.recent_change import best_search
 from shelflife.data.frames import check_length
 from shelflife.errors import InputError
 from shelflife.evaluation.amounts import checked_amounts, filled
@@ -18,6 +19,7 @@ from shelflife.evaluation.recalibration import reweighted
 from shelflife.learners.base import Inputs, Model
 from shelflife.questions.answers import Unanswered
 from shelflife.questions.forecast import Forecast, make_forecast
+from shelflife.questions.leak_cost import price_leaks
 from shelflife.questions.shelf_life import ShelfLife, assess_shelf_life
 from shelflife.study.recipe import Recipe
 from shelflife.study.study import DataSummary, Study
@@ -48,11 +50,12 @@ class TrainedModel:
     @classmethod
     def train(cls, study: Study, n_jobs: int | None, progress: Progress | None = None) -> Self:
         backtest = Backtest(study, n_jobs, progress)
-        search = PolicySearch(ForwardTests(backtest))
+        search = best_search(backtest)
+        price_leaks(backtest)
         return cls(
             recipe=study.recipe,
             forecast=make_forecast(search, KFolds.of(backtest)),
-            shelf_life=assess_shelf_life(search.forward),
+            shelf_life=assess_shelf_life(ForwardTests(backtest)),
             members=tuple(search.train()),
             class_weights=study.class_weights,
             policy=search.policy,

@@ -57,7 +57,7 @@ def make_forecast(search: PolicySearch, kfolds: KFolds) -> Forecast:
     shuffled = kfolds.at_random(range(1), "forecast")[0].at_best_threshold(kfolds.shuffled(0))
     tests = [choice.predictions(trial) for trial, choice in zip(forward.trials, search.choices, strict=True)]
     pooled = Predictions.joined(tests) if tests else shuffled
-    row_variance = pooled.loss_variance(one_error=study.examples.stakes.max())
+    row_variance = pooled.loss_variance(one_error=study.examples.stakes.max()) * study.copies_a_row
 
     # A horizon too short to hold a few errors says little, so its tests run on.
     enough = _ERRORS_A_PERIOD * row_variance / max(pooled.loss, 1e-150) ** 2
@@ -85,13 +85,17 @@ def make_forecast(search: PolicySearch, kfolds: KFolds) -> Forecast:
     horizon_noise = row_variance / forward.horizon_rows
     low, high = _interval(loss, reach(freedom) * np.sqrt(variance + horizon_noise))
 
+    worst = float(
+        study.recipe.costs.matrix.max() * (1 if study.amounts is None else max(study.amounts.max(), 1))
+    )
+
     recency = 0.5 ** (np.arange(len(study), 0, -1) / (_HALF_LIFE * len(study)))
     lately = replace(shuffled, weights=shuffled.weights * recency)
     constant, moment = lately.best_constant(), study.timeline.moment
     return Forecast(
         loss=float(loss),
         low=low,
-        high=high,
+        high=min(high, worst),
         horizon=forward.horizon,
         forward_loss=level,
         random_loss=shuffled.loss,

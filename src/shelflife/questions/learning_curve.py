@@ -128,6 +128,8 @@ def assess_learning_curve(
     kfolds: KFolds, price: float | None, volume: float | None
 ) -> LearningCurve | Unanswered:
     backtest, study = kfolds.backtest, kfolds.backtest.study
+    if study.too_few:
+        return Unanswered(study.too_few.reason)
     rows, n_folds = np.arange(len(study)), int(kfolds.folds.max()) + 1
     trains = [np.flatnonzero(kfolds.folds != fold) for fold in range(n_folds)]
     tests = [np.flatnonzero(kfolds.folds == fold) for fold in range(n_folds)]

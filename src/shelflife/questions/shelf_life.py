@@ -59,6 +59,8 @@ class _Pairs:
 
 def assess_shelf_life(forward: ForwardTests) -> ShelfLife | Unanswered:
     study, tolerance = forward.study, forward.study.recipe.settings.tolerance
+    if study.too_few:
+        return Unanswered(study.too_few.reason)
     size = round(_TRAINING_SHARE * len(study))
     starts = [start for start in forward.origins if len(forward.history(start)) >= 0.8 * size]
     if len(starts) < 3:

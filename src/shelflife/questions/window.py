@@ -6,7 +6,6 @@ from typing import Literal
 
 import numpy as np
 
-from shelflife.backtest.forward import MEMORIES
 from shelflife.backtest.kfold import KFolds
 from shelflife.backtest.policy import Policy, PolicyKind, PolicySearch
 from shelflife.data.spans import Span
@@ -44,14 +43,18 @@ def assess_window(
     search: PolicySearch, kfolds: KFolds, block_counts: Sequence[int], overlap: float, periodic: bool
 ) -> WindowAdvice | Unanswered:
     forward = search.forward
+    if too_few := search.study.too_few:
+        return Unanswered(too_few.reason)
     if len(forward.trials) < 3:
         return Unanswered("Comparing ways to use history needs more distinct times, or a smaller gap.")
     losses = []
     for trial, choice in zip(forward.trials, search.choices, strict=True):
-        mixes = [*np.eye(len(MEMORIES)), search.blend(search.evidence(trial))]
+        mixes = [*np.eye(len(forward.memories)), search.blend(search.evidence(trial))]
         losses.append([trial.blended(mix, choice.recalibration).loss for mix in mixes])
 
-    names: list[tuple[PolicyKind, Span | None]] = [(memory.kind, forward.span(memory)) for memory in MEMORIES]
+    names: list[tuple[PolicyKind, Span | None]] = [
+        (memory.kind, forward.span(memory)) for memory in forward.memories
+    ]
     if forward.backtest.learner.blendable:
         names.append(("blend", None))
     by_policy, policies = np.array(losses).T, []

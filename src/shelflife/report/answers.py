@@ -7,9 +7,9 @@ from shelflife.backtest.policy import Policy
 from shelflife.data.spans import Span
 from shelflife.questions.answers import Unanswered
 from shelflife.questions.drift import MATERIAL_GAP, Drift
-from shelflife.questions.findings import Findings
 from shelflife.questions.forecast import Forecast
 from shelflife.questions.learning_curve import LearningCurve
+from shelflife.questions.results import Results
 from shelflife.questions.shelf_life import ShelfLife
 from shelflife.questions.window import WindowAdvice
 from shelflife.report.words import LossWords, joined, label, number, p_value, percent
@@ -24,6 +24,10 @@ QUESTION_TEXTS = {
     "window": "What history should it train on?",
 }
 _BARELY_BETTER = 0.95
+_CRITICAL = {
+    "leak": "Check for a leak before you trust any figure",
+    "sorted_rows": "The order of the rows is not time",
+}
 
 
 @dataclass(frozen=True)
@@ -34,17 +38,14 @@ class Answer:
     advice: str | None = None
 
 
-def answers_of(findings: Findings) -> dict[str, Answer]:
+def answers_of(results: Results) -> dict[str, Answer]:
     """An answer for each question that was asked."""
-    loss = LossWords.of(findings.data)
-    found = {name: getattr(findings, name) for name in QUESTION_TEXTS}
+    loss = LossWords.of(results.data)
+    found = {name: getattr(results, name) for name in QUESTION_TEXTS}
     answers = {name: answer_to(answer, loss) for name, answer in found.items() if answer is not None}
-    if (
-        findings.drift
-        and findings.drift.matters
-        and findings.shelf_life
-        and findings.shelf_life.keeps is None
-    ):
+    if (too_few := results.data.too_few) and results.drift and not results.drift.detected:
+        answers["drift"] = Answer("Too few to tell", too_few.counts)
+    if results.drift and results.drift.matters and results.shelf_life and results.shelf_life.keeps is None:
         detail = (
             f"{answers['shelf_life'].detail} The periods differ, but a fresh model suffers "
             "from that about as much as an old one."
@@ -53,9 +54,14 @@ def answers_of(findings: Findings) -> dict[str, Answer]:
     return answers
 
 
-def advice_of(findings: Findings) -> list[str]:
-    steps = [answer.advice for answer in answers_of(findings).values() if answer.advice]
-    if findings.changes and (changed := findings.changes.relation_changed):
+def advice_of(results: Results) -> list[str]:
+    steps = [
+        f"Leave out {joined([label(name) for name in finding.columns[:5]])} unless known when the decision is made."
+        for finding in results.findings
+        if finding.kind == "leak"
+    ]
+    steps += [answer.advice for answer in answers_of(results).values() if answer.advice]
+    if results.changes and (changed := results.changes.relation_changed):
         names = joined([label(change.feature) for change in changed])
         steps.append(
             f"Find out what happened to {names}. A column that mostly tells the date is better left out."
@@ -77,15 +83,34 @@ def answer_to(
             return _learning_curve(found, loss)
         case WindowAdvice():
             return _window(found, loss)
-    return Answer("Cannot tell", found.reason)
+    headline, _, counts = found.reason.partition("to tell. ")
+    return Answer(f"{headline}to tell", counts) if counts else Answer("Cannot tell", found.reason)
 
 
-def verdict_of(findings: Findings) -> Answer:
-    """The one line to read if nothing else is."""
-    drift, forecast = findings.drift, findings.forecast
+def verdict_of(results: Results) -> Answer:
+    """What to read if nothing else is. The findings about the history come with it, and the gravest lead."""
+    verdict, found = _verdict_of_figures(results), " ".join(finding.message for finding in results.findings)
+    gravest = next((finding for finding in results.findings if finding.severity == "critical"), None)
+    if gravest:
+        return Answer(
+            _CRITICAL[gravest.kind],
+            f"{found} As the table stands: {verdict.headline[0].lower()}{verdict.headline[1:]}.",
+            "bad",
+        )
+    if not found:
+        return verdict
+    return Answer(
+        verdict.headline, f"{verdict.detail} {found}", "warning" if verdict.tone == "good" else verdict.tone
+    )
+
+
+def _verdict_of_figures(results: Results) -> Answer:
+    drift, forecast = results.drift, results.forecast
     verdict = (
         _drift_verdict(drift, forecast) if drift else Answer("Part of an audit", "Drift was not asked about.")
     )
+    if (too_few := results.data.too_few) and not (drift and drift.matters):
+        return Answer("Too few to tell", too_few.counts, "warning")
     if not forecast or _beats_no_model(forecast):
         return verdict
     if verdict.tone == "bad":

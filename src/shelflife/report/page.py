@@ -9,7 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from shelflife._support.printable import printable
-from shelflife.questions.findings import Findings
+from shelflife.data.timeline import moment_text
+from shelflife.questions.results import Results
 from shelflife.report import charts, words
 from shelflife.report.answers import QUESTION_TEXTS, advice_of, answers_of, verdict_of
 
@@ -22,8 +23,8 @@ _TEMPLATES = Environment(
     finalize=lambda value: printable(value) if type(value) is str else value,
 )
 _TEMPLATES.filters |= {
-    word.__name__: word for word in (words.label, words.moment, words.p_value, words.percent, words.shortened)
-}
+    word.__name__: word for word in (words.label, words.p_value, words.percent, words.shortened)
+} | {"moment": moment_text}
 
 
 @dataclass(frozen=True)
@@ -34,21 +35,20 @@ class Chart:
     svg: Markup
 
 
-def render_report(findings: Findings) -> str:
+def render_report(results: Results) -> str:
     return _TEMPLATES.get_template("report.html").render(
-        **vars(findings),
-        verdict=verdict_of(findings),
-        answers=answers_of(findings),
-        advice=advice_of(findings),
+        **vars(results),
+        verdict=verdict_of(results),
+        answers=answers_of(results),
+        advice=advice_of(results),
         questions=QUESTION_TEXTS,
         charts=[
-            Chart(question, title, caption, Markup(svg))
-            for question, title, caption, svg in _charts(findings)
+            Chart(question, title, caption, Markup(svg)) for question, title, caption, svg in _charts(results)
         ],
-        loss=words.LossWords.of(findings.data),
-        table_sentence=words.table_sentence(findings.data),
-        costs_sentence=words.costs_sentence(findings.data),
-        notes=words.data_notes(findings.data),
+        loss=words.LossWords.of(results.data),
+        table_sentence=words.table_sentence(results.data),
+        costs_sentence=words.costs_sentence(results.data),
+        notes=words.data_notes(results.data),
         version=version("shelflife"),
     )
 
@@ -59,20 +59,20 @@ def framed(page: str) -> str:
     return f'<iframe title="shelflife audit" sandbox style="{style}" srcdoc="{escape(page)}"></iframe>'
 
 
-def _charts(findings: Findings) -> Iterator[tuple[str, str, str, str]]:
-    loss, svg = words.LossWords.of(findings.data), charts.svg
-    if drift := findings.drift:
+def _charts(results: Results) -> Iterator[tuple[str, str, str, str]]:
+    loss, svg = words.LossWords.of(results.data), charts.svg
+    if drift := results.drift:
         caption = "Without drift, the right bar is near the dots. With few errors, chance alone can lift it above them."
         yield "drift", "The promise and the test in time order", caption, svg(charts.repeats, drift, loss)
         caption = "The same rows, scored by models that have and have not seen their period."
         yield "drift", "Period by period", caption, svg(charts.folds, drift, loss)
         if drift.ordered_roc:
-            title = f"Catching {words.label(findings.data.watched[0])}"
+            title = f"Catching {words.label(results.data.watched[0])}"
             caption = (
                 "Each curve covers every threshold; higher is better. Its dot is the threshold of least cost."
             )
             yield "drift", title, caption, svg(charts.roc, drift)
-    if (ahead := findings.forecast) and ahead.periods:
+    if (ahead := results.forecast) and ahead.periods:
         caption = (
             "Each dot is a model trained only on what was known before it. The band is the 90% interval."
         )
@@ -80,17 +80,17 @@ def _charts(findings: Findings) -> Iterator[tuple[str, str, str, str]]:
             "forecast",
             "How it would have gone, and what comes next",
             caption,
-            svg(charts.forecast, ahead, findings.data, loss),
+            svg(charts.forecast, ahead, results.data, loss),
         )
-    if life := findings.shelf_life:
+    if life := results.shelf_life:
         caption = "Old against fresh models, on the same rows and with equally many to learn from."
         yield "shelf_life", "How models age", caption, svg(charts.ages, life, loss)
-    if curve := findings.learning_curve:
+    if curve := results.learning_curve:
         caption = "Where the curve is flat, more labels of the same kind will not help."
         yield "learning_curve", "More labels", caption, svg(charts.curve, curve, loss)
         caption = "Scored on the latest period. A gap between the lines is what freshness is worth."
         yield "learning_curve", "Fresher labels", caption, svg(charts.freshness, curve, loss)
-    if window := findings.window:
+    if window := results.window:
         caption = (
             "Further left is better. A bar clear of the dashed line is a clear difference from all history."
         )

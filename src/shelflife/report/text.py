@@ -4,7 +4,7 @@ import textwrap
 
 from shelflife._support.printable import printable
 from shelflife.model.trained import TrainedModel
-from shelflife.questions.findings import Findings
+from shelflife.questions.results import Results
 from shelflife.report.answers import (
     QUESTION_TEXTS,
     Answer,
@@ -21,28 +21,29 @@ _WIDTH = 88
 _MOST_NAMES = 8
 
 
-def audit_text(findings: Findings) -> str:
-    answers = answers_of(findings)
-    verdict = verdict_of(findings)
+def audit_text(results: Results) -> str:
+    answers = answers_of(results)
+    verdict = verdict_of(results)
     lines = [
         *_wrapped(f"{verdict.headline}. {verdict.detail}"),
-        *_wrapped(f"{_table(findings.data)} Model: {findings.model}."),
+        *_wrapped(f"{_table(results.data)} Model: {results.model}."),
     ]
     for name, answer in answers.items():
         lines += _answer(QUESTION_TEXTS[name], answer)
-    if (changes := findings.changes) and (changes.relation_changed or changes.only_moved):
+    if (changes := results.changes) and (changes.relation_changed or changes.only_moved):
         lines += ["", "What changed?"]
         if related := [shortened(change.feature) for change in changes.relation_changed]:
             lines += _wrapped(f"The relation to the label moved for {joined(related)}.", "  ")
         if moved := [shortened(name) for name in changes.only_moved]:
             lines += _wrapped(f"Only the values moved for {joined(moved)}.", "  ")
-    lines += _list("What to do", advice_of(findings))
-    return printable("\n".join(lines + _notes(findings.data)))
+    lines += _list("What to do", advice_of(results))
+    return printable("\n".join(lines + _notes(results.data)))
 
 
 def model_text(model: TrainedModel) -> str:
     loss = LossWords.of(model.data)
-    lines = [*_wrapped(f"Trained on {policy_words(model.policy)}."), *_wrapped(_table(model.data))]
+    lines = [line for finding in model.data.findings for line in (*_wrapped(finding.message), "")]
+    lines += [*_wrapped(f"Trained on {policy_words(model.policy)}."), *_wrapped(_table(model.data))]
     answers = {name: answer_to(getattr(model, name), loss) for name in ("forecast", "shelf_life")}
     for name, answer in answers.items():
         lines += _answer(QUESTION_TEXTS[name], answer)

@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 from shelflife.data.frames import text_of
+from shelflife.data.timeline import moment_text
 from shelflife.study.study import DataSummary
 
 
@@ -30,12 +30,6 @@ def shortened(text: str, most: int = 40) -> str:
 
 def label(value: Any) -> str:
     return f'"{shortened(text_of(value))}"'
-
-
-def moment(value: float | datetime) -> str:
-    if not isinstance(value, datetime):
-        return f"{value:.12g}"
-    return f"{value:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
 
 
 def joined(items: list[str], word: str = "and") -> str:
@@ -98,15 +92,19 @@ def costs_sentence(data: DataSummary) -> str:
 
 
 def table_sentence(data: DataSummary) -> str:
-    order = "in row order" if data.span.unit == "rows" else f"from {moment(data.start)} to {moment(data.end)}"
+    order = (
+        "in row order"
+        if data.span.unit == "rows"
+        else f"from {moment_text(data.start)} to {moment_text(data.end)}"
+    )
     shape = f"{counted(len(data.features), 'feature')}, {len(data.classes)} classes"
     return f"{counted(data.rows, 'row')} {order}, {shape}."
 
 
 def data_notes(data: DataSummary) -> list[str]:
-    """What a reader must know of rows that were not used, then the study's own notes."""
+    """What a reader must know of rows that were not used, then the notes, less those that the verdict has."""
     dropped = ((data.rows_without_label, "label"), (data.rows_without_time, "time"))
     return [
         *(f"Left out {counted(count, 'row')} with no {what}." for count, what in dropped if count),
-        *data.notes,
+        *(note for note in data.notes if note not in {finding.message for finding in data.findings}),
     ]

@@ -42,7 +42,7 @@ def exported(
         }
         if served.recipe.time_column:
             frame = frame.with_columns(times_of(rows, frame, served).alias(served.recipe.time_column.name))
-        elif served.recipe.dated:
+        elif served.recipe.dated and not served.recipe.date_parts:
             added["time"] = times_of(rows, frame, served)
         for name, values in [*added.items(), *(_details(rows, served).items() if details else ())]:
             while name in frame.columns:

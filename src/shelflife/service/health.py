@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Literal, Self
 
 import numpy as np
+import polars as pl
 from msgspec import Struct, json
 from sqlalchemy import Connection, select
 
@@ -19,7 +20,7 @@ from shelflife.evaluation.predictions import Predictions
 from shelflife.service.registry import Served
 from shelflife.service.store import log, versions
 from shelflife.service.store.tables import retrainings
-from shelflife.service.stored_rows import typed, usable_amounts
+from shelflife.service.stored_rows import stated_times, typed, usable_amounts
 
 _WINDOW_LIMITS = (500, 10_000)
 _CELLS = 100_000  # how much of the newest rows is read to watch the columns
@@ -170,10 +171,15 @@ def _keeps(served: Served) -> Span | None:
 
 def _stream_time(connection: Connection, served: Served) -> float | None:
     """The middle time of the last few rows, so that one wrong clock does not age the model."""
-    if column := served.recipe.time_column:
-        stated = [json.decode(row.features).get(column.name) for row in log.latest_decisions(connection, 9)]
-        if times := sorted(typed(column, stated).drop_nulls()):
-            return _seconds(times[len(times) // 2])
+    recipe, rows = served.recipe, [json.decode(row.features) for row in log.latest_decisions(connection, 9)]
+    columns = (
+        [recipe.time_column] if recipe.time_column else [served.fields[name] for name in recipe.date_parts]
+    )
+    stated = stated_times(
+        pl.DataFrame([typed(own, [row.get(own.name) for row in rows]) for own in columns]), recipe
+    )
+    if stated is not None and (times := sorted(stated.drop_nulls())):
+        return _seconds(times[len(times) // 2])
     return time.time() if served.recipe.dated else None
 
 

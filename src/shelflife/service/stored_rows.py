@@ -12,16 +12,26 @@ from sqlalchemy import Row
 from shelflife._support.arrays import Floats
 from shelflife.data.column import Column
 from shelflife.data.frames import text_of
+from shelflife.data.times import date_from
 from shelflife.errors import InputError
 from shelflife.evaluation.costs import LARGEST
 from shelflife.service.registry import Served
+from shelflife.study.recipe import Recipe
 
 
 def table_columns(served: Served) -> list[Column]:
     """The recipe's features, then its other columns that have a role."""
     recipe, roles = served.recipe, served.recipe.roles
     time = recipe.time_column.name if recipe.time_column else None
-    names = [*recipe.schema.names, time, roles.amount, roles.group, roles.correcting_group, *roles.privileged]
+    names = [
+        *recipe.schema.names,
+        time,
+        *recipe.date_parts,
+        roles.amount,
+        roles.group,
+        roles.correcting_group,
+        *roles.privileged,
+    ]
     return [served.fields.get(name, Column(name, "category")) for name in dict.fromkeys(names) if name]
 
 
@@ -56,10 +66,15 @@ def usable_amounts(amounts: pl.Series) -> Floats:
     return np.where((values >= 0) & (values <= LARGEST), values, np.nan)
 
 
+def stated_times(frame: pl.DataFrame, recipe: Recipe) -> pl.Series | None:
+    if recipe.date_parts:
+        return date_from([frame[name] for name in recipe.date_parts]).alias("")
+    return frame[recipe.time_column.name].alias("") if recipe.time_column else None
+
+
 def times_of(rows: Sequence[Row[Any]], frame: pl.DataFrame, served: Served) -> pl.Series:
     """Each row's own time. Where dates are wanted and a row gave none, it is the time of the decision."""
-    column = served.recipe.time_column
-    given = frame[column.name].alias("") if column else None
+    given = stated_times(frame, served.recipe)
     if not served.recipe.dated:
         return pl.Series([None] * len(rows), dtype=pl.Float64) if given is None else given
     decided = datetimes([row.decided_at for row in rows])

@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from shelflife.data.frames import as_frame, as_series, check_length, has_names, is_frame, name_of
+from shelflife.data.frames import as_frame, as_series, check_length, has_names, is_frame, is_pandas, name_of
 from shelflife.data.roles import columns_equal_to, columns_named, names_in
+from shelflife.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +56,22 @@ class Given:
     @property
     def own_columns(self) -> list[str]:
         return [name for name in self.names if name in self.copies]
+
+
+def check_indexes(X: Any, others: dict[str, Any]) -> None:
+    """Rows are paired by position, which pandas' own pairing by index must not contradict."""
+    for name, other in others.items() if is_pandas(X) else ():
+        if not is_pandas(other) or len(other) != len(X) or other.index.equals(X.index):
+            continue
+        is_renumbered = any(
+            list(own.index[[0, -1]]) == [0, len(X) - 1] and own.index.is_monotonic_increasing
+            for own in (X, other)
+        )
+        if not is_renumbered or other.index.isin(X.index).all():
+            raise InputError(
+                f"X and {name} have different indexes, so their rows may not belong together. Pass "
+                f"{name}.loc[X.index] to pair them by index, or {name}.to_numpy() to pair them by position."
+            )
 
 
 def names_of(values: Any) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from shelflife._support.arrays import Ints
 from shelflife._support.forks import require_polars
 from shelflife.data.column import Column
 from shelflife.data.folds import group_codes, groups_recur
@@ -20,16 +21,19 @@ from shelflife.data.frames import (
 )
 from shelflife.data.roles import columns_equal_to, columns_named, names_in
 from shelflife.data.schema import check_not_empty
-from shelflife.data.timeline import Timeline, time_columns
+from shelflife.data.spans import in_own_units
+from shelflife.data.timeline import Timeline
+from shelflife.data.times import Times, time_values
 from shelflife.data.typed_table import TypedTable
 from shelflife.errors import InputError
 from shelflife.evaluation.costs import Costs
 from shelflife.learners.registry import learner_for
 from shelflife.study.features import ChosenFeatures
-from shelflife.study.given import Given, GivenRoles, names_of
+from shelflife.study.given import Given, GivenRoles, check_indexes, names_of
 from shelflife.study.labels import checked_labels, coded
 from shelflife.study.own_table import OwnTable
 from shelflife.study.recipe import Recipe, Roles, Settings
+from shelflife.study.row_order import checked_order
 from shelflife.study.rows import LabelledRows
 from shelflife.study.selection import date_columns
 
@@ -46,23 +50,31 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
         check_column(name, frame.columns)
 
     own = OwnTable(learner_for(settings.estimator), X)
-    rows, roles, left_out = _rows_and_roles(own, frame, y, given)
+    check_indexes(X, {"y": y, **vars(given)})
+    times = Times.of(X, given.time, as_numbers=in_own_units([settings.horizon, settings.gap]))
+    rows, roles, left_out = _rows_and_roles(own, frame, y, given, times)
     table = replace(table, frame=without(frame, left_out), left_out=table.left_out | left_out)
     categorical = {*settings.categorical, *own.named_categories(table.frame.columns)}
     table = table if is_typed or own.picks_columns else table.with_text_read(categorical)
+    if not times.columns:
+        rows = checked_order(rows, table.frame, named=has_names(X), seed=settings.random_state)
     chosen = ChosenFeatures.of(table, own, rows, categorical, keep=roles.amount)
-    table, notes = chosen.table, chosen.table.notes
+    table, notes = chosen.table, chosen.table.notes + times.notes
     if not chosen.schema.columns:
         reasons = "; ".join(f"{name!r}: {reason}" for name, reason in list(table.left_out.items())[:5])
         raise InputError(f"No column is left to learn from ({reasons}). Add columns known at decision time.")
-    if given.time is None and (dated := date_columns(frame)):
+    if not times.columns and (dated := date_columns(frame)):
         notes += (f"No time column was named, so the row order stands for time. Did you mean {dated[0]!r}?",)
 
     costs = Costs.parse(
         settings.costs, rows.classes, np.bincount(rows.labels), with_amounts=rows.amounts is not None
     )
     time_column = None
-    if roles.time and (rows.timeline.dated or rows.timeline.unit == "units"):
+    if (
+        roles.time
+        and not (times.date_parts or times.are_ranks)
+        and (rows.timeline.dated or rows.timeline.unit == "units")
+    ):
         time_column = Column(roles.time[0], "date" if rows.timeline.dated else "number")
     recipe = Recipe(
         settings=replace(settings, costs=costs.as_stated(settings.costs, rows.classes)),
@@ -70,6 +82,7 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
         schema=chosen.schema,
         form=chosen.form,
         time_column=time_column,
+        date_parts=times.date_parts if roles.time else (),
         dated=rows.timeline.dated,
         classes=rows.classes,
         costs=costs,
@@ -82,15 +95,15 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
 
 
 def _rows_and_roles(
-    own: OwnTable, frame: pl.DataFrame, y: Any, given: GivenRoles
+    own: OwnTable, frame: pl.DataFrame, y: Any, given: GivenRoles, times: Times
 ) -> tuple[LabelledRows, Roles, dict[str, str]]:
     """Also the columns of X that are no features, each with its reason."""
     X = own.X
     y = columns_named(X, y) if isinstance(y, str) else y
     if getattr(y, "shape", None) == (len(frame), 1):
         y = y.iloc[:, 0] if is_pandas(y) else as_frame(y).to_series() if is_frame(y) else y[:, 0]
-    labels, time = checked_labels(y, len(frame)), columns_named(X, given.time)
-    timeline = _timeline_of_labelled(time_columns(time), labels)
+    labels, time = checked_labels(y, len(frame)), time_values(X, given.time)
+    timeline, unlabelled = _timeline_of_labelled(times.columns, labels)
     classes, codes = coded(labels, y, timeline.rows)
 
     periods = given.correcting_groups if isinstance(given.correcting_groups, int) else None
@@ -131,6 +144,7 @@ def _rows_and_roles(
         timeline=timeline,
         classes=classes,
         labels=codes,
+        unlabelled=unlabelled,
         features=frame,
         amounts=amounts.series,
         groups=groups.series,
@@ -142,16 +156,22 @@ def _rows_and_roles(
     return rows, roles, left_out
 
 
-def _timeline_of_labelled(times: list[pl.Series], labels: pl.Series) -> Timeline:
-    """The order of the rows that have a label and a time."""
-    usable = labels.is_not_null()
+def _timeline_of_labelled(times: list[pl.Series], labels: pl.Series) -> tuple[Timeline, Ints | None]:
+    """The order of the rows that have a label and a time, and how many with no label come just before each."""
+    timed = pl.repeat(True, len(labels), eager=True)
     for column in times:
         check_length(len(labels), len(column), "times")
-        usable &= column.is_not_null()
-    if not usable.any():
+        timed &= column.is_not_null()
+    if not (timed & labels.is_not_null()).any():
         raise InputError(f"No row has a label{' and a time' if times else ''}. Check the column names.")
-    if usable.all():
-        return Timeline.of(times or None, len(labels))
-    rows = usable.arg_true().to_numpy().astype(np.int64)
-    timeline = Timeline.of([column.filter(usable) for column in times] or None, len(rows))
-    return replace(timeline, rows=rows[timeline.rows])
+    timeline = Timeline.of([column.filter(timed) for column in times], int(timed.sum()))
+    if not timed.all():
+        timeline = replace(timeline, rows=timed.arg_true().to_numpy().astype(np.int64)[timeline.rows])
+    if not labels.has_nulls():
+        return timeline, None
+    labelled = np.flatnonzero(labels.is_not_null().to_numpy()[timeline.rows])
+    ranks = np.arange(len(labelled))  # a span in rows counts labelled ones
+    columns = timeline.take(labelled).columns if times else (ranks,)
+    return replace(timeline, rows=timeline.rows[labelled], columns=columns, ranks=ranks), np.diff(
+        labelled, prepend=-1
+    ) - 1

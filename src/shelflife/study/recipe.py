@@ -91,6 +91,7 @@ class Recipe:
     schema: Schema
     form: TableForm | None  # for an estimator that reads the table itself
     time_column: Column | None  # in which a new row may state its time
+    date_parts: tuple[str, ...] = ()  # or its year, month, and any day and hour
     dated: bool  # time is dates, so the clock can stand in for it
     classes: Array
     costs: Costs

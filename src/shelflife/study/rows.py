@@ -1,21 +1,26 @@
 """The labelled rows that a recipe is applied to."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import polars as pl
 
 from shelflife._support.arrays import Array, Ints
 from shelflife.data.timeline import Timeline
+from shelflife.history.findings import Finding
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LabelledRows:
-    """`timeline` and `labels` hold the usable rows, in time order. All else has every row, in the order given."""
+    """`timeline`, `labels` and `unlabelled` are for the usable rows, in time order.
+
+    All else has every row, in the order given.
+    """
 
     timeline: Timeline
     classes: Array
     labels: Ints
+    unlabelled: Ints | None = None  # how many rows with no label come just before each
     features: pl.DataFrame
     own_cells: list[Any] | None = (
         None  # the same columns in the user's library, for an estimator that reads those
@@ -27,3 +32,14 @@ class LabelledRows:
     without_label: int = 0
     without_time: int = 0
     notes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+    def between(self, start: int, stop: int) -> Self:
+        kept = slice(start, stop)
+        unlabelled = None if self.unlabelled is None else self.unlabelled[kept]
+        return replace(
+            self, timeline=self.timeline.take(kept), labels=self.labels[kept], unlabelled=unlabelled
+        )
+
+    def with_finding(self, finding: Finding) -> Self:
+        return replace(self, findings=(*self.findings, finding))

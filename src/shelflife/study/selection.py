@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from shelflife._support.arrays import Array, Ints
+from shelflife._support.arrays import Array
 from shelflife.data.frames import as_series
-from shelflife.data.schema import Features
 from shelflife.data.timeline import Timeline
 
 IDENTIFIES = "it identifies the row"
@@ -69,22 +68,3 @@ def date_columns(frame: pl.DataFrame) -> list[str]:
         for column in frame.head(1)
         if column.dtype in (pl.Date, pl.Datetime) or re.match(r"\d{4}-\d\d(-\d\d|$)", str(column[0]))
     ]
-
-
-def giveaway_columns(features: Features, labels: Ints) -> list[str]:
-    """Columns from which alone the label can be read, as when it was filled in after the outcome."""
-    step = max(1, len(labels) // _SAMPLE)
-    values, labels = features.values[::step], labels[::step]
-    counts = np.bincount(labels)
-    if len(labels) < _ENOUGH_ROWS or len(labels) - counts.max() < 10:
-        return []
-    # Sorted by a column, the label changes about this often by chance, and hardly ever if it is given away.
-    by_chance = len(labels) * (1 - np.sum((counts / len(labels)) ** 2))
-    shuffled = np.random.default_rng(0).permutation(len(labels))  # or ties would keep runs in time together
-    values, labels, found = values[shuffled], labels[shuffled], []
-    for column, cells in zip(features.schema.columns, values.T, strict=True):
-        ranked = labels[np.argsort(cells, kind="stable")]
-        borders = min(len(column.categories), 0.2 * by_chance) if column.categories else len(counts)
-        if np.count_nonzero(np.diff(ranked)) <= borders + 0.01 * by_chance:
-            found.append(column.name)
-    return found

@@ -1,15 +1,17 @@
 """The rows that every question is asked of, and the account of them that results carry."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from shelflife._support.arrays import Array, Floats, Ints
-from shelflife.data.folds import apart_from, group_codes, ordered_folds
+from shelflife.data.folds import apart_from, group_codes, merged_groups, ordered_folds
 from shelflife.data.frames import only, take
 from shelflife.data.schema import Features, Schema
 from shelflife.data.spans import Span
@@ -18,11 +20,14 @@ from shelflife.data.typed_table import TypedTable
 from shelflife.errors import InputError
 from shelflife.evaluation.amounts import checked_amounts, filled
 from shelflife.evaluation.predictions import Predictions
+from shelflife.history.copies import copy_groups
+from shelflife.history.evidence import TooFew, too_few
+from shelflife.history.findings import Finding
 from shelflife.learners.base import Examples, Inputs, Learner
 from shelflife.learners.registry import learner_for
+from shelflife.study.checks import copies_finding, leak_finding, trustworthy
 from shelflife.study.recipe import Recipe
 from shelflife.study.rows import LabelledRows
-from shelflife.study.selection import giveaway_columns
 from shelflife.study.thinning import row_limit, thin
 
 
@@ -45,7 +50,9 @@ class DataSummary:
     columns: tuple[str, ...]  # all that were given
     features: tuple[str, ...]
     left_out: dict[str, str]  # column: why
-    notes: tuple[str, ...]
+    notes: tuple[str, ...]  # the findings' messages among them
+    findings: tuple[Finding, ...] = ()
+    too_few: TooFew | None = None
 
     def in_rows(self, span: Span) -> Span:
         """A span as the number of rows that it held, on average."""
@@ -71,16 +78,19 @@ class Study:
     examples: Examples
     timeline: Timeline
     amounts: Floats | None
-    groups: Ints | None  # rows that no split may part
+    groups: Ints | None  # the user's
+    copies: Ints | None
     class_weights: Floats  # how many of the user's rows one kept row of each class stands for
     class_counts: Ints
     rows_without_label: int
     rows_without_time: int
     notes: list[str]
+    findings: list[Finding]
 
     @classmethod
     def of(cls, recipe: Recipe, rows: LabelledRows) -> Self:
         settings, learner = recipe.settings, learner_for(recipe.settings.estimator)
+        rows = trustworthy(recipe, rows)
         counts = np.bincount(rows.labels, minlength=len(recipe.classes))
         side = (rows.groups, rows.privileged, rows.correcting_groups, recipe.roles.correcting_periods)
         limit = row_limit(
@@ -114,11 +124,13 @@ class Study:
             timeline=timeline,
             amounts=amounts,
             groups=groups,
+            copies=copy_groups(examples.inputs.features.values, examples.labels, timeline.times),
             class_weights=class_weights,
             class_counts=counts,
             rows_without_label=rows.without_label,
             rows_without_time=rows.without_time,
             notes=list(rows.notes),
+            findings=list(rows.findings),
         )
         study._add_notes()
         return study
@@ -134,10 +146,23 @@ class Study:
     def classes(self) -> Array:
         return self.recipe.classes
 
-    @property
+    @cached_property
     def whole_groups(self) -> Ints | None:
-        """The groups that stay whole across the history, which those that recur cannot."""
-        return None if self.recipe.roles.groups_recur else self.groups
+        """Rows that no split may part: copies, and the user's groups unless those recur all through the history."""
+        return merged_groups(self.copies, None if self.recipe.roles.groups_recur else self.groups)
+
+    @cached_property
+    def copies_a_row(self) -> float:
+        """How many times too sure a mean would be if it took every copy for a witness."""
+        return 1.0 if self.copies is None else float(np.bincount(self.copies)[self.copies].mean())
+
+    @cached_property
+    def too_few(self) -> TooFew | None:
+        if self.copies is None or len(self) < self.class_counts.sum():
+            return too_few(self.class_counts, self.classes)
+        return too_few(
+            np.bincount(self.labels[np.unique(self.copies)], minlength=len(self.classes)), self.classes
+        )
 
     @property
     def typical_stakes(self) -> Floats:
@@ -158,8 +183,30 @@ class Study:
             else np.full(len(rows), self.recipe.typical_amount),
         )
 
+    def blanking(self, names: Collection[str]) -> Self:
+        """The same study with these columns constant, which any pipeline can still read."""
+        recipe, inputs = self.recipe, self.examples.inputs
+        blank = np.isin(recipe.schema.names, list(names))
+        features = replace(
+            inputs.features,
+            values=np.where(blank, np.nan_to_num(inputs.features.values[0]), inputs.features.values),
+        )
+        table, first = None, np.zeros(len(self), dtype=np.int64)
+        if recipe.form:
+            cells = zip(recipe.schema.select(inputs.table), blank, strict=True)
+            table = recipe.form.restore(
+                [take(own, first) if is_blank else own for own, is_blank in cells], recipe.schema
+            )
+        roles = replace(
+            recipe.roles,
+            amount_known=recipe.roles.amount_known and (recipe.roles.amount or "amounts") not in names,
+        )
+        examples = replace(self.examples, inputs=Inputs(features, table))
+        return replace(self, recipe=replace(recipe, roles=roles), examples=examples, notes=[], findings=[])
+
     def summary(self) -> DataSummary:
         recipe = self.recipe
+        findings = tuple(sorted(self.findings, key=lambda finding: finding.severity != "critical"))
         return DataSummary(
             rows=int(self.class_counts.sum()),
             rows_used=len(self),
@@ -176,7 +223,9 @@ class Study:
             columns=recipe.columns,
             features=tuple(recipe.schema.names),
             left_out=recipe.left_out,
-            notes=tuple(self.notes),
+            notes=(*(finding.message for finding in findings), *self.notes),
+            findings=findings,
+            too_few=self.too_few,
         )
 
     def note(self, text: str) -> None:
@@ -195,11 +244,12 @@ class Study:
         return round(float(self.weights(rows).sum() / self.class_weights.min()))
 
     def _add_notes(self) -> None:
-        for name in giveaway_columns(self.examples.inputs.features, self.labels):
-            self.note(
-                f"Column {name!r} alone gives the label away. If it is not known when the decision is made, "
-                "leave it out: every figure here is too hopeful until then."
-            )
+        if self.copies is not None:
+            self.findings.append(copies_finding(self.copies))
+        if leak := leak_finding(
+            self.recipe, self.examples.inputs.features, self.amounts, self.labels, self.class_weights
+        ):
+            self.findings.append(leak)
         if len(self) < self.class_counts.sum():
             self.note(
                 f"The table was thinned from {self.class_counts.sum():,} to {len(self):,} rows, rare classes "

@@ -29,7 +29,7 @@ def thin(codes: Ints, counts: Ints, max_rows: int, seed: int) -> tuple[Ints, Flo
         return np.arange(len(codes)), np.ones(len(counts))
     quotas, room = counts.copy(), max_rows
     for place, code in enumerate(np.argsort(counts)):
-        quotas[code] = max(1, min(counts[code], room // (len(counts) - place)))
+        quotas[code] = min(counts[code], max(room // (len(counts) - place), 1))
         room -= quotas[code]
     commonest = counts.argmax()
     others = quotas.sum() - quotas[commonest]
@@ -38,4 +38,4 @@ def thin(codes: Ints, counts: Ints, max_rows: int, seed: int) -> tuple[Ints, Flo
     kept = [
         rng.choice(np.flatnonzero(codes == code), quota, replace=False) for code, quota in enumerate(quotas)
     ]
-    return np.sort(np.concatenate(kept)), counts / quotas
+    return np.sort(np.concatenate(kept)), np.maximum(counts, 1) / np.maximum(quotas, 1)

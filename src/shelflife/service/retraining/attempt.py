@@ -11,6 +11,7 @@ from sqlalchemy import Row
 
 from shelflife._support.printable import printable
 from shelflife.errors import InputError, listing
+from shelflife.history.findings import Finding
 from shelflife.model.file import as_bytes, read_model
 from shelflife.report.words import LossWords, counted
 from shelflife.service.errors import Unavailable
@@ -22,6 +23,7 @@ from shelflife.service.retraining.rows import (
     History,
     LoggedRows,
     absent_classes,
+    checked,
     read_history,
     stored_rows,
     trained,
@@ -70,14 +72,22 @@ def _judge(
     registry: Registry, run: Row[Any], served: Served, history: History | None, n_jobs: int
 ) -> _Verdict:
     parts = stored_rows(registry.database, served, run.decisions_known, run.labels_known)
-    fresh = sum(int((part.facts["seq"] > served.seen_through).sum()) for part in parts)
+    fresh, findings = (
+        sum(int((part.facts["seq"] > served.seen_through).sum()) for part in parts),
+        list[Finding](),
+    )
+    if fresh >= FEWEST_LABELS:
+        rows, findings = checked(
+            LoggedRows.join([read_history(history, served), *parts] if history else parts), served.recipe
+        )
+        fresh = int((rows.facts["seq"] > served.seen_through).sum())
+    found = "".join(f" {finding.message}" for finding in findings)
     if fresh < FEWEST_LABELS:
         return _Verdict(
             "skipped",
             f"A fair test needs {FEWEST_LABELS} labelled decisions that the active model has not seen, and "
-            f"there are {fresh}. Send more labels.",
+            f"there are {fresh}. Send more labels.{found}",
         )
-    rows = LoggedRows.join([read_history(history, served), *parts] if history else parts)
     train, test = split(rows, served, max(window_rows(served), _LEAST_TEST_LIMIT))
     if test.sum() < FEWEST_LABELS / 4:
         return _Verdict(
@@ -97,13 +107,15 @@ def _judge(
         f"{loss(comparison.candidate_loss)} and version {served.version}'s {loss(comparison.active_loss)}"
     )
     if not candidate_wins(comparison, is_stale=is_stale):
-        return _Verdict("kept", f"{figures}: not clearly better.", comparison)
+        return _Verdict("kept", f"{figures}: not clearly better.{found}", comparison)
     # The test rows are the newest, and so the ones that a model for moving data can least do without.
-    file = as_bytes(trained(rows, served, n_jobs))
+    file = as_bytes(trained(rows, served, n_jobs, findings))
     read_model(io.BytesIO(file), registry.trusted)  # what cannot be loaded must never become active
     if comparison.brier_p_value < comparison.p_value:
         figures += ", and its probabilities were better"
-    return _Verdict("switched", f"{figures}.", comparison, file, int(rows.facts["seq"].to_numpy().max()))
+    return _Verdict(
+        "switched", f"{figures}.{found}", comparison, file, int(rows.facts["seq"].to_numpy().max())
+    )
 
 
 def _conclude(database: Database, run: Row[Any], served: Served, verdict: _Verdict) -> None:

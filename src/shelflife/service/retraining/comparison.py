@@ -6,7 +6,6 @@ import numpy as np
 
 from shelflife._support.arrays import Mask
 from shelflife.data.folds import group_codes
-from shelflife.data.timeline import Timeline
 from shelflife.evaluation.amounts import filled
 from shelflife.evaluation.monitoring import gains
 from shelflife.evaluation.predictions import Predictions
@@ -26,7 +25,7 @@ def split(rows: LoggedRows, served: Served, most: int) -> tuple[Mask, Mask]:
     fresh = rows.facts["seq"].to_numpy() > served.seen_through
     start = int(np.flatnonzero(fresh)[-min(int(fresh.sum()) // 2, most)])
     # Equal times stay together, unless that leaves the candidate no new row to learn from.
-    edge = Timeline.of(rows.times, len(rows)).edge_before(start)
+    edge = rows.timeline.edge_before(start)
     later = np.arange(len(rows)) >= (edge if fresh[:edge].any() else start)
     test = later & fresh
     train = ~later | (rows.facts["seq"].to_numpy() == 0)

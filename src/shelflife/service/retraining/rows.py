@@ -9,17 +9,22 @@ import polars as pl
 
 from shelflife._support.arrays import Ints, Mask
 from shelflife.cells.options import ReadOptions
+from shelflife.data.column import Column
 from shelflife.data.frames import text_of
+from shelflife.data.schema import Schema
 from shelflife.data.spans import Span
 from shelflife.data.timeline import Timeline
 from shelflife.errors import InputError
 from shelflife.evaluation.costs import class_index
 from shelflife.files.reader import load_table, stream_table
+from shelflife.history.findings import Finding
 from shelflife.model.trained import TrainedModel
 from shelflife.service.registry import Served
 from shelflife.service.store import log
 from shelflife.service.store.database import Database
-from shelflife.service.stored_rows import table_columns, times_of, typed_frame, usable_amounts
+from shelflife.service.stored_rows import stated_times, table_columns, times_of, typed_frame, usable_amounts
+from shelflife.study.checks import trustworthy
+from shelflife.study.recipe import Recipe
 from shelflife.study.rows import LabelledRows
 from shelflife.study.study import DataSummary, Study
 
@@ -68,9 +73,9 @@ class LoggedRows:
         return self.facts["code"].to_numpy()
 
     @property
-    def times(self) -> pl.Series | None:
-        """None where only the order of the rows can tell earlier from later."""
-        return self.facts["time"] if self.facts["time"].n_unique() > 1 else None
+    def timeline(self) -> Timeline:
+        """With no times to tell earlier from later, the order of the rows does."""
+        return Timeline.of([self.facts["time"]] if self.facts["time"].n_unique() > 1 else [], len(self))
 
 
 def stored_rows(database: Database, served: Served, decisions: int, labels: int) -> list[LoggedRows]:
@@ -98,8 +103,13 @@ def read_history(history: History, served: Served) -> LoggedRows:
     facts = pl.DataFrame({"code": labels.replace_strict(codes, default=None, return_dtype=pl.Int64)})
     facts = facts.with_columns(seq=pl.lit(0, pl.Int64), time=None)
     usable = labels.is_not_null()
+    if recipe.date_parts:
+        facts = facts.with_columns(time=stated_times(table, recipe))
+        usable &= facts["time"].is_not_null()
     if time:
         times = read.frame[read.name(time.name)]
+        if time.kind == "number" and times.dtype.is_temporal():  # numbers that only look like dates
+            times = pl.concat(stream_table(files, history.options, Schema((time,)))).to_series()
         if times.dtype.is_temporal() != (time.kind == "date"):
             raise InputError(f"In --history, column {time.name!r} must hold {time.kind}s, as in training.")
         times = (
@@ -107,36 +117,51 @@ def read_history(history: History, served: Served) -> LoggedRows:
         )
         facts, usable = facts.with_columns(time=times), usable & times.is_not_null()
     rows = LoggedRows(table, facts).where(usable.to_numpy())
-    return rows.in_time_order() if time else rows
+    return rows.in_time_order() if time or recipe.date_parts else rows
 
 
-def trained(rows: LoggedRows, served: Served, n_jobs: int) -> TrainedModel:
+def trained(rows: LoggedRows, served: Served, n_jobs: int, findings: Sequence[Finding] = ()) -> TrainedModel:
     """A model from the recipe of the served one, trained on these rows."""
-    recipe, roles, timeline = served.recipe, served.recipe.roles, Timeline.of(rows.times, len(rows))
-    horizon, gap = (
-        _testable(span, timeline, served.original.data)
-        for span in (recipe.settings.horizon, recipe.settings.gap)
+    recipe, labelled = served.recipe, replace(_labelled(rows, served.recipe), findings=tuple(findings))
+    spans = (recipe.settings.horizon, recipe.settings.gap)
+    horizon, gap = (_testable(span, labelled.timeline, served.original.data) for span in spans)
+    settings = replace(recipe.settings, horizon=horizon, gap=gap or Span(0, "rows"))
+    return TrainedModel.train(Study.of(replace(recipe, settings=settings), labelled), n_jobs)
+
+
+def checked(rows: LoggedRows, recipe: Recipe) -> tuple[LoggedRows, list[Finding]]:
+    """The rows that can be trusted, and why the others cannot. No test may use those either."""
+    seqs = rows.facts["seq"].to_numpy()
+    stored = np.unique(seqs[seqs > 0])
+    gaps = np.append(0, np.diff(stored, prepend=stored[:1] - 1) - 1)  # decisions with no label, before each
+    kept = trustworthy(
+        recipe, replace(_labelled(rows, recipe), unlabelled=gaps[np.searchsorted(stored, seqs, "right")])
     )
-    amounts = rows.column(roles.amount)
+    treated = [finding for finding in kept.findings if finding.kind != "falling_rate"]
+    return rows.where(np.isin(np.arange(len(rows)), kept.timeline.rows)), treated
+
+
+def _labelled(rows: LoggedRows, recipe: Recipe) -> LabelledRows:
+    def tidy(column: Column) -> pl.Series:
+        cells = rows.table[column.name]
+        return (
+            pl.Series(column.name, column.tidy(cells).tolist(), pl.String)
+            if column.kind == "category"
+            else cells
+        )
+
+    roles, timeline, amounts = recipe.roles, rows.timeline, rows.column(recipe.roles.amount)
     privileged = [own for own in map(rows.column, roles.privileged) if own is not None]
-    features = [
-        pl.Series(c.name, c.tidy(rows.table[c.name]).tolist(), pl.String)
-        if c.kind == "category"
-        else rows.table[c.name]
-        for c in recipe.schema.columns
-    ]
-    labelled = LabelledRows(
+    return LabelledRows(
         timeline=timeline,
         classes=recipe.classes,
         labels=rows.codes[timeline.rows],
-        features=pl.DataFrame(features),
+        features=pl.DataFrame(list(map(tidy, recipe.schema.columns))),
         amounts=None if amounts is None else pl.Series(amounts.name, usable_amounts(amounts)),
         groups=rows.column(roles.group),
         correcting_groups=rows.column(roles.correcting_group),
         privileged=pl.DataFrame(privileged) if privileged else None,
     )
-    settings = replace(recipe.settings, horizon=horizon, gap=gap or Span(0, "rows"))
-    return TrainedModel.train(Study.of(replace(recipe, settings=settings), labelled), n_jobs)
 
 
 def _testable(span: Span | None, timeline: Timeline, data: DataSummary) -> Span | None:

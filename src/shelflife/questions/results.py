@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from shelflife.history.findings import Finding
 from shelflife.questions.answers import Unanswered
 from shelflife.questions.drift import Drift
 from shelflife.questions.forecast import Forecast
@@ -18,13 +19,14 @@ QUESTIONS = ("drift", "forecast", "shelf_life", "learning_curve", "window")
 
 
 @dataclass(frozen=True)
-class Findings:
+class Results:
     drift: Drift | None
     forecast: Forecast | None
     shelf_life: ShelfLife | Unanswered | None
     learning_curve: LearningCurve | Unanswered | None
     window: WindowAdvice | Unanswered | None
     changes: "Changes | None"  # looked for only when drift is detected
+    findings: tuple[Finding, ...]  # what the checks of the history found, gravest first
     data: DataSummary
     model: str
     fits: int

@@ -1,0 +1,112 @@
+"""Run the checks of a history, apply the treatments that are known, and say what was found."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shelflife._support.arrays import Floats, Ints
+from shelflife._support.threads import thread_pools
+from shelflife.data.frames import only
+from shelflife.data.schema import Features
+from shelflife.data.timeline import moment_text
+from shelflife.errors import listing
+from shelflife.history.far_times import believable
+from shelflife.history.findings import Finding
+from shelflife.history.leaks import leaking_columns
+from shelflife.history.maturity import Tail, odd_tail
+from shelflife.learners.base import Examples, Inputs
+from shelflife.learners.logistic import Logistic
+from shelflife.study.recipe import Recipe
+from shelflife.study.rows import LabelledRows
+from shelflife.study.thinning import thin
+
+_MODEL_ROWS, _MODEL_CELLS = 5000, 500_000
+
+
+def trustworthy(recipe: Recipe, rows: LabelledRows) -> LabelledRows:
+    """Without the rows whose time cannot be right, or whose label has not had time to come in."""
+    start, stop = believable(rows.timeline)
+    if strays := len(rows.labels) - (stop - start):
+        examples = [
+            moment_text(rows.timeline.moment(end))
+            for end, is_cut in ((0, start), (-1, stop < len(rows.labels)))
+            if is_cut
+        ]
+        message = f"{strays:,} of the times, such as {' and '.join(examples)}, lie far from all the others. "
+        message += "They count as missing."
+        rows = rows.between(start, stop).with_finding(Finding("impossible_times", "warning", message, strays))
+        rows = replace(rows, without_time=rows.without_time + strays)
+    if tail := odd_tail(
+        rows.labels, rows.unlabelled, rows.timeline, lambda start: _expected(recipe, rows, start)
+    ):
+        finding = _tail_finding(tail, recipe, rows)
+        rows = (rows if tail.kind == "falling" else rows.between(0, tail.start)).with_finding(finding)
+    return rows
+
+
+def copies_finding(copies: Ints) -> Finding:
+    count = len(copies) - len(np.unique(copies))
+    message = f"{count:,} of the {len(copies):,} rows used repeat another in every feature. "
+    message += "Copies stay together in every split."
+    return Finding("copies", "warning", message, count)
+
+
+def leak_finding(
+    recipe: Recipe, features: Features, amounts: Floats | None, labels: Ints, weights: Floats
+) -> Finding | None:
+    values, categorical, names = features.values, features.schema.categorical, features.schema.names
+    if amounts is not None and recipe.roles.amount_known and recipe.roles.amount not in names:
+        values, categorical, names = (
+            np.c_[values, amounts],
+            np.append(categorical, False),
+            [*names, "amounts"],
+        )
+    positions, share = leaking_columns(values, categorical, labels, weights)
+    if not positions:
+        return None
+    columns = tuple(names[at] for at in positions)
+    subject, it = (
+        (f"Column {listing(columns)} gives", "it is")
+        if len(columns) == 1
+        else (f"Columns {listing(columns, 5)} give", "they are")
+    )
+    extent = "" if share > 0.95 else f" for about {share:.0%} of the rows outside the commonest class"
+    message = f"{subject} the label away{extent}. "
+    message += f"If {it} not known when the decision is made, every figure here is too hopeful."
+    return Finding("leak", "critical", message, columns=columns)
+
+
+def _tail_finding(tail: Tail, recipe: Recipe, rows: LabelledRows) -> Finding:
+    count, span = len(rows.labels) - tail.start, rows.timeline.between(tail.start - 1, len(rows.labels) - 1)
+    name = f"{recipe.classes[tail.code].item()!r:.40}"
+    shares = f"In the last {span}, {name} is {tail.now:.1%} of the labels, against {tail.before:.1%} before"
+    if tail.kind == "falling":
+        message = f"{shares}. If such labels come late, the newest rows are not mature: "
+        message += "drop them, and set gap= to that delay."
+        return Finding("falling_rate", "warning", message, count, span=span)
+    cause = (
+        "so they seem not to be reported yet" if tail.kind == "unreported" else "and many rows have none yet"
+    )
+    message = f"{shares}, {cause}. Those {count:,} rows were left out."
+    gap = recipe.settings.gap
+    if gap.unit != span.unit or gap.length < 0.8 * span.length:
+        message += f" Labels seem to take that long, so set gap={span.as_argument()!r}."
+    return Finding("immature_labels", "warning", message, count, span=span)
+
+
+def _expected(recipe: Recipe, rows: LabelledRows, start: int) -> Floats:
+    """The shares of the classes that a linear model of the earlier rows gives to those from `start` on."""
+    most = int(np.clip(_MODEL_CELLS // len(recipe.schema.columns), 500, _MODEL_ROWS))
+    earlier, class_weights = thin(
+        rows.labels[:start], np.bincount(rows.labels[:start], minlength=len(recipe.classes)), most, 0
+    )
+    later = np.arange(start, len(rows.labels), (len(rows.labels) - start) // most + 1)
+    used = np.append(earlier, later)
+    frame = only(rows.features, recipe.schema.names)[rows.timeline.rows[used]]
+    inputs = Inputs(recipe.schema.fitted(frame).encode(frame))
+    examples = Examples(inputs, rows.labels[used], recipe.classes, np.ones(len(recipe.classes)))
+    with thread_pools().limit(limits=1):
+        model = Logistic().fit(
+            examples, None, np.arange(len(earlier)), class_weights[rows.labels[earlier]], 0
+        )
+    return np.asarray(model.probabilities(inputs[np.arange(len(earlier), len(used))]).mean(axis=0))

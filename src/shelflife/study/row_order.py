@@ -1,0 +1,30 @@
+"""With no time named, the row order stands for it, unless the rows were plainly sorted by something else."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from shelflife.errors import InputError
+from shelflife.history.findings import Finding
+from shelflife.history.sort_order import is_sorted_by_label, sort_key
+from shelflife.study.rows import LabelledRows
+
+
+def checked_order(rows: LabelledRows, features: pl.DataFrame, *, named: bool, seed: int) -> LabelledRows:
+    key = sort_key(features, rows.timeline.rows, rows.labels)
+    if key and named:
+        raise InputError(
+            f"The rows are sorted by {key!r}, and no time was named, so that order would pass for time. If it is "
+            f"time, give time={key!r}. If not, name the real time, or shuffle the rows."
+        )
+    if not (key or is_sorted_by_label(rows.labels)):
+        return rows
+    order = np.random.default_rng(seed).permutation(len(rows.labels))
+    message = (
+        f"The rows are sorted by {repr(key) if key else 'the label'}, and no time was named. They were shuffled, "
+        "so nothing here speaks of change over time. If their order is time, give it as time=."
+    )
+    timeline = replace(rows.timeline, rows=rows.timeline.rows[order])
+    shuffled = replace(rows, timeline=timeline, labels=rows.labels[order], unlabelled=None)
+    return shuffled.with_finding(Finding("sorted_rows", "critical", message, columns=(key,) if key else ()))
