@@ -15,7 +15,7 @@ from shelflife.evaluation.statistics import Paired
 from shelflife.history.findings import Finding
 
 _NEWEST = 0.25  # of the rows: the ordinary tests follow a change that is older
-_FEWEST_ROWS, _FEWEST_OF_A_CLASS = 40, 10
+_FEWEST_ROWS, _FEWEST_OF_A_CLASS, _FEWEST_CHANGES = 40, 10, 12
 _WORSE, _STANDARD_ERRORS = 1.4, 4
 _LEAST_GAIN, _LEVEL, _BLOCKS = 0.25, 0.01, 12
 
@@ -27,6 +27,8 @@ def best_search(backtest: Backtest) -> PolicySearch:
         return search
     new_class = _start_of_a_new_class(search)
     if not (start := new_class or _start_of_trouble(search)):
+        return search
+    if np.count_nonzero(np.diff(study.labels[start:])) < _FEWEST_CHANGES:  # a few long runs prove no new rule
         return search
     closer = PolicySearch(ForwardTests(backtest, since=start))
     if not (trials := closer.forward.trials):
@@ -59,18 +61,13 @@ def best_search(backtest: Backtest) -> PolicySearch:
 
 
 def _start_of_a_new_class(search: PolicySearch) -> int:
-    """Where a class is first seen, if that is late and the others have been there all along."""
+    """Where a class is first seen, if that is late."""
     labels, n_rows = search.study.labels, len(search.study)
-    codes, firsts, counts = np.unique(labels, return_index=True, return_counts=True)
+    _, firsts, counts = np.unique(labels, return_index=True, return_counts=True)
     is_new = (
         (firsts > (1 - _NEWEST) * n_rows) & (counts >= _FEWEST_OF_A_CLASS) & (firsts <= n_rows - _FEWEST_ROWS)
     )
-    comes_in_runs = np.count_nonzero(np.diff(labels)) < 3 * len(codes)
-    return (
-        search.study.timeline.edge_before(int(firsts[is_new].min()))
-        if is_new.any() and not comes_in_runs
-        else 0
-    )
+    return search.study.timeline.edge_before(int(firsts[is_new].min())) if is_new.any() else 0
 
 
 def _start_of_trouble(search: PolicySearch) -> int:

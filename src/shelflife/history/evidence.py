@@ -22,15 +22,11 @@ class TooFew:
 
     @property
     def reason(self) -> str:
-        return f"Too few to tell. {self.counts}"
-
-    @property
-    def counts(self) -> str:
         if self.rare >= self.rare_needed:
-            return f"There are {self.rows:,} rows, and it would take about {self.rows_needed:,}."
+            return f"{self.rows:,} rows are too few. It would take about {self.rows_needed:,}."
         return (
-            f"Only {self.rare:,} of {self.rows:,} rows are not {self.usual!r:.40}. It would take about "
-            f"{self.rare_needed}, or some {self.rows_needed:,} rows in all."
+            f"Only {self.rare:,} of {self.rows:,} rows are not {self.usual!r:.40}, which is too few. It would take "
+            f"about {self.rare_needed}, or some {self.rows_needed:,} rows in all."
         )
 
 

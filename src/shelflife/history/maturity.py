@@ -11,6 +11,7 @@ from shelflife._support.arrays import Array, Floats, Ints, Mask
 from shelflife.data.timeline import Timeline
 
 _EVIDENCE, _EVIDENCE_OF_A_FALL = 8, 12  # in nats, at the best of all starts
+_FEWEST_RUNS = 6  # that the newest rows should have had
 _CANDIDATES = 4000
 
 
@@ -45,7 +46,8 @@ def odd_tail(
             return Tail("selected", start, code, float(now[code]), float(before[code]))
 
     start, evidence = _fall(rare.cumsum(), np.arange(1, len(labels) + 1))
-    if evidence < _EVIDENCE:
+    runs = np.count_nonzero(np.diff(rare[:start])) / 2  # a long run of one label is one piece of evidence
+    if evidence < _EVIDENCE or runs * (len(rare) - start) / start < _FEWEST_RUNS:
         return None
     now, before, lowest = (
         rare[start:].mean(),
@@ -53,7 +55,7 @@ def odd_tail(
         _lowest_rate(rare[:start], len(rare) - start),
     )
     early, late = rare[: start // 2].mean(), rare[start // 2 : start].mean()
-    # Labels that come in runs, or with the seasons, have been as scarce before; a slow trend began long ago.
+    # Labels that come with the seasons have been as scarce before; a slow trend began long ago.
     is_gone = now <= 0.1 * before and lowest > max(0.2 * before, now)
     is_falling = (
         evidence > _EVIDENCE_OF_A_FALL

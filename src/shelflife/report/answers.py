@@ -44,7 +44,7 @@ def answers_of(results: Results) -> dict[str, Answer]:
     found = {name: getattr(results, name) for name in QUESTION_TEXTS}
     answers = {name: answer_to(answer, loss) for name, answer in found.items() if answer is not None}
     if (too_few := results.data.too_few) and results.drift and not results.drift.detected:
-        answers["drift"] = Answer("Too few to tell", too_few.counts)
+        answers["drift"] = Answer("Too few to tell", too_few.reason)
     if results.drift and results.drift.matters and results.shelf_life and results.shelf_life.keeps is None:
         detail = (
             f"{answers['shelf_life'].detail} The periods differ, but a fresh model suffers "
@@ -83,8 +83,7 @@ def answer_to(
             return _learning_curve(found, loss)
         case WindowAdvice():
             return _window(found, loss)
-    headline, _, counts = found.reason.partition("to tell. ")
-    return Answer(f"{headline}to tell", counts) if counts else Answer("Cannot tell", found.reason)
+    return Answer("Too few to tell" if "too few" in found.reason else "Cannot tell", found.reason)
 
 
 def verdict_of(results: Results) -> Answer:
@@ -110,7 +109,7 @@ def _verdict_of_figures(results: Results) -> Answer:
         _drift_verdict(drift, forecast) if drift else Answer("Part of an audit", "Drift was not asked about.")
     )
     if (too_few := results.data.too_few) and not (drift and drift.matters):
-        return Answer("Too few to tell", too_few.counts, "warning")
+        return Answer("Too few to tell", too_few.reason, "warning")
     if not forecast or _beats_no_model(forecast):
         return verdict
     if verdict.tone == "bad":
