@@ -1,7 +1,7 @@
 """Simulated streams whose truth is known, and small estimators for watching the backtest."""
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit, ndtri
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 
@@ -33,3 +33,11 @@ def spied_on(call):
     Spy.log.clear()
     call(Spy())
     return list(Spy.log)
+
+
+def scored_log(aucs, rate=0.2, seed=0):
+    """A live model's probabilities and the labels. `aucs` and `rate` may have a value for each row."""
+    rng, distances = np.random.default_rng(seed), np.sqrt(2) * ndtri(aucs)
+    y, first = rng.random(len(aucs)) < rate, distances[0]
+    evidence = first * (rng.normal(size=len(y)) + y * distances) - first**2 / 2
+    return expit(evidence + logit(np.ravel(rate)[0])), y.astype(int)

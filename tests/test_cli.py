@@ -13,6 +13,7 @@ import pytest
 from shelflife import AdaptiveClassifier, load, read_table, save
 from shelflife.cli import main
 from shelflife.simulation import inspection_line
+from tests.streams import scored_log
 
 LINE = inspection_line(1500, drift=2)
 TABLE = "line.csv --label verdict --time inspected_at"
@@ -211,3 +212,50 @@ def test_the_command_and_python_write_the_same_file(run, tmp_path, name):
         X = table[[column for column in table.columns if column != "verdict"]]
         save(model.fit(X, table["verdict"], time="inspected_at", amounts="void_pct"), "python.shelf")
         assert (tmp_path / "python.shelf").read_bytes() == (tmp_path / "command.shelf").read_bytes()
+
+
+def test_a_limit_goes_through_train_and_evaluate(run):
+    status, output, _ = run(f"train {TABLE} --model logistic --catch-at-least defect=90% --output m.shelf")
+    assert status == 0 and 'To catch 90% of "defect"' in " ".join(output.split())
+    status, output, _ = run("evaluate line.csv --label verdict --model-file m.shelf --json - --report r.html")
+    caught = np.mean(load("m.shelf").predict(LINE.filter(pl.col("verdict") == "defect")) == "defect")
+    assert status == 0 and json.loads(output)["overall"]["caught"]["value"] == pytest.approx(caught)
+    assert "flatters" in output
+
+
+def test_evaluate_reads_a_log_and_can_fail_on_decay(run):
+    scores, y = scored_log(np.repeat([0.9, 0.7], 1500))
+    log = {
+        "score": scores,
+        "truth": np.where(y, "fraud", "ok"),
+        "rule": np.where(scores > 0.9, "fraud", "ok"),
+    }
+    pl.DataFrame(log).write_csv("log.csv", separator=";", decimal_comma=True)
+    command = "evaluate log.csv --label truth --score score --cost fraud=5 --baseline rule"
+    status, output, _ = run(command)
+    assert status == 0 and "ranks the rows worse" in output and "present practice" in output
+    assert run(f"{command} --fail-on-decay")[0] == 1
+    assert run("evaluate log.csv --label truth --decision rule --json d.json")[0] == 0
+
+
+def test_compare_keeps_every_model(run):
+    status, output, _ = run(f"compare {TABLE} --model logistic --model boost --json - --report r.html")
+    assert status == 0 and set(json.loads(output)["forecasts"]) == {"logistic", "boost"}
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (f"audit {TABLE} --model boost --model logistic", "shelflife compare"),
+        (f"train {TABLE} --model boost --model logistic --output m.shelf", "shelflife compare"),
+        (f"compare {TABLE} --model boost", "two or more"),
+        (f"audit {TABLE} --catch-at-least defect=120%", "from 0 to 100%"),
+        (f"audit {TABLE} --flag-at-most scratch=5%", "scratch"),
+        (f"audit {TABLE} --catch-at-least 98%", "CLASS=SHARE"),
+        (f"evaluate {TABLE}", "Give one of"),
+        (f"evaluate {TABLE} --score package", "must be numbers"),
+    ],
+)
+def test_bad_limits_models_and_scores_get_a_clear_error(run, command, message):
+    status, _, notes = run(command)
+    assert status == 2 and message in notes

@@ -8,9 +8,11 @@ if TYPE_CHECKING:  # for editors and type checkers
     from shelflife.auditing import audit as audit
     from shelflife.backtest.splitters import ForwardSplit as ForwardSplit
     from shelflife.backtest.splitters import TimeOrderedKFold as TimeOrderedKFold
+    from shelflife.comparing import compare as compare
     from shelflife.errors import HistoryWarning as HistoryWarning
     from shelflife.errors import InputError as InputError
     from shelflife.errors import UnseenCategoryWarning as UnseenCategoryWarning
+    from shelflife.evaluating import evaluate as evaluate
     from shelflife.files.reader import read_table as read_table
     from shelflife.learners.fuzzy import EntropyDiscretizer as EntropyDiscretizer
     from shelflife.learners.fuzzy import FuzzyRuleClassifier as FuzzyRuleClassifier
@@ -30,6 +32,8 @@ _HOMES = {
     "TimeOrderedKFold": "backtest.splitters",
     "UnseenCategoryWarning": "errors",
     "audit": "auditing",
+    "compare": "comparing",
+    "evaluate": "evaluating",
     "load": "saving",
     "read_table": "files.reader",
     "save": "saving",

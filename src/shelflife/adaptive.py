@@ -33,6 +33,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     estimator : "boost" (the default), "fuzzy", "svm", "logistic", or a scikit-learn classifier or pipeline.
     costs : `{"fraud": 10}` for the cost of missing a class, or `{(true, predicted): cost}`. Other errors cost 1.
+    catch_at_least, flag_at_most : A limit in place of costs, such as `{"defect": 0.98}` or `{"fraud": 0.05}`.
     horizon : How far ahead to forecast, in rows or as a duration. By default a tenth of the history.
     gap : How late labels arrive, in rows or as a duration.
     categorical : Number columns to treat as categories.
@@ -43,6 +44,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     policy_ : What history was trained on, and how the operating point was moved.
     forecast_ : The mean cost per row of this very model over the horizon: `loss`, `low` and `high`.
+        Also `caught`, `false_alarms`, `precision`, `flagged`, `roc_auc` and `average_precision`.
     shelf_life_ : When to retrain.
     data_ : What was used of the table, and what was left out.
 
@@ -66,6 +68,8 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         gap: SpanLike = 0,
         random_state: Any = 0,
         *,
+        catch_at_least: Any = None,
+        flag_at_most: Any = None,
         categorical: Sequence[str] = (),
         tolerance: float = DEFAULT_TOLERANCE,
         max_rows: int | None = None,
@@ -76,6 +80,8 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.horizon = horizon
         self.gap = gap
         self.random_state = random_state
+        self.catch_at_least = catch_at_least
+        self.flag_at_most = flag_at_most
         self.categorical = categorical
         self.tolerance = tolerance
         self.max_rows = max_rows
@@ -108,6 +114,9 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.model_ = TrainedModel.train(study, n_jobs, report_progress)
         for finding in self.data_.findings:
             warnings.warn(finding.message, HistoryWarning, stacklevel=2)
+        for promise in self.forecast_.promises if self.forecast_ else ():
+            if not promise.is_founded:
+                warnings.warn(promise.doubt, HistoryWarning, stacklevel=2)
         return self
 
     @classmethod
@@ -148,7 +157,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any, amounts: Any = None, margin: float = 0.0) -> Array:
         """The labels of least expected cost. With a safety `margin`, close calls go to the watched class."""
-        inputs, recipe = self._inputs(X), self.model_.recipe
+        inputs, recipe = self.inputs(X), self.model_.recipe
         if (
             amounts is None
             and recipe.typical_amount is not None
@@ -162,7 +171,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.classes_[self.model_.decide(inputs, columns_named(X, amounts), margin).codes]
 
     def predict_proba(self, X: Any) -> Floats:
-        inputs = self._inputs(X)
+        inputs = self.inputs(X)
         return self.model_.probabilities(inputs)
 
     def __sklearn_tags__(self) -> Any:
@@ -170,7 +179,8 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _inputs(self, X: Any) -> Inputs:
+    def inputs(self, X: Any) -> Inputs:
+        """The rows as the model reads them."""
         check_is_fitted(self)
         names, given = self.model_.recipe.schema.names, self.data_.columns
         if len(names) < len(given) and not has_names(X) and len(columns_of(X)) == len(given):

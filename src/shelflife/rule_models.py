@@ -56,7 +56,7 @@ def _costs(model: AdaptiveClassifier) -> dict[str, Any]:
     recipe, member = model.model_.recipe, _member(model)
     factors: Floats = model.model_.class_weights / member.tilt
     factors[1] *= np.exp(model.policy_.recalibration.offset)
-    matrix = (factors[:, None] * recipe.costs.matrix)[np.ix_(member.seen, member.seen)]
+    matrix = (factors[:, None] * model.model_.costs.matrix)[np.ix_(member.seen, member.seen)]
     watched = recipe.costs.watched[member.seen]
     if recipe.typical_amount is None:
         return {"costs": matrix}
@@ -74,6 +74,10 @@ def _costs(model: AdaptiveClassifier) -> dict[str, Any]:
 def _decision_note(model: Any, costs: dict[str, Any]) -> str:
     if not costs:
         return ""
+    if model.model_.recipe.limit:
+        code = model.model_.recipe.costs.positive
+        flagged, threshold = quoted(text_of(model.classes_[code])), model.policy_.threshold
+        return f"# The limit has the last word: class {flagged} is chosen above a probability of {threshold:.3g}.\n"
     if len(costs["costs"]) > 2 or "amount" in costs or len(model.classes_) > 2:
         return (
             "# Costs have the last word: the scores become probabilities, and the least expected cost wins.\n"

@@ -70,11 +70,11 @@ def test_absurd_costs_and_amounts_are_refused(absurd):
 
 
 def test_many_classes_are_thinned_or_refused():
-    from shelflife.study.thinning import row_limit
+    from shelflife.study.thinning import checked_limit, usual_limit
 
-    assert row_limit(None, 200_000, np.full(200, 1000)) == 10_000
+    assert usual_limit(200_000, 200) == 10_000
     with pytest.raises(InputError, match="200,000 rows"):
-        row_limit(10**6, 200_000, np.full(200, 5000))
+        checked_limit(10**6, np.full(200, 5000))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

@@ -9,7 +9,9 @@ from scipy.optimize import nnls
 
 from shelflife._support.arrays import Floats
 from shelflife.backtest.forward import ForwardTests, Trial
+from shelflife.backtest.kfold import KFolds
 from shelflife.backtest.operating_point import fit_recalibration
+from shelflife.backtest.promise import Cutoff, set_cutoff
 from shelflife.data.spans import Span
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.recalibration import Recalibration
@@ -41,12 +43,14 @@ class Policy:
     kind: PolicyKind
     members: tuple[Member, ...]
     recalibration: Recalibration
+    threshold: float | None = None  # under a limit: the probability of its class above which a row is flagged
 
 
 @dataclass(frozen=True, eq=False)
 class Choice:
     mix: Floats  # a weight for each memory
     recalibration: Recalibration
+    is_clear: bool = False  # whether the mix did better than the default by more than chance
 
     def predictions(self, trial: Trial) -> Predictions:
         return trial.blended(self.mix, self.recalibration)
@@ -78,7 +82,19 @@ class PolicySearch:
     def policy(self) -> Policy:
         weighted = zip(self.forward.memories, self.final.mix.tolist(), strict=True)
         members = tuple(Member(m.kind, self.forward.span(m), weight) for m, weight in weighted if weight)
-        return Policy(members[0].kind if len(members) == 1 else "blend", members, self.final.recalibration)
+        return Policy(
+            members[0].kind if len(members) == 1 else "blend",
+            members,
+            self.final.recalibration,
+            self.cutoff.threshold if self.cutoff else None,
+        )
+
+    @cached_property
+    def cutoff(self) -> Cutoff | None:
+        if (limit := self.study.recipe.limit) is None:
+            return None
+        shuffled = KFolds.of(self.forward.backtest).at_random(range(1), "forecast")[0]
+        return set_cutoff(self.forward, self.final.mix, limit, shuffled)
 
     def train(self) -> list[Model]:
         """The policy's members, trained on all that is known."""
@@ -116,15 +132,19 @@ class PolicySearch:
         by_default = pieces @ self._default @ self._default
         gains = by_default - pieces @ mix @ mix
         noise = np.sqrt(np.sum((gains - gains.mean()) ** 2))
-        if not gains.sum() > max(_LEAST_GAIN * by_default.sum(), noise):
-            mix = self._default
+        is_clear = bool(gains.sum() > max(_LEAST_GAIN * by_default.sum(), noise))
+        if (
+            self.study.recipe.limit
+        ):  # its threshold lies in a tail of the scores, which any mean of models steadies
+            return Choice(mix if is_clear or blendable else self._default, Recalibration(), is_clear)
+        mix = mix if is_clear else self._default
         recalibration = fit_recalibration(
             [trial.blended(mix) for trial in trials],
             self.study.typical_stakes,
             self.forward.recency(trials, _CALIBRATION_HALF_LIFE),
             fixed_slope=not blendable,
         )
-        return Choice(mix, recalibration)
+        return Choice(mix, recalibration, is_clear)
 
     def _pieces(self, trials: list[Trial]) -> Floats:
         """For short runs of rows, the matrix P for which `mix @ P @ mix` is their weighted Brier score."""

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import typer
 
-from shelflife.cli import auditing, models, service
+from shelflife.cli import auditing, judging, models, service
 from shelflife.cli.console import tell
 from shelflife.errors import InputError
 
@@ -18,7 +18,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # its tracebacks can print users' data
 )
-for command in (auditing.demo, auditing.audit, models.train, models.predict, models.rules):
+for command in (
+    auditing.demo,
+    auditing.audit,
+    judging.compare,
+    models.train,
+    models.predict,
+    judging.evaluate,
+    models.rules,
+):
     app.command()(command)
 for command in service.COMMANDS:
     app.command(rich_help_panel="Service")(command)

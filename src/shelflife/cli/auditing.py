@@ -1,17 +1,23 @@
 """The commands `demo` and `audit`."""
 
-import json
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from shelflife.cli.console import check_outputs, deliver, show, tell
-from shelflife.cli.options import Columns, Files, Modelling, Reading, option, with_option_groups
+from shelflife.cli.console import check_outputs, tell
+from shelflife.cli.options import (
+    Columns,
+    Costing,
+    Files,
+    Modelling,
+    Publishing,
+    Reading,
+    Volume,
+    option,
+    with_option_groups,
+)
 from shelflife.errors import InputError
-
-if TYPE_CHECKING:
-    from shelflife.auditing import AuditResult
 
 DEMO_REPORT = "shelflife-demo.html"
 
@@ -31,7 +37,8 @@ class Asking:
     )
     drift_test: Annotated[str, _asking("permutation (default) or paired.", "NAME")] = "permutation"
     label_price: Annotated[float | None, _asking("What one more label costs.", "N")] = None
-    volume: Annotated[float | None, _asking("The decisions over which more labels must pay.", "N")] = None
+    retrain_cost: Annotated[float | None, _asking("What one retraining costs.", "N")] = None
+    volume: Volume = None
     blocks: Annotated[
         list[int] | None, _asking("Blocks for the window checks. Default: 2, 4 and 8.", "M")
     ] = None
@@ -55,46 +62,51 @@ def demo(
         write_table([line], data)
     result = auditing.audit(line.drop("verdict"), line["verdict"], time="inspected_at", costs={"defect": 10})
     notes = ("The data are simulated: a solder-joint inspection line whose height gauge drifts.",)
-    _publish(replace(result, data=replace(result.data, notes=notes + result.data.notes)), DEMO_REPORT, None)
+    Publishing(DEMO_REPORT).publish(
+        replace(result, data=replace(result.data, notes=notes + result.data.notes))
+    )
 
 
 @with_option_groups
 def audit(
     files: Files,
     columns: Columns,
+    costing: Costing,
     modelling: Modelling,
     asking: Asking,
     reading: Reading,
-    report: Annotated[str | None, option("Write the report here.", "FILE.html")] = None,
-    json_file: Annotated[
-        str | None, option("Write the result as JSON; - for standard output.", "FILE", "--json")
-    ] = None,
+    publishing: Publishing,
     fail_on_drift: Annotated[
         bool, option("Exit with 1 if drift is detected.", None, "--fail-on-drift")
     ] = False,
     max_loss: Annotated[float | None, option("Exit with 1 if the forecast is above this.", "N")] = None,
 ) -> None:
     """Say whether cross-validation flatters a classifier, what errors will cost next, and what to do."""
-    check_outputs([report, json_file], files)
-    if report == json_file == "-":
-        raise InputError("Only one of --report and --json can go to standard output.")
+    publishing.check(files)
     if max_loss is not None and not max_loss >= 0:
         raise InputError(f"--max-loss must be zero or more, got {max_loss}.")
     from shelflife import auditing
     from shelflife.backtest.cluster import connected
-    from shelflife.cli.training_table import read_training_table
+    from shelflife.cli.training_table import estimator_of, read_training_table
 
     gated = ["drift"] * fail_on_drift + ["forecast"] * (max_loss is not None)
     options = {
         name: value for name, value in vars(asking).items() if name != "question" and value is not None
     }
     with connected(modelling.cluster):
-        table = read_training_table(files, reading, columns, modelling)
+        estimator = estimator_of(modelling)
+        table = read_training_table(files, reading, columns, costing, modelling)
         questions = asking.question and asking.question + gated
         result = auditing.audit(
-            table.X, table.y, questions=questions, **table.roles, **table.settings, **options
+            table.X,
+            table.y,
+            estimator=estimator,
+            questions=questions,
+            **table.roles,
+            **table.settings,
+            **options,
         )
-    _publish(result, report, json_file)
+    publishing.publish(result)
 
     failures = []
     if fail_on_drift and result.drift and result.drift.detected:
@@ -104,13 +116,3 @@ def audit(
     if failures:
         tell("\n".join(failures))
         raise typer.Exit(1)
-
-
-def _publish(result: "AuditResult", report: str | None, json_file: str | None) -> None:
-    (tell if "-" in (report, json_file) else show)(str(result))
-    if json_file:
-        deliver(json.dumps(result.to_dict(), indent=2) + "\n", json_file)
-    if report:
-        deliver(result.to_html(), report)
-        if report != "-":
-            tell(f"\nReport: {report}")

@@ -13,7 +13,8 @@ from shelflife.errors import InputError
 
 # The library names its arguments, as in date_format='%d/%m/%Y'. Here they are options.
 _ARGUMENTS = (
-    "categorical|date_format|decimal|encoding|features|folds|gap|ignore|label|max_rows|separator|sheet|time"
+    "catch_at_least|categorical|date_format|decimal|encoding|features|flag_at_most|folds|gap|ignore|label|"
+    "label_price|max_rows|retrain_cost|separator|sheet|threshold|time|volume|watched"
 )
 _ARGUMENT = re.compile(rf"(?<![^\s(])(?:({_ARGUMENTS})=(?=(['\d])|[\s.,;)]|$)|header=False)")
 

@@ -7,6 +7,7 @@ from typing import Annotated
 from shelflife.cli.console import check_outputs, deliver, show, tell
 from shelflife.cli.options import (
     Columns,
+    Costing,
     Files,
     Margin,
     ModelFile,
@@ -29,6 +30,7 @@ class RuleFormat(StrEnum):
 def train(
     files: Files,
     columns: Columns,
+    costing: Costing,
     modelling: Modelling,
     reading: Reading,
     output: Annotated[str, option("Where to write the model.", "MODEL.shelf")],
@@ -37,16 +39,20 @@ def train(
     check_outputs([output], [*files, modelling.rules or ""])
     from shelflife.adaptive import AdaptiveClassifier
     from shelflife.backtest.cluster import connected
-    from shelflife.cli.training_table import read_training_table
-    from shelflife.report.text import model_text
+    from shelflife.cli.training_table import estimator_of, read_training_table
+    from shelflife.report.audit import model_summary
+    from shelflife.report.text import summary_text
     from shelflife.saving import save
 
     # The summary shows the findings.
     with connected(modelling.cluster), warnings.catch_warnings(action="ignore", category=HistoryWarning):
-        table = read_training_table(files, reading, columns, modelling)
-        model = AdaptiveClassifier(**table.settings).fit(table.X, table.y, **table.roles, progress=True)
+        estimator = estimator_of(modelling)
+        table = read_training_table(files, reading, columns, costing, modelling)
+        model = AdaptiveClassifier(estimator, **table.settings).fit(
+            table.X, table.y, **table.roles, progress=True
+        )
     save(model, output)
-    show(model_text(model.model_))
+    show(summary_text(model_summary(model.model_)))
     tell(f"\nModel: {output}")
 
 

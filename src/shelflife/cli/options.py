@@ -1,14 +1,20 @@
 """Options that several commands share."""
 
 import inspect
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from shelflife.cells.options import ReadOptions
+from shelflife.cli.console import check_outputs, deliver, show, tell
+from shelflife.errors import InputError
+
+if TYPE_CHECKING:
+    from shelflife.report.result import Reportable
 
 
 def option(help_text: str, metavar: str | None = None, *names: str, panel: str | None = None) -> Any:
@@ -20,7 +26,11 @@ def _column(help_text: str, metavar: str = "COL") -> Any:
 
 
 def _model(help_text: str, metavar: str) -> Any:
-    return option(help_text, metavar, panel="Model and costs")
+    return option(help_text, metavar, panel="Model")
+
+
+def _cost(help_text: str, metavar: str) -> Any:
+    return option(help_text, metavar, panel="Costs, or a limit")
 
 
 def _reading(help_text: str, metavar: str | None, *names: str) -> Any:
@@ -37,6 +47,7 @@ ModelFile = Annotated[str, typer.Argument(metavar="MODEL.shelf", help="A file fr
 Trust = Annotated[
     list[str] | None, option("A type in your own estimator that may be loaded. Repeatable.", "TYPE")
 ]
+Volume = Annotated[float | None, option("The decisions in one horizon, for counts and prices.", "N")]
 Margin = Annotated[float, option("Safety margin from 0 to 1: close calls go to the watched class.", "SHARE")]
 
 
@@ -79,16 +90,43 @@ class Columns:
 
 
 @dataclass(frozen=True)
+class Costing:
+    catch_at_least: Annotated[list[str] | None, _cost("Such as defect=98%.", "CLASS=SHARE")] = None
+    flag_at_most: Annotated[list[str] | None, _cost("Such as fraud=5%, of all rows.", "CLASS=SHARE")] = None
+    cost: Annotated[
+        list[str] | None, _cost("The cost of missing a class, or TRUE:PREDICTED=N. Others cost 1.", "CLASS=N")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Publishing:
+    report: Annotated[str | None, option("Write the report here.", "FILE.html")] = None
+    json_file: Annotated[
+        str | None, option("Write the result as JSON; - for standard output.", "FILE", "--json")
+    ] = None
+
+    def check(self, inputs: list[str]) -> None:
+        check_outputs([self.report, self.json_file], inputs)
+        if self.report == self.json_file == "-":
+            raise InputError("Only one of --report and --json can go to standard output.")
+
+    def publish(self, result: "Reportable") -> None:
+        (tell if "-" in (self.report, self.json_file) else show)(str(result))
+        if self.json_file:
+            deliver(json.dumps(result.to_dict(), indent=2) + "\n", self.json_file)
+        if self.report:
+            deliver(result.to_html(), self.report)
+            if self.report != "-":
+                tell(f"\nReport: {self.report}")
+
+
+@dataclass(frozen=True)
 class Modelling:
     model: Annotated[
-        str | None, _model("boost (default), fuzzy, svm, logistic, or package.module:name.", "NAME")
+        list[str] | None, _model("boost (default), fuzzy, svm, logistic, or package.module:name.", "NAME")
     ] = None
     rules: Annotated[
         str | None, _model("An edited rule file whose pins and bans a fuzzy model keeps.", "FILE")
-    ] = None
-    cost: Annotated[
-        list[str] | None,
-        _model("The cost of missing a class, or TRUE:PREDICTED=N. Others cost 1.", "CLASS=N"),
     ] = None
     horizon: Annotated[
         str | None, _model("How far to forecast: 500 (rows) or 30d. Default: a tenth.", "SPAN")

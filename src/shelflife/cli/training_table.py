@@ -10,11 +10,12 @@ from typing import Any
 
 import polars as pl
 
-from shelflife.cli.options import Columns, Modelling, Reading
+from shelflife.cli.options import Columns, Costing, Modelling, Reading
 from shelflife.data.frames import text_of, without
 from shelflife.data.typed_table import TypedTable
 from shelflife.errors import InputError
 from shelflife.files.reader import load_table
+from shelflife.learners.registry import DEFAULT
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +27,8 @@ class TrainingTable:
 
 
 def read_training_table(
-    files: list[str], reading: Reading, columns: Columns, modelling: Modelling
+    files: list[str], reading: Reading, columns: Columns, costing: Costing, modelling: Modelling
 ) -> TrainingTable:
-    estimator = _estimator(modelling)
     if columns.correcting_group and columns.correcting_periods:
         raise InputError("Give --correcting-group or --correcting-periods, not both.")
     named = (columns.amount, columns.group, columns.correcting_group, *(columns.privileged or ()))
@@ -60,10 +60,7 @@ def read_training_table(
         "correcting_groups": one(columns.correcting_group) or columns.correcting_periods,
     }
     settings = {
-        "estimator": estimator,
-        "costs": _costs(modelling.cost, {text_of(label) for label in y.alias("").unique()})
-        if modelling.cost
-        else None,
+        **pricing_of(costing, y),
         "categorical": [name for name in several(columns.categorical) if name != y.name],
         **{
             name: getattr(modelling, name)
@@ -78,6 +75,35 @@ def read_rule_file(path: str) -> str:
         return Path(path).read_text(encoding="utf-8-sig")
     except (OSError, UnicodeError) as error:
         raise InputError(f"Cannot read the rule file {path}, which must be UTF-8 text: {error}") from error
+
+
+def pricing_of(costing: Costing, y: pl.Series) -> dict[str, Any]:
+    pricing: dict[str, Any] = {
+        "costs": costing.cost and _costs(costing.cost, set(map(text_of, y.alias("").unique())))
+    }
+    for name in ("catch_at_least", "flag_at_most"):
+        given = getattr(costing, name) or []
+        if len(given) > 1:
+            raise InputError(f"The limits conflict: one threshold serves one class, so give {name}= once.")
+        label, _, share = (part.strip() for part in "".join(given).rpartition("="))
+        if given and not label:
+            raise InputError(f"{name}= takes CLASS=SHARE, such as defect=98%. Got {given[0]!r}.")
+        pricing[name] = {label: share} if given else None
+    return pricing
+
+
+def estimators_of(modelling: Modelling) -> dict[str, Any]:
+    """By the name given. A rule file belongs to the fuzzy model."""
+    names = modelling.model or ["fuzzy" if modelling.rules else DEFAULT]
+    if modelling.rules and "fuzzy" not in names:
+        raise InputError("--rules is for --model fuzzy. Leave one of them out.")
+    return {name: _estimator(name, modelling.rules if name == "fuzzy" else None) for name in names}
+
+
+def estimator_of(modelling: Modelling) -> Any:
+    if len(set(modelling.model or ())) > 1:
+        raise InputError("This command takes one --model. To choose among several, use `shelflife compare`.")
+    return next(iter(estimators_of(modelling).values()))
 
 
 def _costs(given: list[str], classes: Collection[str]) -> dict[Any, float]:
@@ -97,20 +123,18 @@ def _costs(given: list[str], classes: Collection[str]) -> dict[Any, float]:
     return costs
 
 
-def _estimator(modelling: Modelling) -> Any:
-    if modelling.rules:
-        if modelling.model not in (None, "fuzzy"):
-            raise InputError("--rules is for --model fuzzy. Leave one of them out.")
+def _estimator(name: str, rules: str | None) -> Any:
+    if rules:
         from shelflife.learners.fuzzy import FuzzyRuleClassifier
 
-        text = read_rule_file(modelling.rules)
+        text = read_rule_file(rules)
         if not re.search(r"^\s*(pin|ban)\b", text, re.IGNORECASE | re.MULTILINE):
             raise InputError(
-                f"{modelling.rules} has no line that starts with PIN or BAN, so training would keep none of your "
+                f"{rules} has no line that starts with PIN or BAN, so training would keep none of your "
                 "edits. Pin the rules to keep, or apply the file as it is with `shelflife rules --edited`."
             )
         return FuzzyRuleClassifier(rules=text)
-    if ":" not in (name := modelling.model or "boost"):
+    if ":" not in name:
         return name
     sys.path.append(str(Path.cwd()))  # last, so that a stray file there cannot stand in for a library
     try:

@@ -109,6 +109,14 @@ class Timeline:
             end = _months_on(scale[position], span.months) - self._slack
         return int(self.edges[np.searchsorted(self.edges, np.searchsorted(scale, end))])
 
+    def period_end(self, position: int, span: Span) -> int:
+        """Like `ahead`, but whole months and days end where the calendar's do."""
+        if not (self.dated and span.unit == "seconds" and (span.months or not span.length % 86_400)):
+            return max(self.ahead(position, span), position + 1)
+        first = np.datetime64(int(self.times[position]), "us").astype("M8[M]" if span.months else "M8[D]")
+        end = (first + (span.months or int(span.length // 86_400))).astype("M8[us]").astype(np.int64)
+        return int(np.searchsorted(self.times, end))
+
     def steps_back(self, span: Span, most: int) -> list[int]:
         """Rising bounds of at most `most` blocks of `span` each, the last of which ends the timeline."""
         bounds = [len(self)]

@@ -1,8 +1,15 @@
 """Judge a model in service from its labelled decisions."""
 
 import math
-from typing import Literal
+from dataclasses import dataclass
+from typing import Any, Literal
 
+import numpy as np
+from scipy.special import bdtrc
+
+from shelflife._support.arrays import Array, Floats, Ints
+from shelflife.evaluation.costs import Costs
+from shelflife.evaluation.limits import Limit
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.statistics import Paired
 
@@ -10,7 +17,40 @@ Standing = Literal["above", "within", "below", "unknown"]
 
 FEWEST_ROWS = 50  # to judge a cost or a share by
 NOTABLE_SHARE = 0.1
-_BLOCKS = 12
+_BLOCKS, _PARTS = 12, 5
+
+
+@dataclass(frozen=True)
+class BaseRate:
+    """A class's share of each fifth of the rows, and whether the last differs from the first."""
+
+    label: Any
+    shares: tuple[float, ...]
+    moved: bool
+
+
+def base_rate_of(labels: Ints, class_weights: Floats, classes: Array, costs: Costs) -> BaseRate:
+    """For the watched class; of several, the one that moved most."""
+    parts = np.array_split(labels, min(_PARTS, len(labels)))
+    counts = np.array([np.bincount(part, minlength=len(classes)) for part in parts])
+    shares = counts * class_weights / (counts @ class_weights)[:, None]
+    code = int(np.argmax(np.where(costs.watched, np.abs(shares[-1] - shares[0]), -1)))
+    low, high = sorted(shares[[0, -1], code].tolist())
+    # Both ends are uncertain, so they are worth half as many rows as one that is set against a known share.
+    rows = round((counts[0] @ class_weights) / class_weights[code] / 2)
+    moved = base_rate_moved(high, low, rows) and high - low > 3 * _error((low + high) / 2, rows)
+    return BaseRate(classes[code].item(), tuple(shares[:, code].tolist()), moved)
+
+
+def strain_of(recent: Predictions, limit: Limit) -> tuple[float | None, bool]:
+    """The share that a limit bounds, and whether it is past the bound by far more than chance."""
+    rows = int(limit.counted(recent.labels).sum())
+    if not rows:
+        return None, False
+    strain = recent.mean(limit.strains(recent.labels, recent.decisions, recent.weights))
+    return strain, len(recent) >= FEWEST_ROWS and bool(
+        bdtrc(round(strain * rows) - 1, rows, limit.bound) < 0.002
+    )
 
 
 def standing(recent: Predictions, low: float, high: float, *, window_is_full: bool) -> Standing:

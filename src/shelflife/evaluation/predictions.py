@@ -10,6 +10,7 @@ import numpy as np
 
 from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.evaluation.costs import Costs
+from shelflife.evaluation.limits import Limit
 from shelflife.evaluation.recalibration import reweighted
 from shelflife.evaluation.roc import Roc, least_cost_point, roc_curve
 
@@ -21,29 +22,16 @@ class Predictions:
     """Rows in time order. `labels` and `decided` index the classes, as do the columns of `probabilities`."""
 
     costs: Costs
+    limit: Limit | None = None  # if there is one, a loss is its price, and `costs` only weigh the scores
     times: Array
     labels: Ints
     probabilities: Floats
     weights: Floats  # how many of the user's rows each one stands for
     amounts: Floats | None = None  # as they turned out
     assumed_amounts: Floats | None = None  # as they were known when deciding
-    decided: Ints | None = None  # by default, the decisions of least expected cost
-
-    @classmethod
-    def of_decisions(
-        cls, costs: Costs, times: Array, labels: Ints, decided: Ints, amounts: Floats | None
-    ) -> Self:
-        """From a log that has no probabilities."""
-        certain, weights = np.eye(len(costs.matrix), dtype=np.float32)[decided], np.ones(len(labels))
-        return cls(
-            costs=costs,
-            times=times,
-            labels=labels,
-            probabilities=certain,
-            weights=weights,
-            amounts=amounts,
-            decided=decided,
-        )
+    decided: Ints | None = (
+        None  # by default, the decisions of least expected cost, or those that just meet the limit
+    )
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -56,12 +44,19 @@ class Predictions:
         return self._with_each(lambda name: getattr(self, name)[rows])
 
     @cached_property
+    def decisions(self) -> Ints:
+        if self.decided is not None:
+            return self.decided
+        if self.limit:
+            return self.at_threshold(self.best_threshold()).decisions
+        return self.costs.decide(self.probabilities, self.assumed_amounts)
+
+    @cached_property
     def losses(self) -> Floats:
         """What each row's decision cost."""
-        decided = self.decided
-        if decided is None:
-            decided = self.costs.decide(self.probabilities, self.assumed_amounts)
-        return self.costs.incurred(self.labels, decided, self.amounts)
+        if self.limit:
+            return self.limit.prices(self.labels, self.decisions, self.weights)
+        return self.costs.incurred(self.labels, self.decisions, self.amounts)
 
     @property
     def loss(self) -> float:
@@ -112,32 +107,59 @@ class Predictions:
         """The class that is cheapest to give to every row."""
         return int((self.weights @ self.costs.of_each_decision(self.labels, self.amounts)).argmin())
 
-    def at_best_threshold(self, folds: Ints | None = None) -> Self:
-        """Two classes decided at the threshold of least cost. With `folds`, each gets the best one for the others."""
-        if len(self.costs.matrix) > 2:
+    @property
+    def has_threshold(self) -> bool:
+        return len(self.costs.matrix) == 2 or self.limit is not None
+
+    @cached_property
+    def urgency(self) -> Floats:
+        """What a threshold is set on: the log of what passing a row risks over what flagging it risks.
+
+        Under a limit it is the probability of the class.
+        """
+        if self.limit:
+            return self.probabilities[:, self.limit.code]
+        risks = np.log(np.maximum(self.probabilities, _SURE * self.weights.min() / self.weights.max()))
+        risks += np.log(np.maximum(self.costs.stakes(len(self), self.assumed_amounts), 1e-100))
+        return np.asarray(risks[:, self.costs.positive] - risks[:, 1 - self.costs.positive])
+
+    def at_threshold(self, threshold: Floats | float, scores: Floats | None = None) -> Self:
+        """The watched class wherever the scores reach it, and elsewhere the likeliest other."""
+        code = self.costs.positive
+        others = np.where(np.arange(len(self.costs.matrix)) == code, -np.inf, self.probabilities).argmax(
+            axis=1
+        )
+        return replace(
+            self, decided=np.where((self.urgency if scores is None else scores) >= threshold, code, others)
+        )
+
+    def best_threshold(self, rows: Any = slice(None), scores: Floats | None = None) -> float:
+        """For these rows: the one of least cost, or the one that just meets the limit."""
+        own, labels, weights = (
+            (self.urgency if scores is None else scores)[rows],
+            self.labels[rows],
+            self.weights[rows],
+        )
+        if self.limit:
+            counted = self.limit.counted(labels)
+            return self.limit.threshold(own[counted], weights[counted])
+        amounts, positive = None if self.amounts is None else self.amounts[rows], self.costs.positive
+        costs = self.costs.of_each_decision(labels, amounts) * weights[:, None]
+        return least_cost_point(own, costs[:, positive], costs[:, 1 - positive]).threshold
+
+    def at_best_threshold(self, folds: Ints | None = None, scores: Floats | None = None) -> Self:
+        """With `folds`, each gets the best threshold for the others, as a promise needs."""
+        if not self.has_threshold:
             return self
-        thresholds = np.full(len(self), self._best_threshold(slice(None)) if folds is None else np.nan)
+        thresholds = np.full(len(self), self.best_threshold(scores=scores) if folds is None else np.nan)
         for fold in () if folds is None else np.unique(folds):
-            thresholds[folds == fold] = self._best_threshold(folds != fold)
-        positive = self.costs.positive
-        return replace(self, decided=np.where(self._urgency >= thresholds, positive, 1 - positive))
+            thresholds[folds == fold] = self.best_threshold(folds != fold, scores)
+        return self.at_threshold(thresholds, scores)
 
     def roc(self) -> Roc | None:
         if len(self.costs.matrix) > 2:
             return None
-        return roc_curve(self._urgency, self.labels == self.costs.positive, self._best_threshold(slice(None)))
-
-    @cached_property
-    def _urgency(self) -> Floats:
-        """For two classes: the log of what passing a row risks over what flagging it risks."""
-        risks = np.log(np.maximum(self.probabilities, _SURE / self.weights.max()))
-        risks += np.log(np.maximum(self.costs.stakes(len(self), self.assumed_amounts), 1e-100))
-        return np.asarray(risks[:, self.costs.positive] - risks[:, 1 - self.costs.positive])
-
-    def _best_threshold(self, rows: Any) -> float:
-        amounts, positive = None if self.amounts is None else self.amounts[rows], self.costs.positive
-        costs = self.costs.of_each_decision(self.labels[rows], amounts) * self.weights[rows][:, None]
-        return least_cost_point(self._urgency[rows], costs[:, positive], costs[:, 1 - positive]).threshold
+        return roc_curve(self.urgency, self.labels == self.costs.positive, self.best_threshold())
 
     def _with_each(self, column: Any) -> Self:
         names = (field.name for field in fields(self) if isinstance(getattr(self, field.name), np.ndarray))

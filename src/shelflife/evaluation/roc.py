@@ -1,6 +1,7 @@
 """The ROC curve of a two-class score, and its point of least cost."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -28,6 +29,64 @@ class Roc:
     catch_rate: float
 
 
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The weight of the class, and of the other rows, that each falling threshold flags. Both start at zero."""
+
+    hits: Floats
+    alarms: Floats
+
+    @classmethod
+    def of(cls, scores: Floats, positive: Mask, weights: Floats | float = 1.0) -> Self:
+        order, ends = _runs(scores)
+        return cls(
+            *(np.append(0.0, np.cumsum((rows * weights)[order])[ends]) for rows in (positive, ~positive))
+        )
+
+    @property
+    def auc(self) -> float:
+        pairs = self.hits[-1] * self.alarms[-1]
+        return float(np.diff(self.alarms) @ (self.hits[1:] + self.hits[:-1]) / 2 / pairs) if pairs else np.nan
+
+    @property
+    def average_precision(self) -> float:
+        precisions = self.hits[1:] / np.maximum(self.hits + self.alarms, 1e-300)[1:]
+        return float(np.diff(self.hits) @ precisions / self.hits[-1]) if self.hits[-1] else np.nan
+
+    @property
+    def placement_squares(self) -> tuple[float, float]:
+        """For DeLong's variance: how the share of pairs that a row wins varies, summed over each of the two kinds."""
+        if not self.hits[-1] * self.alarms[-1]:
+            return 0.0, 0.0
+        caught, alarms = ((own[1:] + own[:-1]) / 2 / own[-1] for own in (self.hits, self.alarms))
+        return float(np.diff(self.hits) @ (1 - alarms - self.auc) ** 2), float(
+            np.diff(self.alarms) @ (caught - self.auc) ** 2
+        )
+
+    def curve(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        """The false-alarm rates and the catch rates, thinned for drawing."""
+        alarms, caught = (own / max(own[-1], 1e-300) for own in (self.alarms, self.hits))
+        drawn = np.unique(
+            np.searchsorted(caught + alarms, np.linspace(0, 2, _DRAWN_POINTS)).clip(max=len(caught) - 1)
+        )
+        return tuple(alarms[drawn].round(6).tolist()), tuple(caught[drawn].round(6).tolist())
+
+
+@dataclass(frozen=True)
+class TradeOff:
+    """What each threshold flags and catches, thinned for drawing."""
+
+    flagged: tuple[float, ...]
+    caught: tuple[float, ...]
+
+
+def trade_off(scores: Floats, positive: Mask, weights: Floats) -> TradeOff:
+    ranking = Ranking.of(scores, positive, weights)
+    alarms, caught = map(np.array, ranking.curve())
+    flagged = (alarms * ranking.alarms[-1] + caught * ranking.hits[-1]) / weights.sum()
+    return TradeOff(tuple(flagged.round(8).tolist()), tuple(caught.tolist()))
+
+
 def least_cost_point(scores: Floats, if_flagged: Floats, if_passed: Floats) -> OperatingPoint:
     """The exact best threshold, by one sort. Flagging everything and flagging nothing both take part."""
     order, ends = _runs(scores)
@@ -45,19 +104,9 @@ def least_cost_point(scores: Floats, if_flagged: Floats, if_passed: Floats) -> O
 
 
 def roc_curve(scores: Floats, positive: Mask, threshold: float) -> Roc:
-    order, ends = _runs(scores)
-    caught, alarms = (
-        np.append(0, np.cumsum(rows[order])[ends]) / rows.sum() for rows in (positive, ~positive)
-    )
-    auc = np.sum(np.diff(alarms) * (caught[1:] + caught[:-1]) / 2)
-    drawn = np.unique(np.searchsorted(caught + alarms, np.linspace(0, 2, _DRAWN_POINTS)))
-    flagged = scores >= threshold
+    ranking, flagged = Ranking.of(scores, positive), scores >= threshold
     return Roc(
-        tuple(alarms[drawn].round(6).tolist()),
-        tuple(caught[drawn].round(6).tolist()),
-        float(auc),
-        float(flagged[~positive].mean()),
-        float(flagged[positive].mean()),
+        *ranking.curve(), ranking.auc, float(flagged[~positive].mean()), float(flagged[positive].mean())
     )
 
 

@@ -1,6 +1,7 @@
 """Tests and intervals. Neighbouring rows are alike, so blocks of time are the unit of evidence."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -39,6 +40,15 @@ class Paired:
         return float(stdtr(len(self.differences) - 1, -self.mean / self.standard_error))
 
 
-def reach(degrees_of_freedom: float) -> float:
-    """How many standard errors a 90% interval reaches to each side."""
-    return float(stdtrit(max(degrees_of_freedom, 1), (1 + CONFIDENCE) / 2))
+def angle(share: Any) -> Any:
+    """arcsin √share, whose noise depends on the number of rows alone."""
+    return np.arcsin(np.sqrt(np.clip(share, 0, 1)))
+
+
+def share_at(radians: float) -> float:
+    return float(np.sin(np.clip(radians, 0, np.pi / 2)) ** 2)
+
+
+def reach(degrees_of_freedom: float, confidence: float = CONFIDENCE) -> float:
+    """How many standard errors an interval reaches to each side."""
+    return float(stdtrit(max(degrees_of_freedom, 1), (1 + confidence) / 2))

@@ -1,11 +1,12 @@
 """A trained model: the one path from rows to decisions, for Python, the command line and HTTP alike."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from shelflife._support.arrays import Floats, Ints
+from shelflife._support.arrays import Array, Floats, Ints
 from shelflife._support.progress import Progress
 from shelflife.backtest.engine import Backtest
 from shelflife.backtest.forward import ForwardTests
@@ -15,6 +16,8 @@ from shelflife.backtest.recent_change import best_search
 from shelflife.data.frames import check_length
 from shelflife.errors import InputError
 from shelflife.evaluation.amounts import checked_amounts, filled
+from shelflife.evaluation.costs import Costs
+from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.recalibration import reweighted
 from shelflife.learners.base import Inputs, Model
 from shelflife.questions.answers import Unanswered
@@ -62,6 +65,16 @@ class TrainedModel:
             data=study.summary(),
         )
 
+    @cached_property
+    def costs(self) -> Costs:
+        """Those that it decides by: the user's, or the ones that a limit's threshold implies."""
+        limit, threshold = self.recipe.limit, self.policy.threshold
+        return (
+            limit.costs_at(threshold, len(self.recipe.classes))
+            if limit and threshold is not None
+            else self.recipe.costs
+        )
+
     @property
     def rules(self) -> "FuzzyRuleClassifier | None":
         """The rule classifier, if this is a fuzzy model."""
@@ -89,7 +102,20 @@ class TrainedModel:
         """The decisions of least expected cost. See `Costs.decide` for the safety margin."""
         check_margin(margin)
         probabilities, amounts = self.probabilities(inputs), self._amounts(inputs, amounts)
-        return Decisions(self.recipe.costs.decide(probabilities, amounts, margin), probabilities, amounts)
+        return Decisions(self.costs.decide(probabilities, amounts, margin), probabilities, amounts)
+
+    def predictions(self, decisions: Decisions, labels: Ints, times: Array) -> Predictions:
+        return Predictions(
+            costs=self.recipe.costs,
+            limit=self.recipe.limit,
+            times=times,
+            labels=labels,
+            probabilities=decisions.probabilities,
+            weights=np.ones(len(labels)),
+            amounts=decisions.amounts,
+            assumed_amounts=decisions.amounts,
+            decided=decisions.codes,
+        )
 
     def _amounts(self, inputs: Inputs, given: Any) -> Floats | None:
         """Each row's factor on the cost of a miss: as given, else from its column, else the typical one."""

@@ -6,6 +6,7 @@ nearly full-sized, and right only if nothing moves. The forecast goes from the s
 as the two differ by more than chance.
 """
 
+import math
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -13,10 +14,16 @@ from typing import Any
 import numpy as np
 
 from shelflife._support.arrays import Floats
+from shelflife.backtest.forward import ForwardTests
 from shelflife.backtest.kfold import KFolds
 from shelflife.backtest.policy import PolicySearch
 from shelflife.data.spans import Span
+from shelflife.errors import InputError
+from shelflife.evaluation.figures import NAMES, Figures, figures_of
+from shelflife.evaluation.limits import Limit, LimitKind
+from shelflife.evaluation.outlook import Outlook
 from shelflife.evaluation.predictions import Predictions
+from shelflife.evaluation.roc import TradeOff, trade_off
 from shelflife.evaluation.statistics import reach
 
 _HALF_LIFE = 0.15  # of a forward test's weight, as a share of the history
@@ -36,8 +43,34 @@ class Period:
 
 
 @dataclass(frozen=True)
-class Forecast:
-    """The mean cost per row over the next `horizon`, with a 90% interval."""
+class Promise:
+    """A limit, and the chance that the next horizon's rows break it."""
+
+    kind: LimitKind
+    label: Any
+    share: float
+    chance_broken: float
+    rows: int  # that the limit counts, in the forward tests
+    rows_needed: int | None  # for the share to be shown even if none were missed; None if no number would do
+
+    @property
+    def is_founded(self) -> bool:
+        return self.rows_needed is not None and self.rows >= self.rows_needed
+
+    @property
+    def doubt(self) -> str:
+        """What to say if it is not founded."""
+        rows = f"rows of {self.label!r:.40}" if self.kind == "catch_at_least" else "rows"
+        needed = f"about {self.rows_needed:,}" if self.rows_needed else "flagging every row"
+        return f"The tests had {self.rows:,} {rows}, too few to promise {100 * self.share:g}%. That takes {needed}."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forecast(Figures):
+    """The next `horizon`: its loss and its figures, each with a 90% interval.
+
+    The loss is the mean cost per row. Under a limit it is the false-alarm rate or the share missed.
+    """
 
     loss: float
     low: float
@@ -50,58 +83,57 @@ class Forecast:
     constant_label: Any
     unscored_rows: int  # before the first forward test
     periods: tuple[Period, ...]
+    shuffled: Figures | None = None  # as shuffled folds would report them
+    forward: Figures | None = None  # all forward tests together
+    trade_off: TradeOff | None = None
+    promises: tuple[Promise, ...] = ()
 
 
-def make_forecast(search: PolicySearch, kfolds: KFolds) -> Forecast:
-    forward, study = search.forward, search.study
+def make_forecast(search: PolicySearch, kfolds: KFolds, volume: float | None = None) -> Forecast:
+    """`volume` is the number of decisions that the confusion matrix is for; by default those of one horizon."""
+    forward, study, cutoff = search.forward, search.study, search.cutoff
     shuffled = kfolds.at_random(range(1), "forecast")[0].at_best_threshold(kfolds.shuffled(0))
-    tests = [choice.predictions(trial) for trial, choice in zip(forward.trials, search.choices, strict=True)]
+    replayed = (
+        choice.predictions(trial) for trial, choice in zip(forward.trials, search.choices, strict=True)
+    )
+    tests = cutoff.tests if cutoff else list(replayed)
     pooled = Predictions.joined(tests) if tests else shuffled
-    row_variance = pooled.loss_variance(one_error=study.examples.stakes.max()) * study.copies_a_row
+    one_error = 1.0 if cutoff else study.examples.stakes.max()
+    row_variance = pooled.loss_variance(one_error) * study.copies_a_row
 
-    # A horizon too short to hold a few errors says little, so its tests run on.
-    enough = _ERRORS_A_PERIOD * row_variance / max(pooled.loss, 1e-150) ** 2
+    # A horizon too short to hold a few errors says little, so its tests run on. A limit needs all of its rare rows.
+    enough = np.inf if cutoff else _ERRORS_A_PERIOD * row_variance / max(pooled.loss, 1e-150) ** 2
     tests = [
         test[: int(min(max(forward.horizon_end(origin) - origin, enough), len(test)))]
         for origin, test in zip(forward.origins, tests, strict=True)
     ]
-    loss, variance, freedom = shuffled.loss, row_variance / len(study), len(study)
-    level = plain_level = None
-    if tests:
-        levels, lengths = np.array([test.loss for test in tests]), np.array([len(test) for test in tests])
-        weights, noise = forward.recency(forward.trials, _HALF_LIFE) * lengths, row_variance / lengths
-        weights /= weights.sum()
-        plain = np.array(
-            [trial.predictions[0][:n].loss for trial, n in zip(forward.trials, lengths, strict=True)]
-        )
-        level, plain_level = (_robust_mean(own, weights, np.sqrt(weights @ noise)) for own in (levels, plain))
-        level_noise = weights**2 @ noise
-        trust = _trust(level - loss, level_noise)
-        loss += trust * (level - loss)
-        freedom = len(levels) - 1
-        swings = _swings(levels, loss, noise.mean()) if freedom else level**2
-        # The next period's own swing, the past ones' in the level, and the noise of whichever estimate is trusted.
-        variance = swings + swings * (weights @ weights) + trust * level_noise + (1 - trust) * variance
-    horizon_noise = row_variance / forward.horizon_rows
-    low, high = _interval(loss, reach(freedom) * np.sqrt(variance + horizon_noise))
+    level = _Level.of(forward, tests, shuffled, row_variance)
+    stand_in = shuffled.at_threshold(cutoff.threshold) if cutoff else shuffled
+    outlook = Outlook.of(tests, level.weights, forward.horizon_rows * shuffled.weights.mean(), stand_in)
+    figures = replace(outlook, rows=volume or outlook.rows).figures(study.classes)
 
+    recency = 0.5 ** (np.arange(len(study), 0, -1) / (_HALF_LIFE * len(study)))
+    lately, limit = replace(shuffled, weights=shuffled.weights * recency), study.recipe.limit
+    constant, moment = lately.best_constant(), study.timeline.moment
     worst = float(
         study.recipe.costs.matrix.max() * (1 if study.amounts is None else max(study.amounts.max(), 1))
     )
+    loss, low, high = _price(figures, limit) if limit else (level.loss, level.low, min(level.high, worst))
 
-    recency = 0.5 ** (np.arange(len(study), 0, -1) / (_HALF_LIFE * len(study)))
-    lately = replace(shuffled, weights=shuffled.weights * recency)
-    constant, moment = lately.best_constant(), study.timeline.moment
+    def without_model(table: Predictions) -> float:
+        return limit.price_at_random if limit else table.deciding(constant).loss
+
     return Forecast(
-        loss=float(loss),
+        **vars(figures),
+        loss=loss,
         low=low,
-        high=min(high, worst),
+        high=high,
         horizon=forward.horizon,
-        forward_loss=level,
+        forward_loss=level.forward,
         random_loss=shuffled.loss,
-        plain_loss=plain_level,
-        constant_loss=lately.deciding(constant).loss,
-        constant_label=study.classes.tolist()[constant],
+        plain_loss=None if limit else level.plain,
+        constant_loss=without_model(lately),
+        constant_label=None if limit else study.classes.tolist()[constant],
         unscored_rows=round(shuffled.weights[: min(forward.origins, default=len(study))].sum()),
         periods=tuple(
             Period(
@@ -109,10 +141,106 @@ def make_forecast(search: PolicySearch, kfolds: KFolds) -> Forecast:
                 moment(origin + len(test) - 1),
                 round(test.weights.sum()),
                 test.loss,
-                test.deciding(constant).loss,
+                without_model(test),
             )
             for origin, test in zip(forward.origins, tests, strict=True)
         ),
+        shuffled=figures_of(shuffled, study.classes),
+        forward=figures_of(Predictions.joined(tests), study.classes) if tests else None,
+        trade_off=_trade_off([*tests, stand_in], level.weights),
+        promises=tuple(_promise(own, outlook, figures, pooled) for own in study.recipe.limits),
+    )
+
+
+def check_volume(volume: float | None) -> None:
+    if volume is not None and not 1 <= volume < np.inf:
+        raise InputError(f"volume= is a number of decisions, and must be at least 1. Got {volume}.")
+
+
+@dataclass(frozen=True, eq=False)
+class _Level:
+    """The loss is a weighted mean of the tests' and the shuffled folds', so other figures can use the same weights."""
+
+    loss: float
+    low: float
+    high: float
+    weights: Floats
+    forward: float | None = None
+    plain: float | None = None
+
+    @classmethod
+    def of(
+        cls, forward: ForwardTests, tests: list[Predictions], shuffled: Predictions, row_variance: float
+    ) -> "_Level":
+        loss, variance, horizon_noise = (
+            shuffled.loss,
+            row_variance / len(shuffled),
+            row_variance / forward.horizon_rows,
+        )
+        if not tests:
+            return cls(
+                loss, *_interval(loss, reach(len(shuffled)) * np.sqrt(variance + horizon_noise)), np.ones(1)
+            )
+        levels, lengths = np.array([test.loss for test in tests]), np.array([len(test) for test in tests])
+        weights, noise = forward.recency(forward.trials, _HALF_LIFE) * lengths, row_variance / lengths
+        weights /= weights.sum()
+        plain = np.array(
+            [trial.predictions[0][:n].loss for trial, n in zip(forward.trials, lengths, strict=True)]
+        )
+        robust, plain_robust = (
+            _robust_weights(own, weights, np.sqrt(weights @ noise)) for own in (levels, plain)
+        )
+        level, level_noise = float(robust @ levels), weights**2 @ noise
+        trust = _trust(level - loss, level_noise)
+        loss += trust * (level - loss)
+        swings = _swings(levels, loss, noise.mean()) if len(tests) > 1 else level**2
+        # The next period's own swing, the past ones' in the level, and the noise of whichever estimate is trusted.
+        variance = swings + swings * (weights @ weights) + trust * level_noise + (1 - trust) * variance
+        ends = _interval(loss, reach(len(tests) - 1) * np.sqrt(variance + horizon_noise))
+        # A limit's threshold is set on the forward tests, and no bad period may be played down.
+        mix = np.append(weights, 0) if shuffled.limit else np.append(trust * robust, 1 - trust)
+        return cls(float(loss), *ends, mix, level, float(plain_robust @ plain))
+
+
+def _price(figures: Figures, limit: Limit) -> tuple[float, float, float]:
+    if limit.is_catch:
+        return figures.false_alarms.value or 0.0, figures.false_alarms.low, figures.false_alarms.high
+    return 1 - (figures.caught.value or 0.0), 1 - figures.caught.high, 1 - figures.caught.low
+
+
+def _promise(limit: Limit, outlook: Outlook, figures: Figures, tested: Predictions) -> Promise:
+    below = outlook.chance_below(
+        limit.share, limit.code, NAMES.index("caught" if limit.is_catch else "flagged")
+    )
+    if limit != tested.limit and (figures.flagged.value or 0) > limit.share:
+        raise InputError(
+            f"The two limits conflict: catching {figures.caught.value:.1%} of {figures.label!r:.40} takes flagging "
+            f"{figures.flagged.value:.1%} of the rows, not {limit.share:.1%}. Loosen one, or leave it out."
+        )
+    # By the rule of three, n rows with no miss still allow a share of 3 / n.
+    needed = math.ceil(round(3 / limit.bound, 6)) if limit.bound else None if limit.is_catch else 0
+    chance = (
+        0.0 if limit == tested.limit and limit.bound in (0, 1) else below if limit.is_catch else 1 - below
+    )
+    return Promise(
+        limit.kind, figures.label, limit.share, chance, int(limit.counted(tested.labels).sum()), needed
+    )
+
+
+def _trade_off(tables: list[Predictions], weights: Floats) -> TradeOff | None:
+    """Of the very mix that the figures describe. Flagged rows rank first, so that their point lies on the curve."""
+    if not tables[0].has_threshold:
+        return None
+    pooled = Predictions.joined(
+        [
+            replace(own, weights=own.weights * share / own.weights.sum(), decided=own.decisions)
+            for own, share in zip(tables, weights, strict=True)
+            if share
+        ]
+    )
+    code = pooled.costs.positive
+    return trade_off(
+        pooled.urgency + 1000 * (pooled.decisions == code), pooled.labels == code, pooled.weights
     )
 
 
@@ -126,13 +254,14 @@ def _swings(levels: Floats, loss: float, noise: float) -> float:
     return float(max(4 * loss * np.sqrt(levels).var(ddof=1) - noise, 0))
 
 
-def _robust_mean(values: Floats, weights: Floats, least_scale: float) -> float:
-    """Huber's mean: one freak period pulls no harder than an ordinary bad one."""
+def _robust_weights(values: Floats, weights: Floats, least_scale: float) -> Floats:
+    """Those of Huber's mean: one freak period pulls no harder than an ordinary bad one."""
     centre = _median(values, weights)
     scale = max(1.5 * _median(np.abs(values - centre), weights), least_scale)
     for _ in range(20):
-        centre = float(np.average(values, weights=weights / np.maximum(np.abs(values - centre), scale)))
-    return centre
+        pulls = weights / np.maximum(np.abs(values - centre), scale)
+        centre = float(np.average(values, weights=pulls))
+    return np.asarray(pulls / pulls.sum())
 
 
 def _median(values: Floats, weights: Floats) -> float:

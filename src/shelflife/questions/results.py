@@ -8,6 +8,7 @@ from shelflife.questions.answers import Unanswered
 from shelflife.questions.drift import Drift
 from shelflife.questions.forecast import Forecast
 from shelflife.questions.learning_curve import LearningCurve
+from shelflife.questions.retraining import RetrainingPlan
 from shelflife.questions.shelf_life import ShelfLife
 from shelflife.questions.window import WindowAdvice
 from shelflife.study.study import DataSummary
@@ -25,6 +26,7 @@ class Results:
     shelf_life: ShelfLife | Unanswered | None
     learning_curve: LearningCurve | Unanswered | None
     window: WindowAdvice | Unanswered | None
+    retraining: RetrainingPlan | None  # given the cost of a retraining and the volume
     changes: "Changes | None"  # looked for only when drift is detected
     findings: tuple[Finding, ...]  # what the checks of the history found, gravest first
     data: DataSummary

@@ -5,8 +5,10 @@ nor a smaller training set passes for decay.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -23,6 +25,9 @@ _PIECES = 4  # of each test block; pieces are what the bootstrap draws
 _CLOSER = 5  # a second look, this much closer, when a model spoils within one block
 _DRAWS = 400
 _BOOTSTRAP = 2
+_MARGIN = 0.5  # thresholds aim about a third inside a limit, so it takes this rise to break one
+
+_Measure = Callable[[Predictions], Floats]
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,8 @@ class ShelfLife:
     observed: Span
     tolerance: float
     ages: tuple[Age, ...]
+    measure: Literal["loss", "limit"] = "loss"  # what rises: the loss, or the share that a limit bounds
+    fresh_loss: float = 0.0  # of that measure
 
 
 @dataclass(frozen=True)
@@ -55,10 +62,11 @@ class _Pairs:
     pieces: Ints
     fresh: Floats
     stale: Floats
+    rows: float
 
 
 def assess_shelf_life(forward: ForwardTests) -> ShelfLife | Unanswered:
-    study, tolerance = forward.study, forward.study.recipe.settings.tolerance
+    study = forward.study
     if study.too_few:
         return Unanswered(study.too_few.reason)
     size = round(_TRAINING_SHARE * len(study))
@@ -68,13 +76,41 @@ def assess_shelf_life(forward: ForwardTests) -> ShelfLife | Unanswered:
     size = min(size, len(forward.history(starts[0])))
     blocks = list(pairwise([*starts, len(study)]))
     models = _newest(forward, size, [(start, start, len(study)) for start in starts])
+    tolerance = study.recipe.settings.tolerance
+    life = _life(forward, size, blocks, models, lambda own: own.losses, tolerance)
+    if not (limit := study.recipe.limit):
+        return life
+    # Scores that slide as a whole keep their ranking, and so the price, but break the limit at a fixed threshold.
+    threshold = Predictions.joined(
+        [own[: stop - start] for own, (start, stop) in zip(models, blocks, strict=True)]
+    ).best_threshold()
+    held = _life(
+        forward,
+        size,
+        blocks,
+        models,
+        lambda own: limit.strains(own.labels, own.at_threshold(threshold).decisions, own.weights),
+        max(tolerance, _MARGIN),
+    )
+    is_shorter = held.keeps and (life.keeps is None or held.keeps.length < life.keeps.length)
+    return replace(held, measure="limit") if is_shorter else life
 
-    pairs = []
+
+def _life(
+    forward: ForwardTests,
+    size: int,
+    blocks: list[tuple[int, int]],
+    models: list[Predictions],
+    measure: _Measure,
+    tolerance: float,
+) -> ShelfLife:
+    study = forward.study
+    starts, pairs = [start for start, _ in blocks], []
     for lag in range(1, max(2, len(blocks) - 1)):
         compared = [(block, blocks[block], starts[block - lag]) for block in range(lag, len(blocks))]
         fresh = [models[block][: stop - start] for block, (start, stop), _ in compared]
         stale = [models[block - lag][start - old : stop - old] for block, (start, stop), old in compared]
-        pairs.append(_paired(forward, compared, fresh, stale))
+        pairs.append(_paired(forward, compared, fresh, stale, measure))
     result = _summary(forward, pairs, tolerance)
     if result.keeps is None or result.keeps.length > pairs[0].age / 2:
         return result
@@ -89,7 +125,7 @@ def assess_shelf_life(forward: ForwardTests) -> ShelfLife | Unanswered:
         return result
     stale = _newest(forward, size, [(old, start, end) for _, (start, end), old in compared])
     fresh = [models[block][: end - start] for block, (start, end), _ in compared]
-    closer = _summary(forward, [_paired(forward, compared, fresh, stale), *pairs], tolerance)
+    closer = _summary(forward, [_paired(forward, compared, fresh, stale, measure), *pairs], tolerance)
     # So few rows may show a steep rise by chance.
     is_believable = closer.ages[0].excess < tolerance or closer.ages[0].low > tolerance
     return closer if closer.keeps and is_believable else result
@@ -100,7 +136,7 @@ def _newest(forward: ForwardTests, size: int, plans: list[tuple[int, int, int]])
     splits = [
         Split(forward.history(origin, stop)[-size:], np.arange(start, stop)) for origin, start, stop in plans
     ]
-    return forward.backtest.predict(splits, "shelf life", keep=False)
+    return forward.backtest.predict(splits, "shelf life", keep=forward.study.recipe.limit is not None)
 
 
 def _paired(
@@ -108,19 +144,22 @@ def _paired(
     compared: list[tuple[int, tuple[int, int], int]],
     fresh: list[Predictions],
     stale: list[Predictions],
+    measure: _Measure,
 ) -> _Pairs:
     study = forward.study
 
     def sums(own: Predictions) -> Floats:
         piece = np.arange(len(own)) * _PIECES // len(own)
         return np.column_stack(
-            [np.bincount(piece, each * own.weights, _PIECES) for each in (own.losses, own.scores)]
+            [np.bincount(piece, each * own.weights, _PIECES) for each in (measure(own), own.scores)]
         )
 
     return _Pairs(
         float(np.mean([study.timeline.between(old, start).length for _, (start, _), old in compared])),
         np.concatenate([block * _PIECES + np.arange(_PIECES) for block, _, _ in compared]),
-        *(np.vstack(list(map(sums, side))) for side in (fresh, stale)),
+        np.vstack(list(map(sums, fresh))),
+        np.vstack(list(map(sums, stale))),
+        sum(float(own.weights.sum()) for own in fresh),
     )
 
 
@@ -159,6 +198,7 @@ def _summary(forward: ForwardTests, pairs: list[_Pairs], tolerance: float) -> Sh
         observed=Span(float(ages[-1]), unit),
         tolerance=tolerance,
         ages=tuple(Age(Span(age, unit), value, *band) for age, value, band in points),
+        fresh_loss=float(fresh[0, :, 0].sum() / sum(pair.rows for pair in pairs)),
     )
 
 

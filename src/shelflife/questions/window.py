@@ -30,7 +30,7 @@ class PolicyResult:
 
 @dataclass(frozen=True)
 class WindowAdvice:
-    """`policy` is what `AdaptiveClassifier` would train. Under "cannot tell" that is all history."""
+    """`policy` is what `AdaptiveClassifier` would train."""
 
     advice: PolicyKind | Literal["cannot tell"]
     policy: Policy
@@ -64,6 +64,7 @@ def assess_window(
         policies.append(PolicyResult(kind, span, float(own.mean()), change, change - margin, change + margin))
 
     open_question = min(policy.low for policy in policies) < -_WORTH_FINDING * policies[0].loss
-    advice = "cannot tell" if search.policy.kind == "all" and open_question else search.policy.kind
+    kind = search.policy.kind if search.final.is_clear or forward.since else "all"
+    advice = "cannot tell" if kind == "all" and open_question else kind
     checks = check_blocks(kfolds, block_counts, overlap, periodic)
     return WindowAdvice(advice, search.policy, tuple(policies), *checks)

@@ -1,150 +1,103 @@
-"""The five answers and the advice, in plain sentences. The terminal and the report both show these."""
+"""The audit's answers in plain sentences, each made from the figures that its chart shows."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any
 
 from shelflife.backtest.policy import Policy
 from shelflife.data.spans import Span
-from shelflife.questions.answers import Unanswered
 from shelflife.questions.drift import MATERIAL_GAP, Drift
 from shelflife.questions.forecast import Forecast
 from shelflife.questions.learning_curve import LearningCurve
-from shelflife.questions.results import Results
+from shelflife.questions.retraining import RetrainingPlan
 from shelflife.questions.shelf_life import ShelfLife
-from shelflife.questions.window import WindowAdvice
-from shelflife.report.words import LossWords, joined, label, number, p_value, percent
+from shelflife.questions.window import PolicyResult, WindowAdvice
+from shelflife.report.summary import Answer
+from shelflife.report.words import LossWords, change, joined, label, number, p_value, percent
+from shelflife.study.study import DataSummary
 
-Tone = Literal["good", "warning", "bad", "plain"]
-
-QUESTION_TEXTS = {
+QUESTIONS = {
     "drift": "Is random cross-validation too hopeful?",
     "forecast": "What will errors cost next?",
     "shelf_life": "How long does a model keep?",
     "learning_curve": "Would more labels help?",
     "window": "What history should it train on?",
 }
-_BARELY_BETTER = 0.95
-_CRITICAL = {
-    "leak": "Check for a leak before you trust any figure",
-    "sorted_rows": "The order of the rows is not time",
-}
+BARELY_BETTER = 0.95
 
 
-@dataclass(frozen=True)
-class Answer:
-    headline: str
-    detail: str
-    tone: Tone = "plain"
-    advice: str | None = None
+def answers_of(results: Mapping[str, Any], data: DataSummary) -> dict[str, tuple[str, Answer]]:
+    """Each question that was asked, with its answer."""
+    loss, forecast, life = (
+        LossWords.of(data),
+        results.get("forecast") or None,
+        results.get("shelf_life") or None,
+    )
+
+    def answer_to(found: Any) -> Answer:
+        match found:
+            case Drift() if data.too_few and not found.detected:
+                return Answer("Too few to tell", data.too_few.reason)
+            case Drift():
+                return _drift(found, loss, forecast, life)
+            case Forecast():
+                return _forecast(found, loss, life, data)
+            case ShelfLife():
+                return _shelf_life(found, ageing_noun(found, data))
+            case LearningCurve():
+                return _learning_curve(found, loss)
+            case WindowAdvice():
+                return _window(found, loss)
+        return Answer("Too few to tell" if data.too_few else "Cannot tell", found.reason)
+
+    questions = QUESTIONS | ({"forecast": "What will the limit cost?"} if data.limits else {})
+    return {name: (questions[name], answer_to(found)) for name, found in results.items() if found is not None}
 
 
-def answers_of(results: Results) -> dict[str, Answer]:
-    """An answer for each question that was asked."""
-    loss = LossWords.of(results.data)
-    found = {name: getattr(results, name) for name in QUESTION_TEXTS}
-    answers = {name: answer_to(answer, loss) for name, answer in found.items() if answer is not None}
-    if (too_few := results.data.too_few) and results.drift and not results.drift.detected:
-        answers["drift"] = Answer("Too few to tell", too_few.reason)
-    if results.drift and results.drift.matters and results.shelf_life and results.shelf_life.keeps is None:
-        detail = (
-            f"{answers['shelf_life'].detail} The periods differ, but a fresh model suffers "
-            "from that about as much as an old one."
-        )
-        answers["shelf_life"] = replace(answers["shelf_life"], detail=detail, tone="plain")
-    return answers
+def beats_no_model(forecast: Forecast) -> bool:
+    # A small share can only catch so much, so any clear gain counts.
+    if forecast.promises and forecast.promises[0].kind == "flag_at_most":
+        return forecast.high < forecast.constant_loss
+    return forecast.loss < BARELY_BETTER * forecast.constant_loss
 
 
-def advice_of(results: Results) -> list[str]:
-    steps = [
-        f"Leave out {joined([label(name) for name in finding.columns[:5]])} unless known when the decision is made."
-        for finding in results.findings
-        if finding.kind == "leak"
-    ]
-    steps += [answer.advice for answer in answers_of(results).values() if answer.advice]
-    if results.changes and (changed := results.changes.relation_changed):
-        names = joined([label(change.feature) for change in changed])
-        steps.append(
-            f"Find out what happened to {names}. A column that mostly tells the date is better left out."
-        )
-    return steps
-
-
-def answer_to(
-    found: Drift | Forecast | ShelfLife | LearningCurve | WindowAdvice | Unanswered, loss: LossWords
-) -> Answer:
-    match found:
-        case Drift():
-            return _drift(found, loss)
-        case Forecast():
-            return _forecast(found, loss)
-        case ShelfLife():
-            return _shelf_life(found, loss)
-        case LearningCurve():
-            return _learning_curve(found, loss)
-        case WindowAdvice():
-            return _window(found, loss)
-    return Answer("Too few to tell" if "too few" in found.reason else "Cannot tell", found.reason)
-
-
-def verdict_of(results: Results) -> Answer:
-    """What to read if nothing else is. The findings about the history come with it, and the gravest lead."""
-    verdict, found = _verdict_of_figures(results), " ".join(finding.message for finding in results.findings)
-    gravest = next((finding for finding in results.findings if finding.severity == "critical"), None)
-    if gravest:
-        return Answer(
-            _CRITICAL[gravest.kind],
-            f"{found} As the table stands: {verdict.headline[0].lower()}{verdict.headline[1:]}.",
-            "bad",
-        )
-    if not found:
-        return verdict
-    return Answer(
-        verdict.headline, f"{verdict.detail} {found}", "warning" if verdict.tone == "good" else verdict.tone
+def no_model_words(forecast: Forecast) -> str:
+    return (
+        "flagging at random" if forecast.promises else f"calling every row {label(forecast.constant_label)}"
     )
 
 
-def _verdict_of_figures(results: Results) -> Answer:
-    drift, forecast = results.drift, results.forecast
-    verdict = (
-        _drift_verdict(drift, forecast) if drift else Answer("Part of an audit", "Drift was not asked about.")
+def limit_sentence(forecast: Forecast) -> str:
+    promise = forecast.promises[0]
+    share, name, is_catch = (
+        f"{100 * promise.share:g}%",
+        label(promise.label),
+        promise.kind == "catch_at_least",
     )
-    if (too_few := results.data.too_few) and not (drift and drift.matters):
-        return Answer("Too few to tell", too_few.reason, "warning")
-    if not forecast or _beats_no_model(forecast):
-        return verdict
-    if verdict.tone == "bad":
-        return replace(verdict, detail=f"{verdict.detail} And it does little or no better than no model.")
-    return Answer("This model does little or no better than no model", f"{verdict.headline}.", "bad")
+    price = forecast.false_alarms if is_catch else forecast.caught
+    value, likely = percent(price.value), f"likely {percent(price.low)} to {percent(price.high)}"
+    if is_catch:
+        return f"To catch {share} of {name} you flag {value} of the other rows, {likely}"
+    return f"Flagging at most {share} catches {value} of {name}, {likely}"
 
 
-def _beats_no_model(forecast: Forecast) -> bool:
-    return forecast.loss < _BARELY_BETTER * forecast.constant_loss
+def ageing_noun(life: ShelfLife, data: DataSummary) -> str:
+    if life.measure == "limit":
+        return "share missed" if data.limits[0].is_catch else "share flagged"
+    return LossWords.of(data).noun
 
 
-def _drift_verdict(drift: Drift, forecast: Forecast | None) -> Answer:
-    if drift.matters:
-        return Answer(
-            "Your data drift: random cross-validation is too hopeful",
-            "A model does worse on rows from another time than shuffled tests promise.",
-            "bad",
-        )
-    if forecast and forecast.low > forecast.random_loss * (1 + MATERIAL_GAP):
-        return Answer(
-            "Recent rows cost more than cross-validation promises",
-            "Over the whole history the gap is small, but the latest periods are clearly worse than the average.",
-            "warning",
-        )
-    if drift.detected:
-        return Answer(
-            "Your data drift, but it has cost little so far",
-            "The order of the rows matters, yet the decisions are about as good as shuffled tests promise.",
-            "warning",
-        )
-    return Answer(
-        "No harmful drift was found",
-        "On this history, random cross-validation gives a fair estimate.",
-        "good",
+def retraining(plan: RetrainingPlan) -> Answer:
+    longest, terms = (
+        plan.intervals[-1],
+        f"at {number(plan.retrain_cost)} a retraining and {plan.volume:,.0f} decisions in {plan.horizon}",
     )
+    if plan.every is None:
+        return Answer(f"Not within {longest.every}", f"No shorter interval earns its price, {terms}.", "good")
+    detail = (
+        f"Retraining and decay then add {number(plan.total_cost)} to the cost of {plan.horizon}, against "
+        f"{number(longest.total)} if it waits {longest.every}. That is {terms}."
+    )
+    return Answer(f"Every {plan.every}", detail, "warning", f"Retrain every {plan.every}.")
 
 
 def policy_words(policy: Policy) -> str:
@@ -163,10 +116,10 @@ def memory_words(kind: str, span: Span | None) -> str:
     }[kind]
 
 
-def _drift(drift: Drift, loss: LossWords) -> Answer:
+def _drift(drift: Drift, loss: LossWords, forecast: Forecast | None, life: ShelfLife | None) -> Answer:
     figures = (
-        f"The {loss.noun} is {loss(drift.random_loss)} with shuffled rows and {loss(drift.ordered_loss)} when "
-        "whole periods are held out."
+        f"A plain model's {loss.noun} is {loss(drift.random_loss)} with shuffled rows and "
+        f"{loss(drift.ordered_loss)} when whole periods are held out.{loss.in_hindsight}"
     )
     evidence = f"p-value {p_value(drift.p_value)}"
     if drift.matters:
@@ -178,64 +131,78 @@ def _drift(drift: Drift, loss: LossWords) -> Answer:
             if gap >= 1
             else f"{percent(gap)} higher"
         )
+        mended = (
+            " The advised model does better than either."
+            if forecast and forecast.loss < drift.random_loss
+            else ""
+        )
         advice = "Judge models on time-ordered splits, not on shuffled ones."
         return Answer(
             f"Yes: in time order the {loss.noun} is {size}",
-            f"{figures} Chance does not explain it ({evidence}).",
+            f"{figures} Chance does not explain it ({evidence}).{mended}",
             "bad",
             advice,
         )
     if drift.detected:
         return Answer(
             "Only slightly",
-            f"{figures} The drift is real ({evidence}) but hardly changes the decisions.",
+            f"{figures} The drift is real ({evidence}) but adds under {MATERIAL_GAP:.0%} to that.",
             "warning",
         )
     return Answer(
-        "No sign of it",
+        "Not on average, though models age" if life and life.keeps else "No sign of it",
         f"{figures} Judged by the models' probabilities, which vary less, chance can explain that ({evidence}).",
-        "good",
+        "plain" if life and life.keeps else "good",
     )
 
 
-def _forecast(forecast: Forecast, loss: LossWords) -> Answer:
-    headline = f"{loss(forecast.loss)} of rows wrong" if loss.is_rate else f"{loss(forecast.loss)} per row"
-    headline += f" over the next {forecast.horizon}"
-    detail = (
-        f"Likely {loss(forecast.low)} to {loss(forecast.high)} (90% interval). With no model, calling every row "
-        f"{label(forecast.constant_label)} gives {loss(forecast.constant_loss)}."
-    )
-    if forecast.plain_loss and forecast.plain_loss > 1.1 * max(forecast.loss, forecast.forward_loss or 0):
-        detail += f" This is for a model trained as advised; a plain one has lately had {loss(forecast.plain_loss)}."
+def _forecast(forecast: Forecast, loss: LossWords, life: ShelfLife | None, data: DataSummary) -> Answer:
+    ahead = f"over the next {forecast.horizon}"
+    unmodelled = f"With no model, {no_model_words(forecast)} gives {loss(forecast.constant_loss)}."
+    if forecast.promises:
+        headline = f"A {loss.noun} of {loss(forecast.loss)}"
+        risks = (
+            f"The chance of {'catching less' if own.kind == 'catch_at_least' else 'flagging more'} than "
+            f"{100 * own.share:g}% {ahead} is {own.chance_broken:.0%}."
+            for own in forecast.promises
+        )
+        detail = f"That includes a margin for chance and drift. {' '.join(risks)} {unmodelled}"
+    else:
+        headline = f"{loss(forecast.loss)} {'of rows wrong' if loss.is_rate else 'per row'} {ahead}"
+        detail = f"Likely {loss(forecast.low)} to {loss(forecast.high)} (90% interval). {unmodelled}"
+    if life and life.keeps and life.keeps.length < data.in_time(forecast.horizon).length:
+        detail += " This is without retraining in that time."
     if forecast.forward_loss is None:
         detail += (
             " The history allowed no forward test, so this rests on shuffled rows and may be too hopeful."
         )
-    if _beats_no_model(forecast):
-        return Answer(headline, detail)
-    constant = label(forecast.constant_label)
-    advice = f"Do not rely on this model yet: it does little or no better than calling every row {constant}."
-    if loss.is_rate:
-        advice += " If some errors are worse than others, give their costs and audit again."
-    return Answer(headline, detail, "bad", advice)
+    return Answer(headline, detail, "plain" if beats_no_model(forecast) else "bad")
 
 
-def _shelf_life(life: ShelfLife, loss: LossWords) -> Answer:
+def _shelf_life(life: ShelfLife, noun: str) -> Answer:
     rise = f"{100 * life.tolerance:g}%"
     if life.keeps is None:
-        detail = f"Older models did not show a clear rise of {rise} in {loss.noun} over fresh ones."
-        return Answer(f"No decay seen within {life.observed}", detail, "good")
+        least, most = (change(pick(age.excess for age in life.ages)) for pick in (min, max))
+        seen = least if least == most else f"{least} to {most}"
+        detail = f"Against a fresh model's, an older one's {noun} was {seen}"
+        if any(age.low > life.tolerance for age in life.ages):
+            why = "but not steadily with age, or its probabilities were not clearly worse"
+            return Answer("Cannot tell", f"{detail}, {why}.")
+        return Answer(
+            f"No decay seen within {life.observed}", f"{detail}, with no clear rise of {rise}.", "good"
+        )
     upper = life.high or f"more than {life.observed}"
-    detail = f"By then its {loss.noun} is {rise} above a fresh model's. Likely from {life.low} to {upper}."
+    detail = f"By then its {noun} is {rise} above a fresh model's. Likely from {life.low} to {upper}."
     if life.keeps.length < life.ages[0].age.length:
         detail += f" This is interpolated: the youngest age measured was {life.ages[0].age}."
     return Answer(f"About {life.keeps}", detail, "warning", f"Retrain every {life.keeps}.")
 
 
 def _learning_curve(curve: LearningCurve, loss: LossWords) -> Answer:
+    gain = f"about {curve.doubling_gain:.0%}" if curve.doubling_gain >= 0.01 else "less than 1%"
     detail = (
-        f"Twice the {curve.size:,} labels would lower the {loss.noun} by about {curve.doubling_gain:.0%} "
-        f"(likely {curve.doubling_gain_low:.0%} to {curve.doubling_gain_high:.0%})."
+        f"Twice the {curve.size:,} labels would lower the {loss.noun} by {gain} "
+        f"(likely {abs(curve.doubling_gain_low):.0%} to {abs(curve.doubling_gain_high):.0%})."
     )
     if curve.doubling_gain_high < 0.01:
         detail = f"Twice the {curve.size:,} labels would lower the {loss.noun} by less than 1%."
@@ -265,22 +232,49 @@ def _learning_curve(curve: LearningCurve, loss: LossWords) -> Answer:
 
 
 def _window(window: WindowAdvice, loss: LossWords) -> Answer:
-    if window.advice == "all":
-        return Answer(
-            "Use all history",
-            "Forgetting old rows did not help in the forward tests.",
-            "good",
-            "Train on all history.",
+    """The choice goes by the probabilities and the chart by the decisions, so the words give the chart's figures."""
+    everything, *others = window.policies
+
+    def against_all(own: PolicyResult) -> str:
+        name = "a blend" if own.kind == "blend" else memory_words(own.kind, own.span)
+        return (
+            f"In the forward tests the {loss.noun} was {loss(own.loss)} with {name}, "
+            f"against {loss(everything.loss)} with all history"
         )
-    if window.advice == "cannot tell":
-        detail = "The forward tests neither show nor rule out a gain from forgetting old rows."
-        return Answer(
-            "Cannot tell", detail, "plain", "Train on all history until there is evidence against it."
+
+    if window.advice in ("all", "cannot tell"):
+        best = min(others, key=lambda own: own.loss)
+        why = (
+            "but its probabilities were not clearly better"
+            if best.change < 0
+            else "and no other way did better"
         )
-    main = max(window.policy.members, key=lambda member: (member.kind != "all", member.weight))
-    words = memory_words(main.kind, main.span)
-    headline = f"Use {words}" if window.advice == "window" else "Favour recent rows"
-    if window.advice == "blend":
-        words = f"a blend of {len(window.policy.members)} models, {main.weight:.0%} of it on {words},"
-    detail = f"In the forward tests, {words} predicted better than all history alone."
-    return Answer(headline, detail, "warning", "Favour recent rows in training, as shelflife train does.")
+        detail = f"{against_all(best)}, {why}.{loss.in_hindsight}"
+        if window.policy.kind == "blend":
+            detail += (
+                " Under a limit several memories are averaged all the same, which steadies the threshold."
+            )
+        if window.advice == "all":
+            return Answer("Use all history", detail, "good")
+        return Answer("Cannot tell", detail, "plain", "Keep all history until there is evidence against it.")
+    member = window.policy.members[0]
+    advised = next(
+        own
+        for own in others
+        if own.kind == window.advice and (own.kind == "blend" or own.span == member.span)
+    )
+    headline = (
+        f"Use {memory_words(member.kind, member.span)}" if window.advice == "window" else "Favour recent rows"
+    )
+    if advised.change >= 0:
+        return Answer(
+            f"{headline}, though it has saved nothing yet",
+            f"{against_all(advised)}. Its probabilities were better.{loss.in_hindsight}",
+        )
+    chance = " Chance could explain that, but its probabilities were clearly better." * (advised.high >= 0)
+    return Answer(
+        headline,
+        f"{against_all(advised)}.{chance}{loss.in_hindsight}",
+        "warning",
+        "Favour recent rows in training, as shelflife train does.",
+    )

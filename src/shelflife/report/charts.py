@@ -10,10 +10,15 @@ from matplotlib import dates, style, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from shelflife.data.spans import natural_unit
+from shelflife.data.spans import Span, natural_unit
+from shelflife.evaluation.figures import Figures
+from shelflife.evaluation.roc import TradeOff
+from shelflife.questions.comparison import Standing
 from shelflife.questions.drift import Drift
 from shelflife.questions.forecast import Forecast
 from shelflife.questions.learning_curve import LearningCurve
+from shelflife.questions.log_review import LogReview, Stretch
+from shelflife.questions.retraining import RetrainingPlan
 from shelflife.questions.shelf_life import ShelfLife
 from shelflife.questions.window import WindowAdvice
 from shelflife.report.words import LossWords
@@ -42,12 +47,20 @@ _STYLE: Any = {
 _THOUSANDS = "{x:,.12g}"
 
 
+def _percent(value: float, _: object) -> str:
+    return f"{round(100 * value, 9) + 0:,.6g}%"  # adding 0 turns -0 into 0
+
+
 def svg(draw: Callable[..., None], *arguments: Any) -> str:
     with style.context(["default", _STYLE, {"svg.hashsalt": draw.__name__}]):
         figure = Figure(figsize=(4.6, 3.1))
-        # Fixed margins, because a layout engine would draw everything twice.
+        # Margins by rule, because a layout engine would draw everything twice.
         axes = figure.add_axes((0.15, 0.16, 0.81, 0.69))
         draw(axes, *arguments)
+        ticks = axes.yaxis.get_major_formatter().format_ticks(list(axes.get_yticks()))
+        widest = max((len(line) for tick in ticks for line in tick.splitlines()), default=0)
+        left = min(0.03 + 0.055 * bool(axes.get_ylabel()) + 0.019 * widest, 0.5)
+        axes.set_position((left, 0.16, 0.95 - left, 0.69))
         if axes.get_legend_handles_labels()[0]:
             axes.legend(
                 loc="lower left", bbox_to_anchor=(-0.02, 1), ncols=2, columnspacing=1.2, borderaxespad=0.1
@@ -82,26 +95,16 @@ def folds(axes: Axes, drift: Drift, loss: LossWords) -> None:
     _loss_axis(axes, loss)
 
 
-def roc(axes: Axes, drift: Drift) -> None:
-    axes.plot([0, 1], [0, 1], ":", color=_SHUFFLED, linewidth=1)
-    for curve, colour, name in (
-        (drift.random_roc, _SHUFFLED, "Shuffled"),
-        (drift.ordered_roc, _REAL, "Held out"),
-    ):
-        if curve:
-            axes.plot(
-                curve.false_alarm_rates,
-                curve.catch_rates,
-                color=colour,
-                label=f"{name} (AUC {curve.auc:.3f})",
-            )
-            axes.plot(
-                curve.false_alarm_rate, curve.catch_rate, "o", color=colour, markersize=8, clip_on=False
-            )
-    axes.set(xlim=(0, 1), ylim=(0, 1.02), xlabel="False alarms", ylabel="Caught")
+def trade_off(axes: Axes, curve: TradeOff, figures: Figures) -> None:
+    flagged, caught = figures.flagged.value or 0, figures.caught.value or 0
+    widest = min(1, max(4 * flagged, 1.3 * np.interp(0.9, curve.caught, curve.flagged), 1e-6))
+    axes.plot([0, 1], [0, 1], ":", color=_SHUFFLED, label="At random")
+    axes.plot(curve.flagged, curve.caught, color=_REAL, label="This model")
+    axes.plot(flagged, caught, "o", color=_AHEAD, markersize=8, clip_on=False, label="As it decides")
+    axes.set(xlim=(0, widest), ylim=(0, 1.02), xlabel="Share of rows flagged", ylabel="Caught")
     axes.grid(axis="y")
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(ticker.PercentFormatter(1))
+        axis.set(major_locator=ticker.MaxNLocator(5, steps=[1, 2, 5, 10]), major_formatter=_percent)
 
 
 def forecast(axes: Axes, ahead: Forecast, data: DataSummary, loss: LossWords) -> None:
@@ -116,19 +119,55 @@ def forecast(axes: Axes, ahead: Forecast, data: DataSummary, loss: LossWords) ->
     constant = [period.constant_loss for period in ahead.periods]
     if np.median(constant) < 4 * axes.get_ylim()[1]:  # or it would flatten all else
         axes.plot(middles, constant, ":", color=_INK, label="No model")
-    if is_dated:
-        locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
-        axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
-    else:
-        axes.xaxis.set(major_locator=ticker.MaxNLocator(4), major_formatter=_THOUSANDS)
-        axes.set_xlabel("Row" if data.span.unit == "rows" else "Time")
+    _time_axis(axes, is_dated, data.span.unit)
     _loss_axis(axes, loss)
 
 
-def ages(axes: Axes, life: ShelfLife, loss: LossWords) -> None:
-    word, scale = {"rows": ("row", 1), "units": ("time unit", 1)}.get(life.observed.unit) or natural_unit(
-        life.observed.length
-    )
+def loss_by_period(axes: Axes, log: LogReview, loss: LossWords) -> None:
+    _by_period(axes, log, lambda own: own.loss)
+    _loss_axis(axes, loss)
+
+
+def limit_by_period(axes: Axes, log: LogReview) -> None:
+    limit = log.limits[0]
+    _by_period(axes, log, lambda own: (own.caught if limit.is_catch else own.flagged).value)
+    axes.axhline(limit.share, color=_INK, linestyle=":", label="The limit")
+    _loss_axis(axes, LossWords("share caught" if limit.is_catch else "share flagged"))
+
+
+def ranking_by_period(axes: Axes, log: LogReview) -> None:
+    middles = _by_period(axes, log, lambda own: own.roc_auc.value)
+    ends = [
+        (own.roc_auc.low, own.roc_auc.high) if own.roc_auc.value is not None else (np.nan,) * 2
+        for own in log.periods
+    ]
+    axes.fill_between(middles, *np.array(ends).T, color=_REAL, alpha=0.15, linewidth=0)
+    axes.set_ylabel("ROC AUC")
+    axes.grid(axis="y")
+
+
+def intervals(axes: Axes, plan: RetrainingPlan) -> None:
+    word, scale = _unit_of(plan.intervals[-1].every)
+    every, paid, lost = np.array(
+        [(own.every.length / scale, own.retraining_cost, own.decay_cost) for own in plan.intervals]
+    ).T
+    axes.plot(every, paid, "--", color=_SHUFFLED, label="Retraining")
+    axes.plot(every, lost, ":", color=_INK, label="Decay")
+    axes.plot(every, paid + lost, color=_REAL, label="Both")
+    if plan.every:
+        axes.axvline(plan.every.length / scale, color=_AHEAD, label="Least")
+    axes.set(xlabel=f"Interval in {word}s", ylabel="Cost", xlim=(0, None), ylim=(0, 3 * plan.total_cost or 1))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set(major_locator=ticker.MaxNLocator(5), major_formatter=_THOUSANDS)
+
+
+def standings(axes: Axes, models: tuple[Standing, ...], loss: LossWords) -> None:
+    points = [(own.loss, own.high - own.behind) for own in models]
+    _against_the_first(axes, [f"Model {at}" for at in range(1, len(models) + 1)], points, loss)
+
+
+def ages(axes: Axes, life: ShelfLife, noun: str) -> None:
+    word, scale = _unit_of(life.observed)
     x, excess, low, high = np.array(
         [(0, 0, 0, 0), *((a.age.length / scale, a.excess, a.low, a.high) for a in life.ages)]
     ).T
@@ -137,9 +176,9 @@ def ages(axes: Axes, life: ShelfLife, loss: LossWords) -> None:
     axes.axhline(life.tolerance, color=_SHUFFLED, linestyle="--", label="Tolerated rise")
     if life.keeps:
         axes.axvline(life.keeps.length / scale, color=_AHEAD, label="Shelf life")
-    axes.set(xlabel=f"Age of the model in {word}s", ylabel=f"Rise in {loss.noun}", xlim=(0, None))
+    axes.set(xlabel=f"Age of the model in {word}s", ylabel=f"Change in {noun}", xlim=(0, None))
     axes.xaxis.set(major_locator=ticker.MaxNLocator(5), major_formatter=_THOUSANDS)
-    axes.yaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
+    axes.yaxis.set_major_formatter(_percent)
     axes.grid(axis="y")
 
 
@@ -165,23 +204,50 @@ def freshness(axes: Axes, found: LearningCurve, loss: LossWords) -> None:
 
 
 def policies(axes: Axes, window: WindowAdvice, loss: LossWords) -> None:
-    results = window.policies
-    changes, margins = np.array([(result.change, result.high - result.change) for result in results]).T
-    axes.set_position((0.3, 0.16, 0.66, 0.8))
-    axes.axvline(results[0].loss, color=_SHUFFLED, linestyle="--")
-    axes.errorbar(
-        results[0].loss + changes, range(len(results)), xerr=margins, fmt="o", color=_REAL, capsize=3
-    )
     names = {
         "all": "All history",
         "decay": "Fading by half\nin {}",
         "window": "The last\n{}",
         "blend": "A blend",
     }
-    axes.set_yticks(range(len(results)), [names[result.kind].format(result.span) for result in results])
-    axes.set(xlabel=f"{loss.noun.capitalize()} going forward", ylim=(len(results) - 0.5, -0.5))
+    points = [(own.loss, own.high - own.change) for own in window.policies]
+    _against_the_first(axes, [names[own.kind].format(own.span) for own in window.policies], points, loss)
+
+
+def _against_the_first(
+    axes: Axes, names: list[str], points: list[tuple[float, float]], loss: LossWords
+) -> None:
+    """Each point is a loss, and the margin of its difference from the first."""
+    losses, margins = np.array(points).T
+    axes.axvline(losses[0], color=_SHUFFLED, linestyle="--")
+    axes.errorbar(losses, range(len(names)), xerr=margins, fmt="o", color=_REAL, capsize=3)
+    axes.set_yticks(range(len(names)), names)
+    axes.set(xlabel=f"{loss.noun.capitalize()} going forward", ylim=(len(names) - 0.5, -0.5))
     axes.xaxis.set(major_locator=ticker.MaxNLocator(4), major_formatter=_loss_format(loss))
     axes.grid(axis="x")
+
+
+def _by_period(axes: Axes, log: LogReview, value: Callable[[Stretch], float | None]) -> Any:
+    middles: Any = [own.start + (own.end - own.start) / 2 for own in log.periods]  # type: ignore[operator]
+    axes.plot(middles, np.array(list(map(value, log.periods)), dtype=float), "o-", color=_REAL)
+    for own in filter(None, (log.before, log.after)):
+        ends: Any = [own.start, own.end]
+        axes.plot(ends, np.array([value(own)] * 2, dtype=float), "--", color=_AHEAD)
+    _time_axis(axes, isinstance(log.overall.end, datetime), log.time_unit)
+    return middles
+
+
+def _time_axis(axes: Axes, is_dated: bool, unit: str) -> None:
+    if is_dated:
+        locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    else:
+        axes.xaxis.set(major_locator=ticker.MaxNLocator(4), major_formatter=_THOUSANDS)
+        axes.set_xlabel("Row" if unit == "rows" else "Time")
+
+
+def _unit_of(span: Span) -> tuple[str, int]:
+    return {"rows": ("row", 1), "units": ("time unit", 1)}.get(span.unit) or natural_unit(span.length)
 
 
 def _loss_axis(axes: Axes, loss: LossWords, headroom: float = 1.03) -> None:
@@ -193,7 +259,9 @@ def _loss_axis(axes: Axes, loss: LossWords, headroom: float = 1.03) -> None:
 
 
 def _loss_format(loss: LossWords) -> ticker.Formatter:
-    return ticker.FuncFormatter(lambda value, _: f"{100 * value:.4g}%" if loss.is_rate else f"{value:,.6g}")
+    return ticker.FuncFormatter(
+        _percent if loss.is_rate else lambda value, _: f"{round(value, 12) + 0:,.10g}"
+    )
 
 
 def _size_axis(axes: Axes) -> None:

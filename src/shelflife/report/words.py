@@ -1,23 +1,40 @@
 """Numbers, labels and times as a reader would say them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from shelflife.data.frames import text_of
 from shelflife.data.timeline import moment_text
+from shelflife.evaluation.limits import Limit, loss_name
 from shelflife.study.study import DataSummary
+
+DECAY_CAUSES = {
+    "ranking": "it ranks the rows worse",
+    "base_rate": "the base rate has moved",
+    "threshold": "its scores have shifted against its threshold",
+}
 
 
 def number(value: float, digits: int = 3) -> str:
     """A few significant digits, and never an exponent."""
     if abs(value) < 1e-9:
         return "0"
-    return f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
+    rounded = abs(float(f"{value:.{digits}g}"))  # 9.96 is to become 10, not 10.0
+    return f"{value:,.{max(digits - 1 - math.floor(math.log10(rounded)), 0)}f}"
 
 
-def percent(share: float, digits: int = 2) -> str:
-    return f"{number(100 * share, digits)}%"
+def percent(share: float | None, digits: int = 2) -> str:
+    """With more digits near 100%, where 99.6% must not read as all."""
+    if share is None:
+        return "–"
+    more = max(math.floor(-math.log10(2 - 2 * share)) - 1, 1) if 0.99 < share < 1 - 1e-7 else 0
+    return f"{number(100 * share, max(digits, 2 + more))}%"
+
+
+def change(share: float) -> str:
+    return f"{share:+.0%}" if round(share, 2) else "0%"
 
 
 def p_value(value: float) -> str:
@@ -42,9 +59,9 @@ def counted(count: int, noun: str) -> str:
 
 @dataclass(frozen=True)
 class LossWords:
-    """Speaks of an error rate when every error costs 1, else of a cost per row."""
+    """Speaks of an error rate when every error costs 1, of a limit's price under one, and else of a cost per row."""
 
-    is_rate: bool
+    noun: str
 
     @classmethod
     def of(cls, data: DataSummary) -> "LossWords":
@@ -53,14 +70,39 @@ class LossWords:
             for true, row in enumerate(data.costs)
             for decided, cost in enumerate(row)
         )
-        return cls(ones and data.typical_amount is None)
+        is_plain = ones and data.typical_amount is None and not data.limits
+        return cls("error rate" if is_plain else loss_name(next(iter(data.limits), None)))
 
     @property
-    def noun(self) -> str:
-        return "error rate" if self.is_rate else "cost per row"
+    def is_rate(self) -> bool:
+        return self.noun != "cost per row"
+
+    @property
+    def in_hindsight(self) -> str:
+        """Under a limit, models are compared without the margin that the forecast includes."""
+        has_limit = self.noun not in ("error rate", "cost per row")
+        return " That is at the thresholds that just meet the limit, with no margin." * has_limit
 
     def __call__(self, loss: float) -> str:
         return percent(loss, 3) if self.is_rate else number(loss)
+
+
+def limits_sentence(limits: Sequence[Limit], classes: Sequence[Any]) -> str:
+    parts = [
+        f"catch at least {100 * own.share:g}% of"
+        if own.is_catch
+        else f"flag at most {100 * own.share:g}% of rows as"
+        for own in limits
+    ]
+    return (
+        f"It must {' and '.join(f'{part} {label(classes[limits[0].code])}' for part in parts)}."
+        if parts
+        else ""
+    )
+
+
+def facts_of(data: DataSummary) -> str:
+    return f"{table_sentence(data)} {limits_sentence(data.limits, data.classes) or costs_sentence(data)}"
 
 
 def costs_sentence(data: DataSummary) -> str:

@@ -15,8 +15,11 @@ from shelflife._support.arrays import Ints
 from shelflife.data.column import Column
 from shelflife.data.spans import Span
 from shelflife.evaluation.amounts import filled
-from shelflife.evaluation.monitoring import Standing, share_rose, standing
+from shelflife.evaluation.limits import LimitKind
+from shelflife.evaluation.monitoring import Standing, share_rose, standing, strain_of
 from shelflife.evaluation.predictions import Predictions
+from shelflife.model.trained import Decisions
+from shelflife.service.messages import ClassLabel
 from shelflife.service.registry import Served
 from shelflife.service.store import log, versions
 from shelflife.service.store.tables import retrainings
@@ -44,6 +47,16 @@ class Age(Struct):
     shelf_life: float | None
     unit: Literal["rows", "seconds", "units"]
     expired: bool
+
+
+class LimitKept(Struct):
+    """A limit, and the share caught or flagged among the same decisions as the cost."""
+
+    kind: LimitKind
+    label: ClassLabel
+    limit: float
+    share: float | None
+    broken: bool
 
 
 class ColumnHealth(Struct):
@@ -81,7 +94,16 @@ class Outcomes:
             name = recipe.roles.amount
             cells = [json.decode(row.privileged or "{}").get(name, row.amount) for row in rows]
             amounts = filled(usable_amounts(typed(Column("", "number"), cells)), recipe.typical_amount)
-        return cls(Predictions.of_decisions(recipe.costs, seqs, actual, decided, amounts), made_by)
+        stated = json.decode(f"[{','.join(row.probabilities for row in rows)}]")
+        probabilities = np.array([[own.get(name, 0.0) for name in codes] for own in stated]).reshape(
+            -1, len(codes)
+        )
+        return cls(
+            served.model.predictions(Decisions(decided, probabilities, amounts), actual, seqs), made_by
+        )
+
+    def of_version(self, version: int) -> Predictions:
+        return self.predictions[self.versions == version]
 
 
 def window_rows(served: Served) -> int:
@@ -94,7 +116,7 @@ def window_rows(served: Served) -> int:
 
 def cost_of(outcomes: Outcomes, served: Served) -> Cost:
     recent, forecast = (
-        outcomes.predictions[outcomes.versions == served.version][-window_rows(served) :],
+        outcomes.of_version(served.version)[-window_rows(served) :],
         served.model.forecast,
     )
     loss = recent.loss if len(recent) else None
@@ -102,6 +124,17 @@ def cost_of(outcomes: Outcomes, served: Served) -> Cost:
         return Cost(len(recent), loss, None, None, None, "unknown")
     verdict = standing(recent, forecast.low, forecast.high, window_is_full=len(recent) >= window_rows(served))
     return Cost(len(recent), loss, forecast.loss, forecast.low, forecast.high, verdict)
+
+
+def limits_of(outcomes: Outcomes, served: Served) -> list[LimitKept]:
+    recent, found = outcomes.of_version(served.version)[-window_rows(served) :], []
+    for limit in served.model.recipe.limits:
+        strain, is_broken = strain_of(recent, limit)
+        share = 1 - strain if strain is not None and limit.is_catch else strain
+        found.append(
+            LimitKept(limit.kind, list(served.classes.values())[limit.code], limit.share, share, is_broken)
+        )
+    return found
 
 
 def age_of(connection: Connection, served: Served, head: versions.Head) -> Age:
@@ -146,7 +179,8 @@ def column_health(connection: Connection, served: Served) -> tuple[int, list[Col
 def staleness(
     connection: Connection, served: Served, head: versions.Head
 ) -> Literal["cost", "shelf_life"] | None:
-    if cost_of(Outcomes.latest(connection, served, window_rows(served)), served).verdict == "above":
+    outcomes = Outcomes.latest(connection, served, window_rows(served))
+    if cost_of(outcomes, served).verdict == "above" or any(own.broken for own in limits_of(outcomes, served)):
         return "cost"
     return "shelf_life" if age_of(connection, served, head).expired else None
 

@@ -86,6 +86,9 @@ class Comparison(Struct):
     candidate_loss: float
     p_value: Annotated[float, Meta(description="Of a paired test that the candidate costs less.")]
     brier_p_value: Annotated[float, Meta(description="The same for its cost-weighted Brier score.")]
+    mends_limit: Annotated[
+        bool, Meta(description="The active model broke the limit, and the candidate far less.")
+    ] = False
 
 
 class Retraining(Struct):

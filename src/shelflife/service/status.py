@@ -7,17 +7,21 @@ import numpy as np
 from msgspec import Struct
 
 from shelflife.data.spans import Span
+from shelflife.evaluation.decay import Cause, can_tell, find_decay
+from shelflife.evaluation.figures import Figures, figures_of
 from shelflife.evaluation.monitoring import FEWEST_ROWS, base_rate_moved
-from shelflife.report.words import LossWords, label, percent
+from shelflife.report.words import DECAY_CAUSES, LossWords, label, percent
 from shelflife.service.health import (
     Age,
     ColumnHealth,
     Cost,
+    LimitKept,
     Outcomes,
     age_of,
     column_health,
     cost_of,
     is_paused,
+    limits_of,
     window_rows,
 )
 from shelflife.service.messages import ClassLabel, Retraining
@@ -49,6 +53,13 @@ class VersionCost(Struct):
     loss: float
 
 
+class Decayed(Struct):
+    """The active version has done worse from this decision on, counted in the order of storing."""
+
+    since_decision: int
+    cause: Cause
+
+
 class Version(Struct):
     """A model that the store keeps."""
 
@@ -60,7 +71,9 @@ class Version(Struct):
 class Alert(Struct):
     """Something that needs a look."""
 
-    kind: Literal["cost", "shelf_life", "missing", "unseen", "base_rate", "labels", "retraining", "paused"]
+    kind: Literal[
+        "cost", "limit", "shelf_life", "missing", "unseen", "base_rate", "labels", "retraining", "paused"
+    ]
     message: str
 
 
@@ -72,7 +85,11 @@ class Status(Struct):
     decisions: int
     labels: int
     loss_is_error_rate: bool
+    loss_name: str
     cost: Cost
+    limits: list[LimitKept]
+    figures: Figures | None
+    decay: Decayed | None
     age: Age
     classes: list[ClassShares]
     rows_watched: int
@@ -90,14 +107,22 @@ def gather_status(registry: Registry) -> Status:
     served = registry.get(head.version) if head.version else registry.active()
     with registry.database.reading() as connection:
         outcomes = Outcomes.latest(connection, served, _RECENT)
+        own = outcomes.of_version(served.version)
+        decay = find_decay(own) if len(own) and can_tell(own) else None
         rows_watched, columns = column_health(connection, served)
         status = Status(
             model=served.version,
             active_since=_moment(versions.activation_row(connection, head.activation).activated_at),
             decisions=head.decisions,
             labels=head.labels,
-            loss_is_error_rate=LossWords.of(served.model.data).is_rate,
+            loss_is_error_rate=LossWords.of(served.model.data).noun == "error rate",
+            loss_name=LossWords.of(served.model.data).noun,
             cost=cost_of(outcomes, served),
+            limits=limits_of(outcomes, served),
+            figures=figures_of(own[-window_rows(served) :], served.model.recipe.classes)
+            if len(own)
+            else None,
+            decay=Decayed(int(own.times[decay.start]), decay.cause) if decay else None,
             age=age_of(connection, served, head),
             classes=_classes(outcomes, log.labelled_shares(connection, _RECENT), served),
             rows_watched=rows_watched,
@@ -147,10 +172,24 @@ def _periods(outcomes: Outcomes) -> list[VersionCost]:
 
 
 def _model_alerts(status: Status) -> list[Alert]:
-    loss, cost, age, alerts = LossWords(status.loss_is_error_rate), status.cost, status.age, []
+    loss, cost, age, alerts = LossWords(status.loss_name), status.cost, status.age, []
+    why = (
+        f" Since about decision {status.decay.since_decision:,}, {DECAY_CAUSES[status.decay.cause]}."
+        if status.decay
+        else ""
+    )
     if cost.verdict == "above":
         figures = f"{loss(cost.loss or 0)}, where the forecast allowed up to {loss(cost.high or 0)}"
-        alerts.append(Alert("cost", f"The {loss.noun} is {figures}."))
+        alerts.append(Alert("cost", f"The {loss.noun} is {figures}.{why}"))
+    for own in (own for own in status.limits if own.broken):
+        did = (
+            f"It catches {percent(own.share)} of"
+            if own.kind == "catch_at_least"
+            else f"It flags {percent(own.share)} of rows as"
+        )
+        alerts.append(
+            Alert("limit", f"{did} {label(own.label)}, and the limit is {percent(own.limit)}.{why}")
+        )
     if age.expired:
         spans = Span(age.age, age.unit), Span(age.shelf_life or 0, age.unit)
         alerts.append(Alert("shelf_life", "The model's age is {}, past its shelf life of {}.".format(*spans)))

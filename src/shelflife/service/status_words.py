@@ -1,10 +1,11 @@
 """The status in plain sentences. The page and the terminal both show these."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from shelflife.data.spans import Span
 from shelflife.evaluation.monitoring import FEWEST_ROWS
-from shelflife.report.answers import Tone
+from shelflife.report.summary import Tone
 from shelflife.report.words import LossWords, counted, label, percent
 from shelflife.service.status import Status
 
@@ -26,6 +27,8 @@ class Figure:
 
 def headline(status: Status) -> tuple[str, Tone]:
     kinds = {alert.kind for alert in status.alerts}
+    if "limit" in kinds:
+        return "The limit is broken", "bad"
     if "cost" in kinds:
         return "Errors cost more than forecast", "bad"
     if "shelf_life" in kinds:
@@ -41,7 +44,12 @@ def headline(status: Status) -> tuple[str, Tone]:
 
 def figures(status: Status) -> list[Figure]:
     labels = f"{counted(status.labels, 'label')} received."
-    return [_cost(status), _age(status), Figure("Decisions stored", f"{status.decisions:,}", labels)]
+    return [
+        _cost(status),
+        *_limits(status),
+        _age(status),
+        Figure("Decisions stored", f"{status.decisions:,}", labels),
+    ]
 
 
 def status_text(status: Status) -> str:
@@ -72,7 +80,7 @@ def status_text(status: Status) -> str:
 
 
 def _cost(status: Status) -> Figure:
-    loss, cost = LossWords(status.loss_is_error_rate), status.cost
+    loss, cost = LossWords(status.loss_name), status.cost
     band = "There is no forecast."
     if cost.low is not None and cost.high is not None:
         band = f"The forecast was {loss(cost.low)} to {loss(cost.high)}."
@@ -82,6 +90,18 @@ def _cost(status: Status) -> Figure:
     tone: Tone = "bad" if cost.verdict == "above" else "plain" if cost.verdict == "unknown" else "good"
     detail = f"Over the last {cost.rows:,} labelled decisions. {band}"
     return Figure(loss.noun.capitalize(), loss(cost.loss), detail, tone)
+
+
+def _limits(status: Status) -> Iterator[Figure]:
+    for own in status.limits:
+        title, side = ("Caught", "at least") if own.kind == "catch_at_least" else ("Flagged", "at most")
+        value = "Not yet known" if own.share is None else percent(own.share, 3)
+        yield Figure(
+            title,
+            value,
+            f"The limit for {label(own.label)} is {side} {percent(own.limit, 3)}.",
+            "bad" if own.broken else "plain",
+        )
 
 
 def _age(status: Status) -> Figure:

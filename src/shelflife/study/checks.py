@@ -23,8 +23,7 @@ from shelflife.study.thinning import thin
 _MODEL_ROWS, _MODEL_CELLS = 5000, 500_000
 
 
-def trustworthy(recipe: Recipe, rows: LabelledRows) -> LabelledRows:
-    """Without the rows whose time cannot be right, or whose label has not had time to come in."""
+def with_believable_times(rows: LabelledRows) -> LabelledRows:
     start, stop = believable(rows.timeline)
     if strays := len(rows.labels) - (stop - start):
         examples = [
@@ -36,6 +35,12 @@ def trustworthy(recipe: Recipe, rows: LabelledRows) -> LabelledRows:
         message += "They count as missing."
         rows = rows.between(start, stop).with_finding(Finding("impossible_times", "warning", message, strays))
         rows = replace(rows, without_time=rows.without_time + strays)
+    return rows
+
+
+def trustworthy(recipe: Recipe, rows: LabelledRows) -> LabelledRows:
+    """Without the rows whose time cannot be right, or whose label has not had time to come in."""
+    rows = with_believable_times(rows)
     if tail := odd_tail(
         rows.labels, rows.unlabelled, rows.timeline, lambda start: _expected(recipe, rows, start)
     ):

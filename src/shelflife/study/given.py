@@ -58,7 +58,7 @@ class Given:
         return [name for name in self.names if name in self.copies]
 
 
-def check_indexes(X: Any, others: dict[str, Any]) -> None:
+def check_indexes(X: Any, others: dict[str, Any], own_name: str = "X") -> None:
     """Rows are paired by position, which pandas' own pairing by index must not contradict."""
     for name, other in others.items() if is_pandas(X) else ():
         if not is_pandas(other) or len(other) != len(X) or other.index.equals(X.index):
@@ -69,8 +69,8 @@ def check_indexes(X: Any, others: dict[str, Any]) -> None:
         )
         if not is_renumbered or other.index.isin(X.index).all():
             raise InputError(
-                f"X and {name} have different indexes, so their rows may not belong together. Pass "
-                f"{name}.loc[X.index] to pair them by index, or {name}.to_numpy() to pair them by position."
+                f"{own_name} and {name} have different indexes, so their rows may not belong together. Pass "
+                f"{name}.loc[{own_name}.index] to pair them by index, or {name}.to_numpy() to pair them by position."
             )
 
 

@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from shelflife._support.arrays import Ints
 from shelflife._support.forks import require_polars
 from shelflife.data.column import Column
 from shelflife.data.folds import group_codes, groups_recur
 from shelflife.data.frames import (
     as_frame,
     check_column,
-    check_length,
     has_names,
     is_frame,
     is_pandas,
@@ -22,15 +20,14 @@ from shelflife.data.frames import (
 from shelflife.data.roles import columns_equal_to, columns_named, names_in
 from shelflife.data.schema import check_not_empty
 from shelflife.data.spans import in_own_units
-from shelflife.data.timeline import Timeline
 from shelflife.data.times import Times, time_values
 from shelflife.data.typed_table import TypedTable
 from shelflife.errors import InputError
-from shelflife.evaluation.costs import Costs
+from shelflife.evaluation.limits import costs_and_limits
 from shelflife.learners.registry import learner_for
 from shelflife.study.features import ChosenFeatures
 from shelflife.study.given import Given, GivenRoles, check_indexes, names_of
-from shelflife.study.labels import checked_labels, coded
+from shelflife.study.labels import checked_labels, coded, timeline_of_labelled
 from shelflife.study.own_table import OwnTable
 from shelflife.study.recipe import Recipe, Roles, Settings
 from shelflife.study.row_order import checked_order
@@ -66,9 +63,14 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
     if not times.columns and (dated := date_columns(frame)):
         notes += (f"No time column was named, so the row order stands for time. Did you mean {dated[0]!r}?",)
 
-    costs = Costs.parse(
-        settings.costs, rows.classes, np.bincount(rows.labels), with_amounts=rows.amounts is not None
+    stated, counts = (
+        (settings.costs, settings.catch_at_least, settings.flag_at_most),
+        np.bincount(rows.labels),
     )
+    costs, limits = costs_and_limits(*stated, rows.classes, counts, with_amounts=rows.amounts is not None)
+    restated: dict[str, Any] = {
+        limit.kind: {rows.classes[limit.code].item(): limit.share} for limit in limits
+    }
     time_column = None
     if (
         roles.time
@@ -77,7 +79,7 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
     ):
         time_column = Column(roles.time[0], "date" if rows.timeline.dated else "number")
     recipe = Recipe(
-        settings=replace(settings, costs=costs.as_stated(settings.costs, rows.classes)),
+        settings=replace(settings, costs=costs.as_stated(settings.costs, rows.classes), **restated),
         roles=roles,
         schema=chosen.schema,
         form=chosen.form,
@@ -86,6 +88,7 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
         dated=rows.timeline.dated,
         classes=rows.classes,
         costs=costs,
+        limits=limits,
         typical_amount=None,
         columns=tuple(frame.columns),
         left_out=table.left_out,
@@ -103,7 +106,7 @@ def _rows_and_roles(
     if getattr(y, "shape", None) == (len(frame), 1):
         y = y.iloc[:, 0] if is_pandas(y) else as_frame(y).to_series() if is_frame(y) else y[:, 0]
     labels, time = checked_labels(y, len(frame)), time_values(X, given.time)
-    timeline, unlabelled = _timeline_of_labelled(times.columns, labels)
+    timeline, unlabelled = timeline_of_labelled(times.columns, labels)
     classes, codes = coded(labels, y, timeline.rows)
 
     periods = given.correcting_groups if isinstance(given.correcting_groups, int) else None
@@ -154,24 +157,3 @@ def _rows_and_roles(
         without_time=len(labels) - labels.null_count() - len(timeline),
     )
     return rows, roles, left_out
-
-
-def _timeline_of_labelled(times: list[pl.Series], labels: pl.Series) -> tuple[Timeline, Ints | None]:
-    """The order of the rows that have a label and a time, and how many with no label come just before each."""
-    timed = pl.repeat(True, len(labels), eager=True)
-    for column in times:
-        check_length(len(labels), len(column), "times")
-        timed &= column.is_not_null()
-    if not (timed & labels.is_not_null()).any():
-        raise InputError(f"No row has a label{' and a time' if times else ''}. Check the column names.")
-    timeline = Timeline.of([column.filter(timed) for column in times], int(timed.sum()))
-    if not timed.all():
-        timeline = replace(timeline, rows=timed.arg_true().to_numpy().astype(np.int64)[timeline.rows])
-    if not labels.has_nulls():
-        return timeline, None
-    labelled = np.flatnonzero(labels.is_not_null().to_numpy()[timeline.rows])
-    ranks = np.arange(len(labelled))  # a span in rows counts labelled ones
-    columns = timeline.take(labelled).columns if times else (ranks,)
-    return replace(timeline, rows=timeline.rows[labelled], columns=columns, ranks=ranks), np.diff(
-        labelled, prepend=-1
-    ) - 1

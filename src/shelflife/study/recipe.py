@@ -14,6 +14,7 @@ from shelflife.data.schema import Schema
 from shelflife.data.spans import Span, SpanLike
 from shelflife.errors import InputError
 from shelflife.evaluation.costs import Costs
+from shelflife.evaluation.limits import Limit
 from shelflife.learners.registry import DEFAULT
 
 DEFAULT_TOLERANCE = 0.1
@@ -31,6 +32,8 @@ class Settings:
     categorical: tuple[str, ...]
     tolerance: float
     max_rows: int | None
+    catch_at_least: Any = None
+    flag_at_most: Any = None
 
     @classmethod
     def checked(
@@ -44,6 +47,8 @@ class Settings:
         categorical: Any,
         tolerance: float,
         max_rows: int | None,
+        catch_at_least: Any = None,
+        flag_at_most: Any = None,
     ) -> Self:
         if not tolerance > 0:
             raise InputError(
@@ -55,6 +60,8 @@ class Settings:
         return cls(
             estimator=DEFAULT if estimator is None else estimator,
             costs=costs,
+            catch_at_least=catch_at_least,
+            flag_at_most=flag_at_most,
             horizon=None if horizon is None else Span.parse(horizon, "The horizon"),
             gap=Span.parse(gap, "The gap", zero_allowed=True),
             random_state=int(random_state if is_seed else check_random_state(random_state).randint(2**31))
@@ -94,7 +101,13 @@ class Recipe:
     date_parts: tuple[str, ...] = ()  # or its year, month, and any day and hour
     dated: bool  # time is dates, so the clock can stand in for it
     classes: Array
-    costs: Costs
+    costs: Costs  # under a limit, they only weigh the classes when probabilities are compared
+    limits: tuple[Limit, ...] = ()
     typical_amount: float | None  # stands in for one that is not known; None if the costs have no amounts
     columns: tuple[str, ...]  # all that were given
     left_out: dict[str, str]  # column: why
+
+    @property
+    def limit(self) -> Limit | None:
+        """The one that sets the threshold."""
+        return next(iter(self.limits), None)

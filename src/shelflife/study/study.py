@@ -19,6 +19,8 @@ from shelflife.data.timeline import Timeline
 from shelflife.data.typed_table import TypedTable
 from shelflife.errors import InputError
 from shelflife.evaluation.amounts import checked_amounts, filled
+from shelflife.evaluation.limits import Limit
+from shelflife.evaluation.monitoring import BaseRate, base_rate_of
 from shelflife.evaluation.predictions import Predictions
 from shelflife.history.copies import copy_groups
 from shelflife.history.evidence import TooFew, too_few
@@ -28,7 +30,7 @@ from shelflife.learners.registry import learner_for
 from shelflife.study.checks import copies_finding, leak_finding, trustworthy
 from shelflife.study.recipe import Recipe
 from shelflife.study.rows import LabelledRows
-from shelflife.study.thinning import row_limit, thin
+from shelflife.study.thinning import checked_limit, thin, usual_limit
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ class DataSummary:
     notes: tuple[str, ...]  # the findings' messages among them
     findings: tuple[Finding, ...] = ()
     too_few: TooFew | None = None
+    limits: tuple[Limit, ...] = ()
+    base_rate: BaseRate | None = None
 
     def in_rows(self, span: Span) -> Span:
         """A span as the number of rows that it held, on average."""
@@ -92,10 +96,7 @@ class Study:
         settings, learner = recipe.settings, learner_for(recipe.settings.estimator)
         rows = trustworthy(recipe, rows)
         counts = np.bincount(rows.labels, minlength=len(recipe.classes))
-        side = (rows.groups, rows.privileged, rows.correcting_groups, recipe.roles.correcting_periods)
-        limit = row_limit(
-            settings.max_rows, learner.most_rows(any(role is not None for role in side)), counts
-        )
+        limit = checked_limit(settings.max_rows or default_rows(recipe, rows), counts)
         kept, class_weights = thin(rows.labels, counts, limit, settings.random_state)
         timeline = rows.timeline if len(kept) == len(rows.labels) else rows.timeline.take(kept)
         amounts, typical = _amounts(recipe, rows, timeline.rows)
@@ -173,6 +174,7 @@ class Study:
         amounts = None if self.amounts is None else self.amounts[rows]
         return Predictions(
             costs=self.recipe.costs,
+            limit=self.recipe.limit,
             times=self.timeline.times[rows],
             labels=self.labels[rows],
             probabilities=probabilities,
@@ -226,6 +228,8 @@ class Study:
             notes=(*(finding.message for finding in findings), *self.notes),
             findings=findings,
             too_few=self.too_few,
+            limits=recipe.limits,
+            base_rate=base_rate_of(self.labels, self.class_weights, self.classes, recipe.costs),
         )
 
     def note(self, text: str) -> None:
@@ -264,6 +268,12 @@ class Study:
                 "The groups recur all through the history, as they will in service, so a group's rows are kept "
                 "together only within each period."
             )
+
+
+def default_rows(recipe: Recipe, rows: LabelledRows) -> int:
+    side = (rows.groups, rows.privileged, rows.correcting_groups, recipe.roles.correcting_periods)
+    most = learner_for(recipe.settings.estimator).most_rows(any(role is not None for role in side))
+    return usual_limit(most, len(recipe.classes))
 
 
 def _amounts(recipe: Recipe, rows: LabelledRows, kept: Ints) -> tuple[Floats | None, float | None]:

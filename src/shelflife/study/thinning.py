@@ -12,9 +12,11 @@ _USUAL_CELLS, _MOST_CELLS = (
 )  # rows times classes: each test keeps that many probabilities
 
 
-def row_limit(max_rows: int | None, learners_limit: int, counts: Ints) -> int:
-    if max_rows is None:
-        return min(learners_limit, _USUAL_CELLS // len(counts))
+def usual_limit(learners_limit: int, n_classes: int) -> int:
+    return min(learners_limit, _USUAL_CELLS // n_classes)
+
+
+def checked_limit(max_rows: int, counts: Ints) -> int:
     if min(max_rows, counts.sum()) * len(counts) > _MOST_CELLS:
         raise InputError(
             f"With {len(counts)} classes, at most {_MOST_CELLS // len(counts):,} rows can be fitted on. "

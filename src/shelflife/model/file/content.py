@@ -27,6 +27,7 @@ _MEMBERS = {
     "logistic": ("logistic", "LogisticModel"),
 }
 _ACCOUNTS = {"policy": Policy, "forecast": Forecast, "shelf_life": ShelfLife, "data": DataSummary}
+_BY_CLASS = ("costs", "catch_at_least", "flag_at_most")
 _ESTIMATOR_FIELDS = ("estimator", "classifier")
 
 
@@ -34,7 +35,7 @@ def model_to_data(model: TrainedModel) -> PlainData:
     settings = model.recipe.settings
     stated = {
         "estimator": unfitted_to_data(settings.estimator),
-        **parameters_to_data({"costs": settings.costs}),
+        **parameters_to_data({name: getattr(settings, name) for name in _BY_CLASS}),
     }
     return {
         "recipe": plain(replace(model.recipe, settings=replace(settings, **stated)), keep_arrays=True),
@@ -46,14 +47,14 @@ def model_to_data(model: TrainedModel) -> PlainData:
 
 def model_from_data(data: PlainData) -> TrainedModel:
     recipe = rebuilt(data["recipe"], Recipe)
-    estimator, costs = estimator_from_data(recipe.settings.estimator), recipe.settings.costs
-    costs = parameters_from_data({"costs": costs})["costs"] if isinstance(costs, dict) else costs
+    estimator, given = estimator_from_data(recipe.settings.estimator), vars(recipe.settings)
+    stated = parameters_from_data({name: given[name] for name in _BY_CLASS if isinstance(given[name], dict)})
     accounts: PlainData = {
         name: rebuilt(data[name], Unanswered if "reason" in data[name] else kind)
         for name, kind in _ACCOUNTS.items()
     }
     model = TrainedModel(
-        recipe=replace(recipe, settings=replace(recipe.settings, estimator=estimator, costs=costs)),
+        recipe=replace(recipe, settings=replace(recipe.settings, estimator=estimator, **stated)),
         members=tuple(_member_from_data(member) for member in data["members"]),
         class_weights=data["class_weights"],
         **accounts,

@@ -111,7 +111,9 @@ def _judge(
     # The test rows are the newest, and so the ones that a model for moving data can least do without.
     file = as_bytes(trained(rows, served, n_jobs, findings))
     read_model(io.BytesIO(file), registry.trusted)  # what cannot be loaded must never become active
-    if comparison.brier_p_value < comparison.p_value:
+    if comparison.mends_limit:
+        figures += ", and it kept to the limit better"
+    elif comparison.brier_p_value < comparison.p_value:
         figures += ", and its probabilities were better"
     return _Verdict(
         "switched", f"{figures}.{found}", comparison, file, int(rows.facts["seq"].to_numpy().max())

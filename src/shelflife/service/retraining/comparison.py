@@ -7,7 +7,7 @@ import numpy as np
 from shelflife._support.arrays import Mask
 from shelflife.data.folds import group_codes
 from shelflife.evaluation.amounts import filled
-from shelflife.evaluation.monitoring import gains
+from shelflife.evaluation.monitoring import gains, strain_of
 from shelflife.evaluation.predictions import Predictions
 from shelflife.model.trained import TrainedModel
 from shelflife.service.messages import Comparison
@@ -44,25 +44,25 @@ def compare(active: TrainedModel, candidate: TrainedModel, test: LoggedRows, mar
         decisions = model.decide(
             model.inputs(test.table), amounts if recipe.roles.amount_known else None, margin
         )
-        return Predictions(
-            costs=recipe.costs,
-            times=test.facts["seq"].to_numpy(),
-            labels=test.codes,
-            probabilities=decisions.probabilities,
-            weights=np.ones(len(test)),
-            amounts=decisions.amounts if amounts is None else amounts,
-            assumed_amounts=decisions.amounts,
-            decided=decisions.codes,
-        )
+        return model.predictions(decisions, test.codes, test.facts["seq"].to_numpy())
 
     old, new = predictions(active), predictions(candidate)
-    new = replace(new, amounts=old.amounts, assumed_amounts=old.assumed_amounts)  # both pay the same prices
+    paid = old.amounts if amounts is None else amounts  # both pay the same prices
+    old, new = (replace(own, amounts=paid, assumed_amounts=old.assumed_amounts) for own in (old, new))
+    mends = False
+    if limit := recipe.limit:
+        (before, is_broken), (after, _) = strain_of(old, limit), strain_of(new, limit)
+        mends = is_broken and (after or 0) - limit.bound < ((before or 0) - limit.bound) / 2
+        # A threshold that ignores the limit has a low price, so prices are compared where both just meet it.
+        old, new = old.at_best_threshold(), new.at_best_threshold()
     in_cost, in_score = gains(old, new)
-    return Comparison(len(test), old.loss, new.loss, in_cost.p_value, in_score.p_value)
+    return Comparison(len(test), old.loss, new.loss, in_cost.p_value, in_score.p_value, mends)
 
 
 def candidate_wins(comparison: Comparison, *, is_stale: bool) -> bool:
     """A sound model gives way only to a clear saving. A stale one has evidence against it already."""
+    if comparison.mends_limit:  # unless it ranks the rows clearly worse
+        return comparison.p_value < 1 - _LEVEL or comparison.candidate_loss <= comparison.active_loss
     if is_stale:  # a few costly errors say little, so better probabilities count as well
         is_better = min(comparison.p_value, comparison.brier_p_value) < _LEVEL_IF_STALE
         return is_better and comparison.candidate_loss <= comparison.active_loss

@@ -102,7 +102,13 @@ def latest_decisions(connection: Connection, most: int) -> Sequence[Any]:
 def latest_outcomes(connection: Connection, most: int) -> list[Any]:
     """The newest decisions that have a label, oldest first, each with its `actual` class and `privileged` columns."""
     recent = select(labels).order_by(labels.c.decision.desc(), labels.c.seq.desc()).limit(most).subquery()
-    decided = (decisions.c.seq, decisions.c.version, decisions.c.label, decisions.c.amount)
+    decided = (
+        decisions.c.seq,
+        decisions.c.version,
+        decisions.c.label,
+        decisions.c.amount,
+        decisions.c.probabilities,
+    )
     query = (
         select(*decided, recent.c.label.label("actual"), recent.c.privileged)
         .join_from(recent, decisions, decisions.c.seq == recent.c.decision)

@@ -58,6 +58,12 @@ def _of_status(status: Status) -> Iterator[Metric]:
     yield _gauge("loss", "Mean cost per row of the active version's newest labelled decisions.", cost.loss)
     bounds = [("low", cost.low), ("mean", cost.forecast), ("high", cost.high)]
     yield _gauges("forecast_loss", "The forecast and its 90% band.", "bound", bounds)
+    yield _gauges(
+        "limit_share",
+        "The share caught or flagged, beside its limit.",
+        "kind",
+        ((own.kind, own.share) for own in status.limits),
+    )
     yield _gauges("model_age", "Age of the active version.", "unit", [(age.unit, age.age)])
     yield _gauges("shelf_life", "Shelf life of the active version.", "unit", [(age.unit, age.shelf_life)])
     rates = ((text_of(item.label), item.base_rate) for item in classes)

@@ -34,7 +34,7 @@ def status_page(status: Status) -> str:
         status=status,
         headline=headline(status),
         figures=figures(status),
-        loss=LossWords(status.loss_is_error_rate),
+        loss=LossWords(status.loss_name),
         stretches=[(model, list(periods)) for model, periods in groupby(status.periods, lambda p: p.model)],
         top=1.1 * highest or 1,
         columns=columns[: max(_MOST_COLUMNS, sum(bool(column.alert) for column in columns))],

@@ -1,9 +1,11 @@
+import numpy as np
 import polars as pl
 import pytest
 
-from shelflife import audit
+from shelflife import audit, compare, evaluate
 from shelflife.data.spans import Span
 from shelflife.simulation import inspection_line
+from tests.streams import scored_log, stream
 
 HOSTILE = "<img src=x onerror=alert(1)>$\\frac$</svg>'\"" + "w" * 80
 
@@ -29,10 +31,28 @@ def page(browser, result):
 
 
 def test_the_first_screen_has_the_verdict_the_five_answers_and_the_advice(page):
-    assert "too hopeful" in page.locator("[data-test=verdict]").inner_text()
+    assert "too hopeful" in page.locator("header").inner_text()
     boxes = [card.bounding_box() for card in page.locator("[data-test^=answer-], [data-test=advice]").all()]
     assert len(boxes) == 6
     assert all(box["y"] + box["height"] < 900 for box in boxes)
+
+
+@pytest.mark.parametrize("command", ["audit", "compare", "evaluate"])
+def test_a_phones_first_screen_has_the_decision_the_counts_and_the_next_step(page, command):
+    limit = {"catch_at_least": {HOSTILE: 0.9}}
+    (X, y), (scores, truth) = stream(1000), scored_log(np.repeat([0.9, 0.7], 1000))
+    y, truth = (np.where(own, HOSTILE, "fine") for own in (y, truth))
+    result = {
+        "audit": lambda: audit(X, y, None, "logistic", **limit),
+        "compare": lambda: compare(X, y, {HOSTILE: "logistic", "b": "boost"}, **limit),
+        "evaluate": lambda: evaluate(scores, truth, baseline="fine", **limit),
+    }[command]()
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.set_content(result.to_html())
+    verdict, step = page.locator("header"), page.get_by_text("Next:").bounding_box()
+    assert "false alarms" in verdict.inner_text() and step["y"] + 3 * step["height"] < 640
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.locator("img, script").count() == 0 and page.locator("[data-test=chart] svg").count() >= 3
 
 
 def test_every_chart_is_drawn_and_nothing_is_fetched(page):
@@ -55,7 +75,7 @@ def test_it_fits_a_phone_and_prints_on_a_few_pages(page):
 
 def test_a_notebook_shows_it_in_a_frame(page, result):
     page.set_content(result._repr_html_())
-    assert "too hopeful" in page.frame_locator("iframe").locator("[data-test=verdict]").inner_text()
+    assert "Use this model" in page.frame_locator("iframe").locator("[data-test=verdict]").inner_text()
 
 
 def test_the_same_result_gives_the_same_file(result, tmp_path):

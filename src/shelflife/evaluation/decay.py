@@ -1,0 +1,156 @@
+"""Has a model in service decayed, since when, and why? For a user's log and the service's store alike."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from shelflife._support.arrays import Floats
+from shelflife.data.folds import even_cuts
+from shelflife.data.timeline import edges_of
+from shelflife.evaluation.figures import reported
+from shelflife.evaluation.predictions import Predictions
+from shelflife.evaluation.roc import Ranking
+
+Cause = Literal["ranking", "base_rate", "threshold"]
+
+FEWEST_ROWS, FEWEST_RARE = 200, 20
+_LEVEL_OF_RANKING, _LEVEL_OF_LOSS = 0.025, 0.005
+_LEAST_FALL, _LEAST_RISE = 0.02, 0.1  # in AUC; as a share of the loss
+_BEFORE, _AFTER = 0.15, 0.07  # the least shares of the evidence on each side of a break
+_DRAWS = 10_000
+
+
+@dataclass(frozen=True)
+class Decay:
+    start: int  # the first row after the break
+    cause: Cause  # the largest
+    p_value: float
+    gradual: bool  # a steady slide fits better than a break
+
+
+@dataclass(frozen=True)
+class _Rise:
+    block: int
+    before: float
+    after: float
+    p_value: float
+    gradual: bool
+
+
+def can_tell(table: Predictions) -> bool:
+    return len(table) >= FEWEST_ROWS and len(table) - np.bincount(table.labels).max() >= FEWEST_RARE
+
+
+def find_decay(table: Predictions) -> Decay | None:
+    """Call it only if `can_tell`. It raises a false alarm on about one steady log in thirty."""
+    rare, edges = len(table) - np.bincount(table.labels).max(), edges_of(table.times)
+    bounds = even_cuts(edges if len(edges) > 2 else np.arange(len(table) + 1), int(np.clip(rare // 8, 5, 40)))
+    aucs, variances = _ranking([table[start:stop] for start, stop in pairwise(bounds)])
+    rise = _steepest_rise(-aucs, variances)
+    if rise and rise.p_value < _LEVEL_OF_RANKING and rise.after - rise.before > _LEAST_FALL:
+        return Decay(bounds[rise.block], "ranking", rise.p_value, rise.gradual)
+
+    measures = [table.losses]
+    if table.limit:
+        measures.append(table.limit.strains(table.labels, table.decisions, table.weights))
+    for values in measures:
+        rise = _steepest_rise(
+            table.block_means(values, bounds), np.full(len(bounds) - 1, values.var()) / np.diff(bounds)
+        )
+        if rise and rise.p_value < _LEVEL_OF_LOSS and rise.after > (1 + _LEAST_RISE) * rise.before:
+            return Decay(
+                bounds[rise.block], _cause(table, values, bounds[rise.block]), rise.p_value, rise.gradual
+            )
+    return None
+
+
+def _cause(table: Predictions, values: Floats, start: int) -> Cause:
+    """The base rate, if the old errors on each class explain half of the rise at the new shares."""
+    before, after, n_classes = table[:start], table[start:], len(table.costs.matrix)
+    masses = np.bincount(before.labels, before.weights, n_classes)
+    by_class = np.bincount(before.labels, before.weights * values[:start], n_classes) / np.maximum(
+        masses, 1e-300
+    )
+    old, new = before.mean(values[:start]), after.mean(values[start:])
+    if by_class @ after.class_shares - old > (new - old) / 2:
+        return "base_rate"
+    aucs, variances = _ranking([before, after])
+    return "ranking" if aucs[0] - aucs[1] > max(_LEAST_FALL, 2 * np.sqrt(variances.sum())) else "threshold"
+
+
+def _ranking(blocks: list[Predictions]) -> tuple[Floats, Floats]:
+    """Each block's AUC, and DeLong's variance of it if all blocks were alike. With more classes, their mean."""
+    codes = reported(blocks[0]) if blocks[0].limit is None else [blocks[0].costs.positive]
+    rankings = [
+        [Ranking.of(own.probabilities[:, code], own.labels == code) for own in blocks] for code in codes
+    ]
+    sizes = np.array([[(own.hits[-1], own.alarms[-1]) for own in row] for row in rankings])
+    aucs, is_known = np.array([[own.auc for own in row] for row in rankings]), sizes.min(axis=2) > 0
+    squares = np.array([[own.placement_squares for own in row] for row in rankings]).sum(axis=1)
+    spreads = (squares + 0.01) / np.maximum(((sizes - 1) * is_known[..., None]).sum(axis=1), 1)
+    precisions = is_known / (spreads[:, None] / np.maximum(sizes, 1)).sum(axis=2)
+    # Each class is measured from its own level, or a block that lacks the easy ones would look worse.
+    counts = is_known.sum(axis=0)
+    levels = np.nansum(aucs * precisions, axis=1, keepdims=True) / np.maximum(
+        precisions.sum(axis=1, keepdims=True), 1e-300
+    )
+    means = np.nansum(aucs - levels, axis=0) / np.maximum(counts, 1)
+    variances = (is_known / np.maximum(precisions, 1e-300)).sum(axis=0) / np.maximum(counts, 1) ** 2
+    overlap = 2 if len(codes) > 1 else 1  # one confusion lowers the AUC of two classes
+    return means, np.where(counts, overlap * variances, np.inf)
+
+
+def _steepest_rise(values: Floats, variances: Floats) -> _Rise | None:
+    """The best of all breaks and one steady slide, judged against the best that noise alone would give."""
+    used = np.flatnonzero(np.isfinite(variances) & (variances > 0))
+    if len(used) < 2:
+        return None
+    values, precisions = values[used], 1 / variances[used]
+    passed = precisions.cumsum() / precisions.sum()
+    starts = np.flatnonzero((passed[:-1] >= _BEFORE) & (passed[:-1] <= 1 - _AFTER)) + 1
+    if not len(starts):
+        return None
+    shapes = np.vstack([np.arange(len(used)) >= starts[:, None], passed])
+    contrasts = (shapes - (shapes @ precisions / precisions.sum())[:, None]) * np.sqrt(precisions)
+    contrasts /= np.linalg.norm(contrasts, axis=1, keepdims=True)
+    rises = contrasts @ (values * np.sqrt(precisions)) / _unrest(values, precisions)
+    if rises.max() < 1.9:  # not even one test alone would count that
+        return None
+    noise = (np.random.default_rng(0).normal(size=(_DRAWS, len(used))) @ contrasts.T).max(axis=1)
+
+    # The median of the breaks, weighed by their likelihood, is less often far off than the likeliest.
+    evidence = np.maximum(rises[:-1], 0) ** 2 / 2
+    belief = np.exp(evidence - evidence.max()).cumsum()
+    start = int(starts[np.searchsorted(belief, belief[-1] / 2)])
+    before, after = (
+        np.average(values[part], weights=precisions[part]) for part in (slice(start), slice(start, None))
+    )
+    if _has_recovered(values[start:] - before, precisions[start:]):
+        return None
+    p_value = (1 + np.count_nonzero(noise >= rises.max())) / (1 + _DRAWS)
+    return _Rise(
+        int(used[start]), float(before), float(after), float(p_value), bool(rises.argmax() == len(starts))
+    )
+
+
+def _has_recovered(rises: Floats, precisions: Floats) -> bool:
+    """Whether the clearest fall since the break is far beyond chance, and undoes two thirds of the rise."""
+    if len(rises) < 2:
+        return False
+    early, sums = precisions.cumsum()[:-1], (rises * precisions).cumsum()[:-1]
+    late = precisions.sum() - early
+    spell, since = sums / early, (rises @ precisions - sums) / late
+    falls = (spell - since) / np.sqrt(1 / early + 1 / late)
+    return bool(falls.max() > 3.5 and since[falls.argmax()] < spell[falls.argmax()] / 3)
+
+
+def _unrest(values: Floats, precisions: Floats) -> float:
+    """How many times noisier neighbouring blocks are than their rows explain, if clearly so. One break is let off."""
+    steps = np.sort(np.diff(values) ** 2 / (1 / precisions[1:] + 1 / precisions[:-1]))[:-1]
+    return (
+        float(np.sqrt(steps.mean()))
+        if len(steps) > 2 and steps.mean() > 1 + 2 * np.sqrt(3 / len(steps))
+        else 1.0
+    )

@@ -1,0 +1,152 @@
+"""The figures that people report, from a table of predictions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from shelflife._support.arrays import Array, Floats
+from shelflife.evaluation.predictions import Predictions
+from shelflife.evaluation.roc import Ranking
+from shelflife.evaluation.statistics import reach
+
+NAMES = ("caught", "false_alarms", "precision", "flagged", "base_rate", "roc_auc", "average_precision")
+RANKING = [NAMES.index("roc_auc"), NAMES.index("average_precision")]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A figure with its 90% interval. `value` is None where there is nothing to take a share of."""
+
+    value: float | None = None
+    low: float = 0.0
+    high: float = 1.0
+
+    @classmethod
+    def of_share(cls, share: float, count: float) -> Self:
+        """Wilson's interval for a share of `count` rows."""
+        if np.isnan(share) or not count > 0:
+            return cls()
+        doubt = reach(np.inf) ** 2 / count
+        middle, margin = share + doubt / 2, np.sqrt(doubt * share * max(1 - share, 0) + doubt**2 / 4)
+        return cls(
+            float(share),
+            float(np.clip((middle - margin) / (1 + doubt), 0, share)),
+            float(np.clip((middle + margin) / (1 + doubt), share, 1)),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassFigures:
+    """One class against the rest. To *flag* a row is to decide that class for it."""
+
+    label: Any = None
+    caught: Figure = Figure()  # the share of its rows that are flagged: recall
+    false_alarms: Figure = Figure()  # the share of the other rows that are flagged
+    precision: Figure = Figure()
+    flagged: Figure = Figure()  # the share of all rows
+    base_rate: Figure = Figure()
+    roc_auc: Figure = Figure()
+    average_precision: Figure = Figure()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures(ClassFigures):
+    """Those of the one watched class; or, with `label` None, the plain means over `by_class`."""
+
+    rows: int = 0
+    confusion: tuple[tuple[float, ...], ...] = ()  # of those rows: by true class, then by decision
+    by_class: tuple[ClassFigures, ...] = ()  # where there are more than two
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """For each reported class and each of NAMES: its value, and the number of independent rows that this is worth."""
+
+    confusion: Floats  # as shares of the rows
+    values: Floats
+    counts: Floats
+
+    @classmethod
+    def of(cls, table: Predictions) -> Self:
+        n_classes, mass = len(table.costs.matrix), table.weights.sum()
+        cells = table.labels.astype(np.int64) * n_classes + table.decisions
+        sums, squares = (
+            np.bincount(cells, own, n_classes**2).reshape(n_classes, -1)
+            for own in (table.weights, table.weights**2)
+        )
+        codes = reported(table)
+        values, counts = shares_of(sums / mass)[codes], np.zeros((len(codes), len(NAMES)))
+        with np.errstate(invalid="ignore"):
+            counts[:, :5] = np.nan_to_num(_wholes(sums) ** 2 / _wholes(squares))[codes]  # Kish's rows
+        for row, code in enumerate(codes):
+            ranking = Ranking.of(table.probabilities[:, code], table.labels == code, table.weights)
+            values[row, RANKING] = ranking.auc, ranking.average_precision
+            counts[row, RANKING] = auc_rows(ranking.auc, *counts[row, :2]), counts[row, 0]
+        return cls(sums / mass, values, counts)
+
+
+def figures_of(table: Predictions, classes: Array) -> Figures:
+    tally = Tally.of(table)
+    return assembled(
+        table,
+        classes,
+        tally,
+        table.weights.sum(),
+        lambda *at: Figure.of_share(tally.values[at], tally.counts[at]),
+    )
+
+
+def assembled(
+    table: Predictions, classes: Array, tally: Tally, rows: float, figure: Callable[[int, int], Figure]
+) -> Figures:
+    """`figure(row, column)` gives the one for that place in the tally's values."""
+    each = [
+        ClassFigures(label=classes[code].item(), **{name: figure(row, at) for at, name in enumerate(NAMES)})
+        for row, code in enumerate(reported(table))
+    ]
+    watched = np.flatnonzero(table.costs.watched)
+    if len(each) == 1 or len(watched) == 1:
+        main = vars(each[watched[0] if len(each) > 1 else 0])
+    else:
+        main = {name: _mean([getattr(own, name) for own in each]) for name in NAMES}
+    confusion = tuple(map(tuple, (tally.confusion * rows).tolist()))
+    return Figures(
+        **main, rows=round(rows), confusion=confusion, by_class=tuple(each) if len(each) > 1 else ()
+    )
+
+
+def reported(table: Predictions) -> list[int]:
+    return [table.costs.positive] if len(table.costs.matrix) == 2 else list(range(len(table.costs.matrix)))
+
+
+def shares_of(confusion: Floats) -> Floats:
+    """For every class, the values of NAMES that a confusion matrix settles. The others are NaN."""
+    hits, flagged, own = confusion.diagonal(), confusion.sum(axis=0), confusion.sum(axis=1)
+    values = np.full((len(confusion), len(NAMES)), np.nan)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        values[:, :5] = np.column_stack([hits, flagged - hits, hits, flagged, own]) / _wholes(confusion)
+    return values.clip(0, 1)
+
+
+def auc_rows(auc: float, positives: float, negatives: float) -> float:
+    """The rows whose share would be as uncertain as this AUC, by Newcombe's form of Hanley and McNeil's variance."""
+    mean = (positives + negatives) / 2
+    return float(
+        np.nan_to_num(
+            positives * negatives / (1 + max(mean - 1, 0) * ((1 - auc) / (2 - auc) + auc / (1 + auc)))
+        )
+    )
+
+
+def _wholes(confusion: Array) -> Floats:
+    """What each of the first five of NAMES is a share of."""
+    own, everything = confusion.sum(axis=1), np.full(len(confusion), confusion.sum())
+    return np.column_stack([own, everything - own, confusion.sum(axis=0), everything, everything])
+
+
+def _mean(figures: list[Figure]) -> Figure:
+    """The ends are averaged too, which errs on the wide side: the classes' errors rise and fall together."""
+    known = [(own.value, own.low, own.high) for own in figures if own.value is not None]
+    return Figure(*np.mean(known, axis=0).tolist()) if known else Figure()

@@ -1,0 +1,70 @@
+"""Carry the figures of past periods over to the next one."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import stdtr
+
+from shelflife._support.arrays import Array, Floats
+from shelflife.evaluation.figures import RANKING, Figure, Figures, Tally, assembled, reported, shares_of
+from shelflife.evaluation.predictions import Predictions
+from shelflife.evaluation.statistics import angle, reach, share_at
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """What `rows` more rows will show. `errors` are standard errors of the tally's values, as angles."""
+
+    example: Predictions
+    tally: Tally
+    errors: Floats
+    freedom: int
+    rows: float
+
+    @classmethod
+    def of(cls, periods: list[Predictions], weights: Floats, rows: float, stand_in: Predictions) -> Self:
+        """`weights` has one for each period, and then one for the `stand_in`, which belongs to no period."""
+        tables = [*periods, stand_in]
+        tallies = list(map(Tally.of, tables))
+        values, counts = np.array([own.values for own in tallies]), np.array([own.counts for own in tallies])
+        counts[np.isnan(values)] = 0
+        confusion = np.tensordot(weights, [own.confusion for own in tallies], 1)
+        expected = shares_of(confusion)[reported(stand_in)]
+        known = weights[:, None, None] * (counts > 0)
+        known /= np.maximum(known.sum(axis=0), 1e-300)
+        expected[:, RANKING] = np.where(
+            known.any(axis=0), (known * np.nan_to_num(values)).sum(axis=0), np.nan
+        )[:, RANKING]
+
+        # As an angle, a share of n rows has the variance 1 / 4n whatever its size.
+        noise = 0.25 / np.maximum(counts, 1)
+        seen = counts[:-1] > 0
+        strays = np.where(seen, np.nan_to_num(angle(values[:-1]) - angle(expected)) ** 2 - noise[:-1], 0)
+        swings = np.maximum(strays.sum(axis=0) / np.maximum(seen.sum(axis=0) - 1, 1), 0)
+        ahead = rows * np.tensordot(weights / [own.weights.sum() for own in tables], counts, 1)
+        variance = swings + (known**2 * noise).sum(axis=0) + 0.25 / np.maximum(ahead, 1)
+        freedom = len(periods) - 1 if periods else len(stand_in)
+        return cls(stand_in, Tally(confusion, expected, ahead), np.sqrt(variance), freedom, rows)
+
+    def figures(self, classes: Array) -> Figures:
+        def figure(*at: int) -> Figure:
+            value, margin = float(self.tally.values[at]), reach(self.freedom) * self.errors[at]
+            if np.isnan(value):
+                return Figure()
+            return Figure(
+                value,
+                min(share_at(angle(value) - margin), value),
+                max(share_at(angle(value) + margin), value),
+            )
+
+        return assembled(self.example, classes, self.tally, self.rows, figure)
+
+    def chance_below(self, share: float, code: int, column: int) -> float:
+        at = reported(self.example).index(code), column
+        return float(
+            stdtr(
+                max(self.freedom, 1),
+                np.nan_to_num((angle(share) - angle(self.tally.values[at])) / self.errors[at]),
+            )
+        )

@@ -1,0 +1,65 @@
+"""A saved model's decisions on labelled rows, as a log."""
+
+from bisect import bisect_right
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from shelflife.data.frames import columns_of, has_names
+from shelflife.data.roles import columns_named
+from shelflife.data.times import time_values
+from shelflife.evaluation.costs import class_index
+from shelflife.learners.base import Inputs
+from shelflife.model.trained import TrainedModel
+from shelflife.study.log import Log, baseline_codes, labelled_rows, priced
+
+
+def log_of_model(
+    model: TrainedModel, inputs: Inputs, X: Any, y: Any, time: Any, amounts: Any, baseline: Any
+) -> Log:
+    """The time and the amounts are by default the columns of X that they were in training."""
+    recipe, present = model.recipe, columns_of(X) if has_names(X) else {}
+    if time is None and recipe.roles.time and set(recipe.roles.time) <= present.keys():
+        time = list(recipe.roles.time)
+    amounts = columns_named(
+        X, recipe.roles.amount if amounts is None and recipe.roles.amount in present else amounts
+    )
+    rows = labelled_rows(
+        columns_named(X, y) if isinstance(y, str) else y,
+        time_values(X, time),
+        pl.repeat(True, len(inputs), eager=True),
+        least_classes=1,
+    )
+    order = rows.timeline.rows
+    labels = np.array([class_index(label, recipe.classes) for label in rows.classes.tolist()])[rows.labels]
+    decisions = model.decide(inputs, amounts if recipe.roles.amount_known else None)
+    table = model.predictions(decisions, np.zeros(len(inputs), dtype=np.int64), np.arange(len(inputs)))[order]
+    paid = (
+        table.amounts
+        if amounts is None
+        else priced(amounts, len(inputs), order, recipe.costs.watched[labels])
+    )
+    notes = list(rows.notes)
+    if seen := _seen_in_training(model, rows.timeline):
+        notes.append(
+            f"{seen:,} of the rows are from the time that the model was trained on, which flatters it."
+        )
+    return Log(
+        predictions=replace(table, labels=labels, times=rows.timeline.times, amounts=paid),
+        timeline=rows.timeline,
+        classes=recipe.classes,
+        limits=recipe.limits,
+        is_saved_model=True,
+        threshold=model.policy.threshold,
+        baseline=baseline_codes(baseline, len(inputs), order, recipe.classes, recipe.costs, recipe.classes),
+        findings=rows.findings,
+        notes=tuple(notes),
+    )
+
+
+def _seen_in_training(model: TrainedModel, timeline: Any) -> int:
+    if timeline.unit == "rows" or timeline.unit != model.data.span.unit:
+        return 0
+    return bisect_right(range(len(timeline)), model.data.end, key=timeline.moment)

@@ -1,0 +1,152 @@
+"""How has a model done in service? Nothing is fitted here."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from shelflife.data.folds import even_cuts
+from shelflife.data.spans import Span
+from shelflife.errors import InputError
+from shelflife.evaluation.decay import Cause, can_tell, find_decay
+from shelflife.evaluation.figures import Figures, figures_of
+from shelflife.evaluation.limits import Limit
+from shelflife.evaluation.predictions import Predictions
+from shelflife.evaluation.roc import TradeOff, trade_off
+from shelflife.evaluation.statistics import Paired
+from shelflife.history.findings import Finding
+from shelflife.questions.answers import Estimate
+from shelflife.study.log import Log
+
+_PERIODS, _MOST_PERIODS, _BLOCKS = 10, 500, 20
+_RECENT = 0.3  # of the rows, for a new threshold where there is no break
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stretch(Figures):
+    """The figures of some consecutive rows, and their loss."""
+
+    start: float | datetime
+    end: float | datetime
+    loss: float
+
+
+@dataclass(frozen=True)
+class NewThreshold:
+    """For the newest rows. The `saving` per row is measured on other rows than chose the threshold."""
+
+    threshold: float
+    saving: Estimate
+    now: Stretch
+    then: Stretch  # at the new threshold
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Present practice on the same rows, and what the model saves on it per row."""
+
+    figures: Stretch
+    saving: Estimate
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogReview:
+    decayed: bool
+    can_tell: bool  # false if the log is too short for `decayed` to mean anything
+    since: float | datetime | None
+    cause: Cause | None
+    gradual: bool
+    overall: Stretch
+    before: Stretch | None
+    after: Stretch | None
+    periods: tuple[Stretch, ...]
+    trade_off: TradeOff | None
+    threshold: float | None  # at which scores were turned into decisions
+    is_saved_model: bool
+    new_threshold: NewThreshold | None
+    baseline: Baseline | None
+    classes: tuple[Any, ...]
+    limits: tuple[Limit, ...]
+    loss_is_error_rate: bool
+    constant_loss: float  # of the best single decision for all rows
+    time_unit: str
+    findings: tuple[Finding, ...]
+    notes: tuple[str, ...]
+
+
+def review(log: Log, period: Span | None) -> LogReview:
+    table, timeline = log.predictions, log.timeline
+
+    def stretch(start: int, stop: int, source: Predictions = table) -> Stretch:
+        own = source[start:stop]
+        moments = timeline.moment(start), timeline.moment(stop - 1)
+        return Stretch(**vars(figures_of(own, log.classes)), start=moments[0], end=moments[1], loss=own.loss)
+
+    decay = find_decay(table) if can_tell(table) else None
+    overall, recent = stretch(0, len(table)), decay.start if decay else round((1 - _RECENT) * len(table))
+    after = stretch(recent, len(table)) if recent < len(table) else None
+    new_threshold = baseline = None
+    if log.has_scores and table.has_threshold and after and can_tell(table[recent:]):
+        own, scores = table[recent:], table.probabilities[recent:, table.costs.positive]
+        threshold = own.best_threshold(scores=scores)
+        crossed = own.at_best_threshold(np.arange(len(own)) * _BLOCKS // len(own) % 2, scores)
+        retuned = table.at_threshold(threshold, table.probabilities[:, table.costs.positive])
+        new_threshold = NewThreshold(
+            threshold, _saving(own, crossed), after, stretch(recent, len(table), retuned)
+        )
+    if log.baseline is not None:
+        decided = replace(
+            table,
+            decided=log.baseline,
+            probabilities=np.eye(len(log.classes), dtype=np.float32)[log.baseline],
+        )
+        baseline = Baseline(stretch(0, len(table), decided), _saving(decided, table))
+    return LogReview(
+        decayed=decay is not None,
+        can_tell=can_tell(table),
+        since=timeline.moment(decay.start) if decay else None,
+        cause=decay.cause if decay else None,
+        gradual=bool(decay and decay.gradual),
+        overall=overall,
+        before=stretch(0, recent) if decay else None,
+        after=after if decay else None,
+        periods=tuple(stretch(*ends) for ends in pairwise(_period_bounds(log, period))),
+        trade_off=trade_off(
+            table.probabilities[:, table.costs.positive], table.labels == table.costs.positive, table.weights
+        )
+        if log.has_scores and table.has_threshold
+        else None,
+        threshold=log.threshold,
+        is_saved_model=log.is_saved_model,
+        new_threshold=new_threshold,
+        baseline=baseline,
+        classes=tuple(log.classes.tolist()),
+        limits=log.limits,
+        loss_is_error_rate=table.amounts is None
+        and np.array_equal(table.costs.matrix, 1 - np.eye(len(log.classes))),
+        constant_loss=table.limit.price_at_random
+        if table.limit
+        else table.deciding(table.best_constant()).loss,
+        time_unit=timeline.unit,
+        findings=log.findings,
+        notes=log.notes,
+    )
+
+
+def _saving(old: Predictions, new: Predictions) -> Estimate:
+    saved = old.losses - new.losses
+    mean, margin = old.mean(saved), Paired(old.block_means(saved, _BLOCKS)).margin
+    return Estimate(mean, mean - margin, mean + margin)
+
+
+def _period_bounds(log: Log, period: Span | None) -> list[int]:
+    if period is None:
+        return even_cuts(log.timeline.edges, int(np.clip(len(log.timeline) // 50, 1, _PERIODS)))
+    bounds = [0]
+    while bounds[-1] < len(log.timeline):
+        if len(bounds) > _MOST_PERIODS:
+            raise InputError(f"Periods of {period} would be more than {_MOST_PERIODS}. Choose longer ones.")
+        bounds.append(log.timeline.period_end(bounds[-1], period))
+    return bounds

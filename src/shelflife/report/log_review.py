@@ -1,0 +1,249 @@
+"""The summary of a model's time in service."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from shelflife.data.timeline import moment_text
+from shelflife.evaluation.decay import FEWEST_RARE, FEWEST_ROWS
+from shelflife.evaluation.limits import Limit, loss_name
+from shelflife.questions.log_review import Baseline, LogReview, NewThreshold, Stretch
+from shelflife.report.answers import BARELY_BETTER
+from shelflife.report.figures import (
+    TITLES,
+    class_tables,
+    counts_sentence,
+    figures_table,
+    spoken,
+    trade_off_charts,
+)
+from shelflife.report.summary import Answer, Chart, Section, Summary, Table, Verdict
+from shelflife.report.words import DECAY_CAUSES, LossWords, counted, label, limits_sentence, percent
+
+_RETRAIN = "Retrain it on recent rows."
+_BY_PERIOD = ("caught", "false_alarms", "roc_auc")
+
+
+def log_summary(log: LogReview) -> Summary:
+    loss = LossWords(
+        "error rate" if log.loss_is_error_rate and not log.limits else loss_name(next(iter(log.limits), None))
+    )
+    answers = {"decay": ("Has it decayed?", _decay(log, loss))}
+    if log.limits:
+        answers["limit"] = "Does it keep to the limit?", _limits(log.limits, log.after or log.overall)
+    if log.new_threshold:
+        answers["threshold"] = (
+            "What would a new threshold do?",
+            _threshold(log.new_threshold, loss, bool(log.limits)),
+        )
+        if log.is_saved_model:  # whose threshold moves only by retraining
+            question, answer = answers["threshold"]
+            answers["threshold"] = question, replace(answer, advice=answer.advice and _RETRAIN)
+    if log.baseline:
+        answers["baseline"] = (
+            "What does it save on present practice?",
+            _baseline(log.baseline, log.overall, loss),
+        )
+    columns = {
+        "All rows": log.overall,
+        "Before": log.before,
+        "Since": log.after,
+        "Present practice": log.baseline.figures if log.baseline else None,
+    }
+    periods = [
+        [
+            _when(own.start, log),
+            f"{own.rows:,}",
+            spoken("base_rate", own.base_rate, with_range=False),
+            *(spoken(name, getattr(own, name), with_range=False) for name in _BY_PERIOD),
+            spoken("flagged", own.flagged, with_range=False) if log.limits else loss(own.loss),
+        ]
+        for own in log.periods
+    ]
+    last = TITLES["flagged"] if log.limits else loss.noun.capitalize()
+    header = ["From", "Rows", "Base rate", *(TITLES[name] for name in _BY_PERIOD), last]
+    marked = " The dashed lines are the levels before and since." * log.decayed
+    over_time = [
+        Chart("Ranking over time", f"The band is the 90% interval.{marked}", "ranking_by_period", (log,)),
+        Chart(
+            f"{loss.noun.capitalize()} over time",
+            f"Each dot is one period.{marked}",
+            "loss_by_period",
+            (log, loss),
+        ),
+    ]
+    if log.limits:
+        over_time.insert(
+            0, Chart("The limit over time", f"Each dot is one period.{marked}", "limit_by_period", (log,))
+        )
+    order = (
+        "in row order"
+        if log.time_unit == "rows"
+        else f"from {moment_text(log.overall.start)} to {moment_text(log.overall.end)}"
+    )
+    threshold = "" if log.threshold is None else f"Rows are flagged from a score of {log.threshold:.4g}."
+    facts = [
+        f"{counted(log.overall.rows, 'labelled row')} {order}.",
+        limits_sentence(log.limits, log.classes),
+        threshold,
+    ]
+    return Summary(
+        command="evaluate",
+        verdict=_verdict(log, answers),
+        facts=" ".join(filter(None, facts)),
+        answers=answers,
+        advice=[],
+        notes=[*(finding.message for finding in log.findings), *log.notes],
+        sections=[
+            Section("Period by period", over_time, [Table("By period", header, periods, in_text=True)]),
+            Section(
+                "What has it done?",
+                trade_off_charts(log.trade_off, log.overall, "on all rows"),
+                [figures_table(columns), *class_tables(log.overall, log.classes)],
+            ),
+        ],
+    )
+
+
+def _verdict(log: LogReview, answers: dict[str, tuple[str, Answer]]) -> Verdict:
+    rows = f"the {{}} rows since {_when(log.since, log)}" if log.since is not None else "{} rows"
+    outcome = counts_sentence(log.after or log.overall, log.classes, rows, future=False)
+    step = answers["threshold"][1].advice if "threshold" in answers else None
+    if not log.can_tell:
+        return Verdict(
+            "Too few to tell", "warning", answers["decay"][1].detail, outcome, "Wait for more labels."
+        )
+    if log.cause:
+        if step and step != _RETRAIN and log.cause == "ranking":
+            step = f"{_RETRAIN} Until then, {step[0].lower()}{step[1:]}"
+        return Verdict(
+            f"This model has decayed: {DECAY_CAUSES[log.cause]}", "bad", "", outcome, step or _RETRAIN
+        )
+    if "limit" in answers and answers["limit"][1].tone == "bad":
+        return Verdict(
+            "This model does not keep to the limit", "bad", "", outcome, step or "Set a new threshold."
+        )
+    if not log.limits and log.overall.loss >= BARELY_BETTER * log.constant_loss:
+        return Verdict(
+            "This model does little or no better than no model",
+            "bad",
+            "",
+            outcome,
+            step or "Give the costs of errors or a limit, or replace it.",
+        )
+    if log.baseline and log.baseline.saving.high < 0:
+        return Verdict(
+            "Present practice does better than this model",
+            "bad",
+            "",
+            outcome,
+            step or "Keep to present practice.",
+        )
+    return Verdict(
+        "Keep this model: no decay was found",
+        "good",
+        "",
+        outcome,
+        step or "Evaluate it again as labels come in.",
+    )
+
+
+def _decay(log: LogReview, loss: LossWords) -> Answer:
+    if not log.can_tell:
+        return Answer(
+            "Too few to tell",
+            f"It takes {FEWEST_ROWS} labelled rows, {FEWEST_RARE} of them outside the commonest class.",
+        )
+    if not (log.before and log.after and log.since is not None):
+        auc = spoken("roc_auc", log.overall.roc_auc)
+        return Answer(
+            "No sign of it",
+            f"Neither its ROC AUC of {auc} nor its {loss.noun} of {loss(log.overall.loss)} has clearly worsened.",
+            "good",
+        )
+    moves = [
+        f"{title} from {spoken(name, getattr(log.before, name), with_range=False)} "
+        f"to {spoken(name, getattr(log.after, name), with_range=False)}"
+        for name, title in (
+            ("roc_auc", "ROC AUC went"),
+            ("base_rate", "the base rate"),
+            ("caught", "the share caught"),
+        )
+    ]
+    detail = (
+        f"{', '.join(moves)}, and the {loss.noun} from {loss(log.before.loss)} to {loss(log.after.loss)}."
+    )
+    return Answer(
+        f"Yes, {'gradually, and most since' if log.gradual else 'since'} {_when(log.since, log)}",
+        detail,
+        "bad",
+    )
+
+
+def _limits(limits: tuple[Limit, ...], rows: Stretch) -> Answer:
+    figures = [(own, rows.caught if own.is_catch else rows.flagged) for own in limits]
+    is_broken = any(
+        figure.high < own.share if own.is_catch else figure.low > own.share for own, figure in figures
+    )
+    is_kept = all(
+        figure.value is not None and (figure.value - own.share) * (1 if own.is_catch else -1) >= 0
+        for own, figure in figures
+    )
+    detail = " ".join(
+        f"It {'caught' if own.is_catch else 'flagged'} {spoken('caught', figure)}, against {percent(own.share)}."
+        for own, figure in figures
+    )
+    return (
+        Answer("No", detail, "bad")
+        if is_broken
+        else Answer("Yes", detail, "good")
+        if is_kept
+        else Answer("Not quite, though within chance", detail, "warning")
+    )
+
+
+def _threshold(new: NewThreshold, loss: LossWords, has_limit: bool) -> Answer:
+    now, then, value = new.now, new.then, f"{new.threshold:.4g}"
+    detail = (
+        f"On the newest {now.rows:,} rows, a threshold of {value} would have caught {percent(then.caught.value)} with "
+        f"{percent(then.false_alarms.value)} false alarms, against {percent(now.caught.value)} with "
+        f"{percent(now.false_alarms.value)}."
+    )
+    advice = f"Move the threshold to {value}." if abs(new.threshold) < float("inf") else None
+    if has_limit:
+        return Answer(
+            f"{value} just meets the limit now",
+            detail,
+            "plain",
+            advice
+            if then.caught.low > (now.caught.value or 0) or then.flagged.high < (now.flagged.value or 0)
+            else None,
+        )
+    if not new.saving.low > 0:
+        return Answer("It would not clearly save anything", detail)
+    likely = f"The saving is likely {loss(new.saving.low)} to {loss(new.saving.high)}."
+    return Answer(
+        f"Lower the {loss.noun} by {loss(new.saving.loss)}", f"{detail} {likely}", "warning", advice
+    )
+
+
+def _baseline(baseline: Baseline, overall: Stretch, loss: LossWords) -> Answer:
+    saving, old = baseline.saving, baseline.figures
+    whose = "each class on average" if overall.label is None else label(overall.label)
+    detail = (
+        f"Its {loss.noun} is {loss(overall.loss)} against {loss(old.loss)}: "
+        f"a saving of likely {loss(saving.low)} to {loss(saving.high)}. "
+        f"It catches {percent(overall.caught.value)} of {whose}, against {percent(old.caught.value)}."
+    )
+    if saving.low > 0:
+        return Answer(f"{percent(saving.loss / old.loss)} of the {loss.noun}", detail, "good")
+    return (
+        Answer("Nothing: it does worse", detail, "bad")
+        if saving.high < 0
+        else Answer("No clear difference", detail)
+    )
+
+
+def _when(moment: float | datetime, log: LogReview) -> str:
+    return (
+        f"row {moment + 1:,}" if log.time_unit == "rows" and isinstance(moment, int) else moment_text(moment)
+    )

@@ -1,0 +1,279 @@
+"""The door for a log: a live model's scores or decisions, and the labels, become a table of predictions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from shelflife._support.arrays import Array, Floats, Ints
+from shelflife.data.column import Column
+from shelflife.data.frames import as_frame, as_series, check_length, factorised, has_names, text_of
+from shelflife.data.timeline import Timeline
+from shelflife.data.times import Times
+from shelflife.errors import InputError, listing
+from shelflife.evaluation.amounts import checked_amounts, filled
+from shelflife.evaluation.costs import Costs, class_index
+from shelflife.evaluation.limits import Limit, costs_and_limits
+from shelflife.evaluation.predictions import Predictions
+from shelflife.evaluation.roc import Ranking
+from shelflife.history.findings import Finding
+from shelflife.study.checks import with_believable_times
+from shelflife.study.labels import checked_labels, coded, timeline_of_labelled
+from shelflife.study.rows import LabelledRows
+
+_REFERENCE = 0.3  # the share of the oldest rows on which a threshold is set, if none is known
+_FLAGS = {"true": 1, "false": 0, "1": 1, "0": 0}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Log:
+    predictions: Predictions
+    timeline: Timeline
+    classes: Array
+    limits: tuple[Limit, ...]
+    has_scores: bool = True
+    is_saved_model: bool = False
+    threshold: float | None = None
+    baseline: Ints | None = None
+    findings: tuple[Finding, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pricing:
+    costs: Any = None
+    catch_at_least: Any = None
+    flag_at_most: Any = None
+    watched: Any = None
+
+    def named_class(self, classes: Array) -> int | None:
+        stated = [self.watched] if self.watched is not None else []
+        for given in (self.catch_at_least, self.flag_at_most):
+            stated += list(given) if isinstance(given, Mapping) else []
+        return class_index(stated[0], classes) if stated else None
+
+
+def labelled_rows(y: Any, time: Any, usable: pl.Series, least_classes: int = 2) -> LabelledRows:
+    """The rows that have a label, a believable time, and whatever else makes them `usable`."""
+    labels = checked_labels(y, len(usable))
+    times = Times.of(y, time)
+    timeline, _ = timeline_of_labelled(
+        times.columns, labels.set(~usable, None) if not usable.all() else labels
+    )
+    classes, codes = coded(labels, y, timeline.rows, least_classes)
+    rows = LabelledRows(
+        timeline=timeline, classes=classes, labels=codes, features=pl.DataFrame(), notes=times.notes
+    )
+    if unused := len(labels) - len(timeline):
+        rows = replace(
+            rows, notes=(*rows.notes, f"Left out {unused:,} rows with no label, time, score or decision.")
+        )
+    return with_believable_times(rows)
+
+
+def log_of(
+    scores: Any, y: Any, time: Any, pricing: Pricing, amounts: Any, threshold: float | None, baseline: Any
+) -> Log:
+    table = (
+        as_frame(scores)
+        if len(getattr(scores, "shape", np.shape(scores[:1]))) == 2
+        else as_series(scores, "scores").to_frame()
+    )
+    is_decided = table.width == 1 and _holds_decisions(table.to_series(), y)
+    numbers = None if is_decided else _numbers(table)
+    rows = labelled_rows(
+        y,
+        time,
+        table.to_series().is_not_null() if numbers is None else pl.Series(~np.isnan(numbers.sum(axis=1))),
+    )
+    order, classes, labels, notes = rows.timeline.rows, rows.classes, rows.labels, list(rows.notes)
+    watched = pricing.named_class(classes)
+    if numbers is not None and table.width == 1 and len(classes) > 2:
+        classes, labels, watched = _against_the_rest(classes, labels, watched, pricing)
+    costs, limits = costs_and_limits(
+        pricing.costs,
+        pricing.catch_at_least,
+        pricing.flag_at_most,
+        classes,
+        np.bincount(labels),
+        with_amounts=amounts is not None,
+    )
+    if watched is None and pricing.costs is None and len(classes) == 2:
+        watched = _likely_class(
+            classes, labels, None if numbers is None or table.width > 1 else numbers[order, 0], costs
+        )
+    if watched is not None:
+        costs = replace(costs, watched=np.arange(len(classes)) == watched)
+
+    decided = None
+    if numbers is None:
+        decided = decision_codes(table.to_series().gather(order), classes, costs)
+        values: Floats = np.eye(len(classes), dtype=np.float32)[decided]
+    elif table.width == 1:
+        values = np.where(costs.watched, numbers[order], 1 - numbers[order])
+        notes.append(
+            f"The scores are taken to rise with {classes[costs.positive].item()!r}. If not, give watched=."
+        )
+    else:
+        values = numbers[order][
+            :, _columns_by_class(table.columns if has_names(scores) else None, table.width, classes)
+        ]
+    paid = priced(amounts, len(table), order, costs.watched[labels])
+    predictions = Predictions(
+        costs=costs,
+        limit=next(iter(limits), None),
+        times=rows.timeline.times,
+        labels=labels,
+        probabilities=values,
+        weights=np.ones(len(labels)),
+        amounts=paid,
+        assumed_amounts=paid,
+        decided=decided,
+    )
+    if numbers is not None:
+        predictions, threshold = _decided(predictions, threshold, notes)
+    return Log(
+        predictions=predictions,
+        timeline=rows.timeline,
+        classes=classes,
+        limits=limits,
+        has_scores=numbers is not None,
+        threshold=threshold if numbers is not None else None,
+        baseline=baseline_codes(baseline, len(table), order, classes, costs, rows.classes),
+        findings=rows.findings,
+        notes=tuple(notes),
+    )
+
+
+def priced(amounts: Any, n_rows: int, order: Ints, is_watched: Array) -> Floats | None:
+    if amounts is None:
+        return None
+    check_length(n_rows, len(amounts), "amounts")
+    values = checked_amounts(amounts, "amounts")[order]
+    known = values[is_watched & ~np.isnan(values)]
+    return filled(values, float(known.mean()) if len(known) else 1.0)
+
+
+def baseline_codes(
+    baseline: Any, n_rows: int, order: Ints, classes: Array, costs: Costs, every: Array
+) -> Ints | None:
+    """`every` holds the classes of the labels, of which `classes` may have merged some."""
+    if baseline is None:
+        return None
+    cells = as_series(
+        baseline if hasattr(baseline, "__len__") and not isinstance(baseline, str) else [baseline] * n_rows,
+        "baseline",
+    )
+    check_length(n_rows, len(cells), "baseline decisions")
+    if (cells := cells.gather(order)).has_nulls():
+        raise InputError(
+            f"The baseline has no decision for {cells.null_count():,} rows. Fill them in, or drop those rows."
+        )
+    if len(every) > len(classes) and not cells.dtype.is_numeric() and cells.dtype != pl.Boolean:
+        return np.where(decision_codes(cells, every, costs) == class_index(classes[1], every), 1, 0)
+    return decision_codes(cells, classes, costs)
+
+
+def decision_codes(cells: pl.Series, classes: Array, costs: Costs) -> Ints:
+    """Decisions are classes; or, with two classes that are words, flags for the watched one."""
+    if cells.dtype == pl.String:
+        distinct, places = factorised(cells)
+    else:
+        values, places = np.unique(cells.to_numpy(), return_inverse=True)
+        distinct = values.tolist()
+    column = Column("", "category", tuple(map(text_of, classes.tolist())))
+
+    def code(cell: Any) -> int:
+        if (known := column.codes.get(column.category(cell))) is not None:
+            return int(known)
+        if len(classes) == 2 and (flag := _FLAGS.get(text_of(cell).strip().lower())) is not None:
+            return costs.positive if flag else 1 - costs.positive
+        raise InputError(
+            f"{cells.name.capitalize()} must be numbers or classes, and {cell!r:.60} is neither. "
+            f"The classes are {listing(classes.tolist())}."
+        )
+
+    return np.array([0 if cell is None else code(cell) for cell in distinct])[places]
+
+
+def _holds_decisions(cells: pl.Series, y: Any) -> bool:
+    """Truths and words are decisions, as are numbers that are all classes or all 0 and 1."""
+    some = cells.alias("").drop_nulls()
+    if not cells.dtype.is_numeric():
+        has_decimals = some.head(1000).cast(pl.String).str.contains(r"^\s*[+-]?\d*[.,]\d")
+        return bool(2 * has_decimals.sum() <= len(has_decimals))
+    if not (some.head(1000) % 1 == 0).all():
+        return False
+    distinct = set(map(text_of, some.unique().head(1000)))
+    return distinct <= {"0", "1"} or distinct <= set(map(text_of, as_series(y).unique()))
+
+
+def _numbers(table: pl.DataFrame) -> Floats:
+    try:
+        return np.column_stack([Column(cells.name, "number").encode(cells)[0] for cells in table])
+    except InputError as error:
+        raise InputError(f"Scores must be numbers. {error}") from None
+
+
+def _against_the_rest(
+    classes: Array, labels: Ints, watched: int | None, pricing: Pricing
+) -> tuple[Array, Ints, int]:
+    if watched is None and isinstance(pricing.costs, Mapping) and len(pricing.costs) == 1:
+        watched = class_index(next(iter(pricing.costs)), classes)
+    if watched is None:
+        raise InputError(
+            f"There are {len(classes)} classes and one score. Say whose it is with watched=, or give one for each."
+        )
+    name = text_of(classes[watched].item())
+    return np.array([f"not {name}", name]), (labels == watched).astype(np.int64), 1
+
+
+def _likely_class(classes: Array, labels: Ints, scores: Floats | None, costs: Costs) -> int:
+    """1 or True where that is a class, else the rarer; but the other if the oldest scores plainly rise with that."""
+    code = 1 if classes.dtype.kind != "U" and classes[1] == 1 else costs.positive
+    oldest = slice(max(round(_REFERENCE * len(labels)), 100))
+    return (
+        1 - code
+        if scores is not None and Ranking.of(scores[oldest], labels[oldest] == code).auc < 0.4
+        else code
+    )
+
+
+def _columns_by_class(names: list[str] | None, width: int, classes: Array) -> list[int]:
+    if width != len(classes):
+        raise InputError(
+            f"There are {width} columns of scores, and the labels have {len(classes)} classes. Give one for each."
+        )
+    spelt = [text_of(label).lower() for label in classes.tolist()]
+    found = [
+        [at for at, name in enumerate(names or ()) if name.lower() == own or name.lower().endswith(f"_{own}")]
+        for own in spelt
+    ]
+    return [at for (at,) in found] if all(len(own) == 1 for own in found) else list(range(width))
+
+
+def _decided(
+    table: Predictions, threshold: float | None, notes: list[str]
+) -> tuple[Predictions, float | None]:
+    """At the user's threshold; else probabilities at the least expected cost; else at one from the oldest rows."""
+    scores = table.probabilities[:, table.costs.positive]
+    if threshold is not None and not (table.has_threshold and np.isfinite(threshold)):
+        raise InputError("threshold= must be a number, and needs two classes or a limit.")
+    are_probabilities = table.probabilities.min() >= 0 and table.probabilities.max() <= 1
+    if threshold is None and table.has_threshold and (table.limit or not are_probabilities):
+        threshold = table.best_threshold(slice(max(round(_REFERENCE * len(table)), 1)), scores)
+        notes.append(
+            f"The threshold of {threshold:.4g} was set on the oldest {_REFERENCE:.0%} of the rows, "
+            "which flatters those. Give the one in use as threshold=."
+        )
+    if threshold is not None:
+        return table.at_threshold(threshold, scores), float(threshold)
+    if not are_probabilities:
+        return replace(table, decided=table.probabilities.argmax(axis=1)), None
+    stakes = table.costs.stakes(1)[0]
+    is_fixed = table.has_threshold and table.amounts is None
+    return replace(table, decided=table.decisions), float(
+        1 - stakes[table.costs.positive] / stakes.sum()
+    ) if is_fixed else None
