@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -88,12 +89,16 @@ def speed(_):
         pl.DataFrame({"s": scores, "y": y, "t": times}).write_csv(f"{folder}/log.csv")
         command = [
             sys.executable,
-            *["-m", "shelflife", "evaluate", "log.csv", "--score", "s", "--label", "y", "--time", "t"],
+            "-m",
+            "shelflife",
+            "evaluate",
+            "log.csv",
+            "--score=s",
+            "--label=y",
+            "--time=t",
         ]
-        print(
-            "From CSV, command:",
-            seconds(lambda: subprocess.run(command, cwd=folder, capture_output=True, check=True)),
-        )
+        run = partial(subprocess.run, command, cwd=folder, capture_output=True, check=True)
+        print("From CSV, command:", seconds(run))
 
 
 def one_promise(X, rare, cut):

@@ -98,6 +98,15 @@ def test_a_broken_limit_is_the_verdict():
     assert result.new_threshold.then.caught.value == pytest.approx(0.9, abs=0.01)
 
 
+def test_present_practice_that_breaks_the_limit_does_not_win():
+    text = str(evaluate(SCORES, Y, flag_at_most={1: 0.05}, threshold=0.75, baseline=SCORES > 0.2))
+    assert text.startswith("Keep this model") and "Present practice does not keep to the limit" in text
+
+
+def test_a_score_that_falls_with_the_costly_class_is_noticed():
+    assert str(evaluate(850 - 500 * SCORES, Y, costs={1: 5})).startswith("The scores point the wrong way")
+
+
 def test_a_saved_model_is_judged_by_its_own_decisions():
     X, y = stream(5000, break_at=0.8)
     model = AdaptiveClassifier("logistic", costs={1: 3}, n_jobs=1).fit(X[:2000], y[:2000])
@@ -112,6 +121,10 @@ def test_a_saved_model_is_judged_by_its_own_decisions():
     [
         (np.where(Y, "high", "low"), {}, "must be numbers or classes"),
         (np.where(ROWS == 7, "oops", SCORES.astype(str)), {}, "Scores must be numbers"),
+        (None, {}, "one for each row"),
+        (SCORES * np.nan, {}, "No row has a score"),
+        (SCORES, {"watched": 0, "catch_at_least": {1: 0.9}}, "another class"),
+        (SCORES, {"threshold": "high"}, "must be a number"),
         (SCORES[:10], {}, "10"),
         (np.ones((4000, 3)) / 3, {}, "3 columns of scores"),
         (SCORES, {"watched": "fraud"}, "fraud"),

@@ -54,9 +54,10 @@ def answers_of(results: Mapping[str, Any], data: DataSummary) -> dict[str, tuple
 
 
 def beats_no_model(forecast: Forecast) -> bool:
-    # A small share can only catch so much, so any clear gain counts.
+    # A small share can only catch so much, so what counts is whether the flagged rows are clearly richer.
     if forecast.promises and forecast.promises[0].kind == "flag_at_most":
-        return forecast.high < forecast.constant_loss
+        tested = forecast.forward or forecast
+        return forecast.loss < forecast.constant_loss and tested.precision.low > tested.base_rate.high
     return forecast.loss < BARELY_BETTER * forecast.constant_loss
 
 

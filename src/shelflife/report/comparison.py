@@ -48,7 +48,7 @@ def comparison_summary(result: Comparison) -> Summary:
         verdict = Verdict(
             f"Too close to call between {joined([best, *close])}",
             "warning",
-            f"{best} is ahead.",
+            f"{best} is ahead." if second.behind else "",
             outcome,
             step,
             reasons,

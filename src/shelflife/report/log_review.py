@@ -19,6 +19,7 @@ from shelflife.report.figures import (
 from shelflife.report.summary import Answer, Chart, Section, Summary, Table, Verdict
 from shelflife.report.words import DECAY_CAUSES, LossWords, counted, label, limits_sentence, percent
 
+_BACKWARDS = 0.4  # an AUC
 _RETRAIN = "Retrain it on recent rows."
 _BY_PERIOD = ("caught", "false_alarms", "roc_auc")
 
@@ -41,7 +42,7 @@ def log_summary(log: LogReview) -> Summary:
     if log.baseline:
         answers["baseline"] = (
             "What does it save on present practice?",
-            _baseline(log.baseline, log.overall, loss),
+            _baseline(log.baseline, log, loss),
         )
     columns = {
         "All rows": log.overall,
@@ -112,6 +113,10 @@ def _verdict(log: LogReview, answers: dict[str, tuple[str, Answer]]) -> Verdict:
         return Verdict(
             "Too few to tell", "warning", answers["decay"][1].detail, outcome, "Wait for more labels."
         )
+    if (log.before or log.overall).roc_auc.high < _BACKWARDS:
+        step = f"Give a score that rises with {label(log.overall.label)}, such as this one's negative."
+        step = "Check which class each column is for." if log.overall.label is None else step
+        return Verdict("The scores point the wrong way", "bad", "", outcome, step)
     if log.cause:
         if step and step != _RETRAIN and log.cause == "ranking":
             step = f"{_RETRAIN} Until then, {step[0].lower()}{step[1:]}"
@@ -130,7 +135,7 @@ def _verdict(log: LogReview, answers: dict[str, tuple[str, Answer]]) -> Verdict:
             outcome,
             step or "Give the costs of errors or a limit, or replace it.",
         )
-    if log.baseline and log.baseline.saving.high < 0:
+    if "baseline" in answers and answers["baseline"][1].tone == "bad":
         return Verdict(
             "Present practice does better than this model",
             "bad",
@@ -226,8 +231,10 @@ def _threshold(new: NewThreshold, loss: LossWords, has_limit: bool) -> Answer:
     )
 
 
-def _baseline(baseline: Baseline, overall: Stretch, loss: LossWords) -> Answer:
-    saving, old = baseline.saving, baseline.figures
+def _baseline(baseline: Baseline, log: LogReview, loss: LossWords) -> Answer:
+    saving, old, overall = baseline.saving, baseline.figures, log.overall
+    if log.limits and (kept := _limits(log.limits, old)).tone == "bad":
+        return Answer("Present practice does not keep to the limit", kept.detail)
     whose = "each class on average" if overall.label is None else label(overall.label)
     detail = (
         f"Its {loss.noun} is {loss(overall.loss)} against {loss(old.loss)}: "

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,8 @@ class Pricing:
 def labelled_rows(y: Any, time: Any, usable: pl.Series, least_classes: int = 2) -> LabelledRows:
     """The rows that have a label, a believable time, and whatever else makes them `usable`."""
     labels = checked_labels(y, len(usable))
+    if len(usable) and not usable.any():
+        raise InputError("No row has a score or a decision.")
     times = Times.of(y, time)
     timeline, _ = timeline_of_labelled(
         times.columns, labels.set(~usable, None) if not usable.all() else labels
@@ -76,11 +79,7 @@ def labelled_rows(y: Any, time: Any, usable: pl.Series, least_classes: int = 2) 
 def log_of(
     scores: Any, y: Any, time: Any, pricing: Pricing, amounts: Any, threshold: float | None, baseline: Any
 ) -> Log:
-    table = (
-        as_frame(scores)
-        if len(getattr(scores, "shape", np.shape(scores[:1]))) == 2
-        else as_series(scores, "scores").to_frame()
-    )
+    table = _as_table(scores)
     is_decided = table.width == 1 and _holds_decisions(table.to_series(), y)
     numbers = None if is_decided else _numbers(table)
     rows = labelled_rows(
@@ -103,6 +102,12 @@ def log_of(
     if watched is None and pricing.costs is None and len(classes) == 2:
         watched = _likely_class(
             classes, labels, None if numbers is None or table.width > 1 else numbers[order, 0], costs
+        )
+    is_named = limits or amounts is not None or isinstance(pricing.costs, Mapping)
+    if pricing.watched is not None and is_named and not costs.watched[watched]:
+        raise InputError(
+            f"watched= names another class than the costs or the limit do. Leave it out, and give a score that "
+            f"rises with {classes[costs.positive].item()!r}, such as this one's negative."
         )
     if watched is not None:
         costs = replace(costs, watched=np.arange(len(classes)) == watched)
@@ -198,11 +203,18 @@ def decision_codes(cells: pl.Series, classes: Array, costs: Costs) -> Ints:
     return np.array([0 if cell is None else code(cell) for cell in distinct])[places]
 
 
+def _as_table(scores: Any) -> pl.DataFrame:
+    if isinstance(scores, str) or not hasattr(scores, "__len__"):
+        raise InputError(f"Scores must be numbers or decisions, one for each row. Got {scores!r:.60}.")
+    is_table = len(scores.shape if hasattr(scores, "shape") else np.shape(scores[:1])) == 2
+    return as_frame(scores) if is_table else as_series(scores, "scores").to_frame()
+
+
 def _holds_decisions(cells: pl.Series, y: Any) -> bool:
     """Truths and words are decisions, as are numbers that are all classes or all 0 and 1."""
     some = cells.alias("").drop_nulls()
     if not cells.dtype.is_numeric():
-        has_decimals = some.head(1000).cast(pl.String).str.contains(r"^\s*[+-]?\d*[.,]\d")
+        has_decimals = some.head(1000).cast(pl.String).str.contains(r"^\s*[+-]?(\d*[.,]\d|\d+ ?%)")
         return bool(2 * has_decimals.sum() <= len(has_decimals))
     if not (some.head(1000) % 1 == 0).all():
         return False
@@ -259,7 +271,9 @@ def _decided(
 ) -> tuple[Predictions, float | None]:
     """At the user's threshold; else probabilities at the least expected cost; else at one from the oldest rows."""
     scores = table.probabilities[:, table.costs.positive]
-    if threshold is not None and not (table.has_threshold and np.isfinite(threshold)):
+    if threshold is not None and not (
+        table.has_threshold and isinstance(threshold, Real) and np.isfinite(threshold)
+    ):
         raise InputError("threshold= must be a number, and needs two classes or a limit.")
     are_probabilities = table.probabilities.min() >= 0 and table.probabilities.max() <= 1
     if threshold is None and table.has_threshold and (table.limit or not are_probabilities):
