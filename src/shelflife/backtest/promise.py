@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtr
 
 from shelflife._support.arrays import Floats, Ints
 from shelflife.backtest.forward import ForwardTests, Memory, Trial
@@ -12,10 +12,10 @@ from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.recalibration import reweighted
 from shelflife.evaluation.statistics import angle, share_at
 
-_HALF_LIFE = 0.15  # of a forward test's weight, as a share of the history
-# Standard errors by which to aim inside the limit. Each further catch is dear, while a flag less costs little.
-_CAUTION = {"catch_at_least": 0.6, "flag_at_most": 1.0}
-_LEAST_AIM = 0.25  # of the room that the limit allows
+_HALF_LIFE = 0.2  # of a forward test's weight, as a share of the history
+_AIMS = np.linspace(0.35, 0.9, 30)  # the shares of the allowed misses that may be aimed at
+_BROKEN = 1.4  # times the allowed misses
+_LEAST_FLAGGED = 0.25  # of the share that is allowed
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,30 +58,41 @@ def _as_of_today(forward: ForwardTests, trial: Trial) -> Trial:
 def _cautious(limit: Limit, tests: list[Predictions], recency: Floats, horizon_rows: int) -> float:
     if limit.bound == 0 or limit.bound == 1:
         return float(limit.share == 0)
-    parts = [test[limit.counted(test.labels)] for test in tests]
-    counts = np.array([len(part) for part in parts])
-    pooled, periods = Predictions.joined(parts), np.repeat(np.arange(len(parts)), counts)
-    scores, weights = pooled.urgency, pooled.weights * recency[periods]
-    weights /= weights.sum()
+    pooled, periods = Predictions.joined(tests), np.repeat(np.arange(len(tests)), list(map(len, tests)))
+    counted, scores, weights = limit.counted(pooled.labels), pooled.urgency, pooled.weights * recency[periods]
+    own = scores[counted], weights[counted] / weights[counted].sum()
+    noise, swings = _doubts(limit, *own, periods[counted])
+    if (
+        not limit.is_catch
+    ):  # a flag less costs little, and a reviewer's day has to hold too, not only the long run
+        aim = share_at(angle(limit.bound) - np.sqrt(noise + swings + 0.25 / horizon_rows))
+        return limit.threshold(*own, max(aim, _LEAST_FLAGGED * limit.bound))
 
-    # How far the limit would have been missed, period by period, at the threshold that just meets it in all.
+    # Safety is bought where it is cheap: a broken promise counts as much as flagging every other row.
+    aims = _AIMS * limit.bound
+    thresholds = [_catching(limit, *own, aim) for aim in aims]
+    others, masses = scores[~counted], weights[~counted]
+    alarms = np.array([masses @ (others >= threshold) for threshold in thresholds]) / max(
+        masses.sum(), 1e-300
+    )
+    risks = ndtr((angle(aims) - angle(min(_BROKEN * limit.bound, 1))) / np.sqrt(noise + 2 * swings))
+    return thresholds[np.argmin(alarms + risks)]
+
+
+def _doubts(limit: Limit, scores: Floats, weights: Floats, periods: Ints) -> tuple[float, float]:
+    """The variances, as angles, of the share that the limit bounds: from sampling, and from period to period."""
     strained = (scores >= limit.threshold(scores, weights)) != limit.is_catch
-    shares = np.bincount(periods, weights, len(parts))
-    strains = np.bincount(periods, weights * strained, len(parts)) / np.maximum(shares, 1e-300)
+    counts, shares = np.bincount(periods), np.bincount(periods, weights)
+    strains = np.bincount(periods, weights * strained) / np.maximum(shares, 1e-300)
     angles = angle((strains * counts + 3 / 8) / (counts + 3 / 4))  # Anscombe's, which is steadier on few rows
     noise = shares * (1 - shares) @ (0.25 / np.maximum(counts, 1))
     swings = max((shares @ (angles - shares @ angles) ** 2 - noise) / max(1 - shares @ shares, 0.1), 0)
-    variance = 0.25 * (weights @ weights) + swings * (1 + shares @ shares)
-    if not limit.is_catch:  # a reviewer's day has to hold too, not only the long run
-        variance += 0.25 / horizon_rows
-    aim = max(
-        share_at(angle(limit.bound) - _CAUTION[limit.kind] * np.sqrt(variance)), _LEAST_AIM * limit.bound
-    )
-    threshold = limit.threshold(scores, weights, 1 - aim if limit.is_catch else aim)
-    if not limit.is_catch:
-        return threshold
+    return float(0.25 * weights @ weights), float(swings * (1 + shares @ shares))
+
+
+def _catching(limit: Limit, scores: Floats, weights: Floats, missed: float) -> float:
     # Scores that tie with the threshold must not be lost to rounding. And the lowest of n is still passed by one
     # in n + 1, so a finer aim goes on below it, along an exponential tail.
     odds = logit(np.clip(scores, 1e-12, 1 - 1e-12))
-    beyond = max(-np.log(aim * (len(scores) + 1)), 0) * odds.std() / 2
-    return float(expit(logit(min(threshold, 1 - 1e-12)) - beyond - 1e-5))
+    beyond = max(-np.log(missed * (len(scores) + 1)), 0) * odds.std() / 2
+    return float(expit(logit(min(limit.threshold(scores, weights, 1 - missed), 1 - 1e-12)) - beyond - 1e-5))

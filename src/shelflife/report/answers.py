@@ -12,7 +12,7 @@ from shelflife.questions.retraining import RetrainingPlan
 from shelflife.questions.shelf_life import ShelfLife
 from shelflife.questions.window import PolicyResult, WindowAdvice
 from shelflife.report.summary import Answer
-from shelflife.report.words import LossWords, change, joined, label, number, p_value, percent
+from shelflife.report.words import BARELY_BETTER, LossWords, change, joined, label, number, p_value, percent
 from shelflife.study.study import DataSummary
 
 QUESTIONS = {
@@ -22,7 +22,6 @@ QUESTIONS = {
     "learning_curve": "Would more labels help?",
     "window": "What history should it train on?",
 }
-BARELY_BETTER = 0.95
 
 
 def answers_of(results: Mapping[str, Any], data: DataSummary) -> dict[str, tuple[str, Answer]]:

@@ -7,7 +7,6 @@ from shelflife.data.timeline import moment_text
 from shelflife.evaluation.decay import FEWEST_RARE, FEWEST_ROWS
 from shelflife.evaluation.limits import Limit, loss_name
 from shelflife.questions.log_review import Baseline, LogReview, NewThreshold, Stretch
-from shelflife.report.answers import BARELY_BETTER
 from shelflife.report.figures import (
     TITLES,
     class_tables,
@@ -17,7 +16,15 @@ from shelflife.report.figures import (
     trade_off_charts,
 )
 from shelflife.report.summary import Answer, Chart, Section, Summary, Table, Verdict
-from shelflife.report.words import DECAY_CAUSES, LossWords, counted, label, limits_sentence, percent
+from shelflife.report.words import (
+    BARELY_BETTER,
+    DECAY_CAUSES,
+    LossWords,
+    counted,
+    label,
+    limits_sentence,
+    percent,
+)
 
 _BACKWARDS = 0.4  # an AUC
 _RETRAIN = "Retrain it on recent rows."

@@ -10,6 +10,7 @@ from shelflife.data.timeline import moment_text
 from shelflife.evaluation.limits import Limit, loss_name
 from shelflife.study.study import DataSummary
 
+BARELY_BETTER = 0.95  # of the loss with no model
 DECAY_CAUSES = {
     "ranking": "it ranks the rows worse",
     "base_rate": "the base rate has moved",

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
 
-from sklearn.utils import check_random_state
-
 from shelflife._support.arrays import Array
 from shelflife.data.column import Column
 from shelflife.data.forms import TableForm
@@ -56,6 +54,8 @@ class Settings:
             )
         if max_rows is not None and max_rows < 1000:
             raise InputError(f"max_rows must be at least 1,000, got {max_rows}.")
+        from sklearn.utils import check_random_state  # slow to import, and judging a log needs none of it
+
         is_seed = isinstance(random_state, Integral)
         return cls(
             estimator=DEFAULT if estimator is None else estimator,
