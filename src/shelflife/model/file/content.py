@@ -47,8 +47,9 @@ def model_to_data(model: TrainedModel) -> PlainData:
 
 def model_from_data(data: PlainData) -> TrainedModel:
     recipe = rebuilt(data["recipe"], Recipe)
-    estimator, given = estimator_from_data(recipe.settings.estimator), vars(recipe.settings)
-    stated = parameters_from_data({name: given[name] for name in _BY_CLASS if isinstance(given[name], dict)})
+    estimator = estimator_from_data(recipe.settings.estimator)
+    given = {name: getattr(recipe.settings, name) for name in _BY_CLASS}
+    stated = parameters_from_data({name: value for name, value in given.items() if isinstance(value, dict)})
     accounts: PlainData = {
         name: rebuilt(data[name], Unanswered if "reason" in data[name] else kind)
         for name, kind in _ACCOUNTS.items()
