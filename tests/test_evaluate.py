@@ -64,6 +64,7 @@ def test_every_form_of_a_log_gives_the_same_decisions():
         (SCORES, {}),
         (SCORES.tolist(), {}),
         (SCORES.astype(str), {}),
+        ([f"{score:.6%}" for score in SCORES], {}),
         (300 + 500 * SCORES, {"threshold": 550}),
         (pd.DataFrame({"p_ok": 1 - SCORES, "p_fraud": SCORES}), {}),
         (np.column_stack([SCORES, 1 - SCORES]), {}),

@@ -9,7 +9,7 @@ from shelflife.backtest.engine import Backtest
 from shelflife.data.spans import SpanLike
 from shelflife.errors import InputError
 from shelflife.learners.registry import learner_for
-from shelflife.questions.comparison import Comparison, compare_models
+from shelflife.questions.comparison import ModelComparison, compare_models
 from shelflife.questions.forecast import check_volume
 from shelflife.report.comparison import comparison_summary
 from shelflife.report.result import Reportable
@@ -21,7 +21,7 @@ from shelflife.study.study import Study, default_rows
 
 
 @dataclass(frozen=True, repr=False)
-class CompareResult(Reportable, Comparison):
+class CompareResult(Reportable, ModelComparison):
     """`best` is a name, `clear` says whether its lead is more than chance, and `forecasts` has one for each name."""
 
     def summary(self) -> Summary:

@@ -22,7 +22,7 @@ _FEWEST_TESTS, _LATEST_TESTS = 3, 8  # the first test trains on too little to sp
 
 
 @dataclass(frozen=True)
-class Standing:
+class Contender:
     """A model's mean loss in the forward tests, and by how much that is `behind` the best (95% interval)."""
 
     name: str
@@ -39,17 +39,17 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ModelComparison:
     best: str  # of least loss in the forward tests
     clear: bool  # whether its lead over every other is more than chance
     shuffled_best: str  # what shuffled validation would have picked
-    standings: tuple[Standing, ...]  # best first
+    standings: tuple[Contender, ...]  # best first
     forecasts: dict[str, Forecast]
     findings: tuple[Finding, ...]
     data: DataSummary
 
 
-def compare_models(backtests: Mapping[str, Backtest], volume: float | None) -> Comparison:
+def compare_models(backtests: Mapping[str, Backtest], volume: float | None) -> ModelComparison:
     """The studies have the same rows, so the tests that start at one position are the same."""
     forecasts, losses = {}, {}
     for name, backtest in backtests.items():
@@ -64,17 +64,17 @@ def compare_models(backtests: Mapping[str, Backtest], volume: float | None) -> C
     by_test = {name: np.array([own[origin] for origin in origins]) for name, own in losses.items()}
     best, *_ = order = sorted(by_test, key=lambda name: by_test[name].mean())
 
-    def standing(name: str) -> Standing:
+    def standing(name: str) -> Contender:
         behind, loss = Paired(by_test[name] - by_test[best]), float(by_test[name].mean())
         margin = (
             reach(len(origins) - 1, 1 - 2 * _LEVEL) * behind.standard_error
         )  # so that it agrees with the test
         ends = behind.mean - margin, behind.mean + margin
-        return Standing(name, loss, behind.mean, *ends, behind.p_value, forecasts[name].random_loss)
+        return Contender(name, loss, behind.mean, *ends, behind.p_value, forecasts[name].random_loss)
 
     price_leaks(backtests[best])
     standings, data = tuple(map(standing, order)), backtests[best].study.summary()
-    return Comparison(
+    return ModelComparison(
         best=best,
         clear=not data.too_few and all(other.is_beaten for other in standings[1:]),
         shuffled_best=min(standings, key=lambda own: own.shuffled_loss).name,

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from shelflife.data.spans import Span, natural_unit
 from shelflife.evaluation.figures import Figures
 from shelflife.evaluation.roc import TradeOff
-from shelflife.questions.comparison import Standing
+from shelflife.questions.comparison import Contender
 from shelflife.questions.drift import Drift
 from shelflife.questions.forecast import Forecast
 from shelflife.questions.learning_curve import LearningCurve
@@ -161,7 +161,7 @@ def intervals(axes: Axes, plan: RetrainingPlan) -> None:
         axis.set(major_locator=ticker.MaxNLocator(5), major_formatter=_THOUSANDS)
 
 
-def standings(axes: Axes, models: tuple[Standing, ...], loss: LossWords) -> None:
+def standings(axes: Axes, models: tuple[Contender, ...], loss: LossWords) -> None:
     points = [(own.loss, own.high - own.behind) for own in models]
     _against_the_first(axes, [f"Model {at}" for at in range(1, len(models) + 1)], points, loss)
 

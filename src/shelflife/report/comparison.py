@@ -1,6 +1,6 @@
 """The summary of a comparison."""
 
-from shelflife.questions.comparison import Comparison
+from shelflife.questions.comparison import ModelComparison
 from shelflife.report.answers import beats_no_model
 from shelflife.report.audit_sections import forecast_section
 from shelflife.report.figures import TITLES, spoken
@@ -11,7 +11,7 @@ from shelflife.report.words import LossWords, data_notes, facts_of, joined, labe
 _SHOWN = ("caught", "false_alarms", "precision", "roc_auc", "average_precision")
 
 
-def comparison_summary(result: Comparison) -> Summary:
+def comparison_summary(result: ModelComparison) -> Summary:
     data, loss, best = result.data, LossWords.of(result.data), label(result.best)
     forecast, (first, second, *_) = result.forecasts[result.best], result.standings
     close = [label(own.name) for own in result.standings[1:] if not own.is_beaten]

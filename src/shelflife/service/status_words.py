@@ -18,7 +18,7 @@ CAUSES = {
 
 
 @dataclass(frozen=True)
-class Figure:
+class Card:
     title: str
     value: str
     detail: str
@@ -42,13 +42,13 @@ def headline(status: Status) -> tuple[str, Tone]:
     return "The model is holding up", "good"
 
 
-def figures(status: Status) -> list[Figure]:
+def figures(status: Status) -> list[Card]:
     labels = f"{counted(status.labels, 'label')} received."
     return [
         _cost(status),
         *_limits(status),
         _age(status),
-        Figure("Decisions stored", f"{status.decisions:,}", labels),
+        Card("Decisions stored", f"{status.decisions:,}", labels),
     ]
 
 
@@ -79,24 +79,24 @@ def status_text(status: Status) -> str:
     return "\n".join(lines)
 
 
-def _cost(status: Status) -> Figure:
+def _cost(status: Status) -> Card:
     loss, cost = LossWords(status.loss_name), status.cost
     band = "There is no forecast."
     if cost.low is not None and cost.high is not None:
         band = f"The forecast was {loss(cost.low)} to {loss(cost.high)}."
     if cost.loss is None or cost.rows < FEWEST_ROWS:
         wanted = f"It takes {FEWEST_ROWS} labels for this version, and there are {cost.rows}."
-        return Figure(loss.noun.capitalize(), "Not yet known", f"{wanted} {band}")
+        return Card(loss.noun.capitalize(), "Not yet known", f"{wanted} {band}")
     tone: Tone = "bad" if cost.verdict == "above" else "plain" if cost.verdict == "unknown" else "good"
     detail = f"Over the last {cost.rows:,} labelled decisions. {band}"
-    return Figure(loss.noun.capitalize(), loss(cost.loss), detail, tone)
+    return Card(loss.noun.capitalize(), loss(cost.loss), detail, tone)
 
 
-def _limits(status: Status) -> Iterator[Figure]:
+def _limits(status: Status) -> Iterator[Card]:
     for own in status.limits:
         title, side = ("Caught", "at least") if own.kind == "catch_at_least" else ("Flagged", "at most")
         value = "Not yet known" if own.share is None else percent(own.share, 3)
-        yield Figure(
+        yield Card(
             title,
             value,
             f"The limit for {label(own.label)} is {side} {percent(own.limit, 3)}.",
@@ -104,10 +104,10 @@ def _limits(status: Status) -> Iterator[Figure]:
         )
 
 
-def _age(status: Status) -> Figure:
+def _age(status: Status) -> Card:
     age = status.age
     value = str(Span(age.age, age.unit))
     if age.shelf_life is None:
-        return Figure("Age", value, "Training saw no decay with age, so it set no shelf life.")
+        return Card("Age", value, "Training saw no decay with age, so it set no shelf life.")
     detail = f"Its shelf life is {Span(age.shelf_life, age.unit)}."
-    return Figure("Age", value, detail, "warning" if age.expired else "good")
+    return Card("Age", value, detail, "warning" if age.expired else "good")

@@ -11,6 +11,7 @@ import polars as pl
 from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.data.column import Column
 from shelflife.data.frames import as_frame, as_series, check_length, factorised, has_names, text_of
+from shelflife.data.schema import Schema
 from shelflife.data.timeline import Timeline
 from shelflife.data.times import Times
 from shelflife.errors import InputError, listing
@@ -224,7 +225,12 @@ def _holds_decisions(cells: pl.Series, y: Any) -> bool:
 
 def _numbers(table: pl.DataFrame) -> Floats:
     try:
-        return np.column_stack([Column(cells.name, "number").encode(cells)[0] for cells in table])
+        spelt = Schema.infer(table).by_name if pl.String in table.dtypes else {}
+        columns = (
+            own if (own := spelt.get(name)) and own.kind == "number" else Column(name, "number")
+            for name in table.columns
+        )
+        return np.column_stack([column.encode(table[column.name])[0] for column in columns])
     except InputError as error:
         raise InputError(f"Scores must be numbers. {error}") from None
 
