@@ -96,6 +96,12 @@ class PolicySearch:
         shuffled = KFolds.of(self.forward.backtest).at_random(range(1), "forecast")[0]
         return set_cutoff(self.forward, self.final.mix, limit, shuffled)
 
+    def replayed(self) -> list[Predictions]:
+        """Each trial's rows, as predicted by what would have been shipped at its origin."""
+        return [
+            choice.predictions(trial) for trial, choice in zip(self.forward.trials, self.choices, strict=True)
+        ]
+
     def train(self) -> list[Model]:
         """The policy's members, trained on all that is known."""
         everything = np.arange(len(self.study))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shelflife._support.arrays import Floats
+from shelflife._support.arrays import Floats, Mask
 from shelflife.data.column import Column
 from shelflife.data.frames import typed_values
 from shelflife.errors import InputError
@@ -25,6 +25,12 @@ def checked_amounts(cells: Any, name: str) -> Floats:
             f"scales a cost, and must be zero or more and at most {LARGEST:g}. Correct the value, or drop the row."
         )
     return amounts.astype(np.float64, copy=False)
+
+
+def typical_of(amounts: Floats, is_watched: Mask) -> float | None:
+    """The mean for the watched classes, whose misses an amount prices. None if none of theirs is known."""
+    known = amounts[is_watched & ~np.isnan(amounts)]
+    return float(known.mean()) if len(known) else None
 
 
 def filled(amounts: Floats, typical: float) -> Floats:

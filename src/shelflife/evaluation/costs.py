@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from shelflife._support.arrays import Array, Floats, Ints, Mask
 from shelflife.data.frames import text_of
@@ -149,3 +150,7 @@ def _watched(
             f"as in {{{dear!r}: 10, ({other!r}, {dear!r}): 2}} or --cost {dear}=10 --cost {other}:{dear}=2."
         )
     return watched
+
+
+def every_error_costs_one(matrix: ArrayLike) -> bool:
+    return np.array_equal(matrix, 1 - np.eye(np.shape(matrix)[0]))

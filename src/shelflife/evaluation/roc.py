@@ -7,6 +7,7 @@ import numpy as np
 
 from shelflife._support.arrays import Floats, Ints, Mask
 
+BACKWARDS_AUC = 0.4  # below this, a score plainly rises with the other class
 _DRAWN_POINTS = 200
 
 

@@ -56,8 +56,8 @@ def compare_models(backtests: Mapping[str, Backtest], volume: float | None) -> M
         search = best_search(backtest)
         forecasts[name] = make_forecast(search, KFolds.of(backtest), volume)
         search = PolicySearch(ForwardTests(backtest)) if search.forward.since else search
-        tests = zip(search.forward.trials, search.choices, strict=True)
-        losses[name] = {trial.origin: choice.predictions(trial).loss for trial, choice in tests}
+        tests = zip(search.forward.trials, search.replayed(), strict=True)
+        losses[name] = {trial.origin: test.loss for trial, test in tests}
     origins = sorted(set.intersection(*map(set, losses.values())))[-_LATEST_TESTS:]
     if len(origins) < _FEWEST_TESTS:
         raise InputError("Comparing models needs three forward tests. Use a finer time, or a smaller gap.")

@@ -93,10 +93,7 @@ def make_forecast(search: PolicySearch, kfolds: KFolds, volume: float | None = N
     """`volume` is the number of decisions that the confusion matrix is for; by default those of one horizon."""
     forward, study, cutoff = search.forward, search.study, search.cutoff
     shuffled = kfolds.at_random(range(1), "forecast")[0].at_best_threshold(kfolds.shuffled(0))
-    replayed = (
-        choice.predictions(trial) for trial, choice in zip(forward.trials, search.choices, strict=True)
-    )
-    tests = cutoff.tests if cutoff else list(replayed)
+    tests = cutoff.tests if cutoff else search.replayed()
     pooled = Predictions.joined(tests) if tests else shuffled
     one_error = 1.0 if cutoff else study.examples.stakes.max()
     row_variance = pooled.loss_variance(one_error) * study.copies_a_row

@@ -10,6 +10,7 @@ import numpy as np
 from shelflife.data.folds import even_cuts
 from shelflife.data.spans import Span
 from shelflife.errors import InputError
+from shelflife.evaluation.costs import every_error_costs_one
 from shelflife.evaluation.decay import Cause, can_tell, find_decay
 from shelflife.evaluation.figures import Figures, figures_of
 from shelflife.evaluation.limits import Limit
@@ -84,15 +85,16 @@ def review(log: Log, period: Span | None) -> LogReview:
         moments = timeline.moment(start), timeline.moment(stop - 1)
         return Stretch(**vars(figures_of(own, log.classes)), start=moments[0], end=moments[1], loss=own.loss)
 
-    decay = find_decay(table) if can_tell(table) else None
+    is_enough, scores = can_tell(table), table.probabilities[:, table.costs.positive]
+    decay = find_decay(table) if is_enough else None
     overall, recent = stretch(0, len(table)), decay.start if decay else round((1 - _RECENT) * len(table))
     after = stretch(recent, len(table)) if recent < len(table) else None
     new_threshold = baseline = None
     if log.has_scores and table.has_threshold and after and can_tell(table[recent:]):
-        own, scores = table[recent:], table.probabilities[recent:, table.costs.positive]
-        threshold = own.best_threshold(scores=scores)
-        crossed = own.at_best_threshold(np.arange(len(own)) * _BLOCKS // len(own) % 2, scores)
-        retuned = table.at_threshold(threshold, table.probabilities[:, table.costs.positive])
+        own = table[recent:]
+        threshold = own.best_threshold(scores=scores[recent:])
+        crossed = own.at_best_threshold(np.arange(len(own)) * _BLOCKS // len(own) % 2, scores[recent:])
+        retuned = table.at_threshold(threshold, scores)
         new_threshold = NewThreshold(
             threshold, _saving(own, crossed), after, stretch(recent, len(table), retuned)
         )
@@ -105,7 +107,7 @@ def review(log: Log, period: Span | None) -> LogReview:
         baseline = Baseline(stretch(0, len(table), decided), _saving(decided, table))
     return LogReview(
         decayed=decay is not None,
-        can_tell=can_tell(table),
+        can_tell=is_enough,
         since=timeline.moment(decay.start) if decay else None,
         cause=decay.cause if decay else None,
         gradual=bool(decay and decay.gradual),
@@ -113,9 +115,7 @@ def review(log: Log, period: Span | None) -> LogReview:
         before=stretch(0, recent) if decay else None,
         after=after if decay else None,
         periods=tuple(stretch(*ends) for ends in pairwise(_period_bounds(log, period))),
-        trade_off=trade_off(
-            table.probabilities[:, table.costs.positive], table.labels == table.costs.positive, table.weights
-        )
+        trade_off=trade_off(scores, table.labels == table.costs.positive, table.weights)
         if log.has_scores and table.has_threshold
         else None,
         threshold=log.threshold,
@@ -124,8 +124,7 @@ def review(log: Log, period: Span | None) -> LogReview:
         baseline=baseline,
         classes=tuple(log.classes.tolist()),
         limits=log.limits,
-        loss_is_error_rate=table.amounts is None
-        and np.array_equal(table.costs.matrix, 1 - np.eye(len(log.classes))),
+        loss_is_error_rate=table.amounts is None and every_error_costs_one(table.costs.matrix),
         constant_loss=table.limit.price_at_random
         if table.limit
         else table.deciding(table.best_constant()).loss,

@@ -6,6 +6,7 @@ from datetime import datetime
 from shelflife.data.timeline import moment_text
 from shelflife.evaluation.decay import FEWEST_RARE, FEWEST_ROWS
 from shelflife.evaluation.limits import Limit, loss_name
+from shelflife.evaluation.roc import BACKWARDS_AUC
 from shelflife.questions.log_review import Baseline, LogReview, NewThreshold, Stretch
 from shelflife.report.figures import (
     TITLES,
@@ -23,10 +24,10 @@ from shelflife.report.words import (
     counted,
     label,
     limits_sentence,
+    order_words,
     percent,
 )
 
-_BACKWARDS = 0.4  # an AUC
 _RETRAIN = "Retrain it on recent rows."
 _BY_PERIOD = ("caught", "false_alarms", "roc_auc")
 
@@ -83,11 +84,7 @@ def log_summary(log: LogReview) -> Summary:
         over_time.insert(
             0, Chart("The limit over time", f"Each dot is one period.{marked}", "limit_by_period", (log,))
         )
-    order = (
-        "in row order"
-        if log.time_unit == "rows"
-        else f"from {moment_text(log.overall.start)} to {moment_text(log.overall.end)}"
-    )
+    order = order_words(log.time_unit, log.overall.start, log.overall.end)
     threshold = "" if log.threshold is None else f"Rows are flagged from a score of {log.threshold:.4g}."
     facts = [
         f"{counted(log.overall.rows, 'labelled row')} {order}.",
@@ -120,7 +117,7 @@ def _verdict(log: LogReview, answers: dict[str, tuple[str, Answer]]) -> Verdict:
         return Verdict(
             "Too few to tell", "warning", answers["decay"][1].detail, outcome, "Wait for more labels."
         )
-    if (log.before or log.overall).roc_auc.high < _BACKWARDS:
+    if (log.before or log.overall).roc_auc.high < BACKWARDS_AUC:
         step = f"Give a score that rises with {label(log.overall.label)}, such as this one's negative."
         step = "Check which class each column is for." if log.overall.label is None else step
         return Verdict("The scores point the wrong way", "bad", "", outcome, step)

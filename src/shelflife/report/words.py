@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from shelflife.data.frames import text_of
 from shelflife.data.timeline import moment_text
+from shelflife.evaluation.costs import every_error_costs_one
 from shelflife.evaluation.limits import Limit, loss_name
 from shelflife.study.study import DataSummary
 
@@ -66,12 +68,7 @@ class LossWords:
 
     @classmethod
     def of(cls, data: DataSummary) -> "LossWords":
-        ones = all(
-            cost == (true != decided)
-            for true, row in enumerate(data.costs)
-            for decided, cost in enumerate(row)
-        )
-        is_plain = ones and data.typical_amount is None and not data.limits
+        is_plain = every_error_costs_one(data.costs) and data.typical_amount is None and not data.limits
         return cls("error rate" if is_plain else loss_name(next(iter(data.limits), None)))
 
     @property
@@ -134,12 +131,12 @@ def costs_sentence(data: DataSummary) -> str:
     return f"{text[0].upper()}{text[1:]}. Any other error costs 1."
 
 
+def order_words(unit: str, start: float | datetime, end: float | datetime) -> str:
+    return "in row order" if unit == "rows" else f"from {moment_text(start)} to {moment_text(end)}"
+
+
 def table_sentence(data: DataSummary) -> str:
-    order = (
-        "in row order"
-        if data.span.unit == "rows"
-        else f"from {moment_text(data.start)} to {moment_text(data.end)}"
-    )
+    order = order_words(data.span.unit, data.start, data.end)
     shape = f"{counted(len(data.features), 'feature')}, {len(data.classes)} classes"
     return f"{counted(data.rows, 'row')} {order}, {shape}."
 

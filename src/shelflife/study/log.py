@@ -15,11 +15,11 @@ from shelflife.data.schema import Schema
 from shelflife.data.timeline import Timeline
 from shelflife.data.times import Times
 from shelflife.errors import InputError, listing
-from shelflife.evaluation.amounts import checked_amounts, filled
+from shelflife.evaluation.amounts import checked_amounts, filled, typical_of
 from shelflife.evaluation.costs import Costs, class_index
 from shelflife.evaluation.limits import Limit, costs_and_limits
 from shelflife.evaluation.predictions import Predictions
-from shelflife.evaluation.roc import Ranking
+from shelflife.evaluation.roc import BACKWARDS_AUC, Ranking
 from shelflife.history.findings import Finding
 from shelflife.study.checks import with_believable_times
 from shelflife.study.labels import checked_labels, coded, timeline_of_labelled
@@ -158,8 +158,8 @@ def priced(amounts: Any, n_rows: int, order: Ints, is_watched: Array) -> Floats 
         return None
     check_length(n_rows, len(amounts), "amounts")
     values = checked_amounts(amounts, "amounts")[order]
-    known = values[is_watched & ~np.isnan(values)]
-    return filled(values, float(known.mean()) if len(known) else 1.0)
+    typical = typical_of(values, is_watched)
+    return filled(values, 1.0 if typical is None else typical)
 
 
 def baseline_codes(
@@ -254,7 +254,7 @@ def _likely_class(classes: Array, labels: Ints, scores: Floats | None, costs: Co
     oldest = slice(max(round(_REFERENCE * len(labels)), 100))
     return (
         1 - code
-        if scores is not None and Ranking.of(scores[oldest], labels[oldest] == code).auc < 0.4
+        if scores is not None and Ranking.of(scores[oldest], labels[oldest] == code).auc < BACKWARDS_AUC
         else code
     )
 

@@ -18,7 +18,7 @@ from shelflife.data.spans import Span
 from shelflife.data.timeline import Timeline
 from shelflife.data.typed_table import TypedTable
 from shelflife.errors import InputError
-from shelflife.evaluation.amounts import checked_amounts, filled
+from shelflife.evaluation.amounts import checked_amounts, filled, typical_of
 from shelflife.evaluation.limits import Limit
 from shelflife.evaluation.monitoring import BaseRate, base_rate_of
 from shelflife.evaluation.predictions import Predictions
@@ -277,15 +277,13 @@ def default_rows(recipe: Recipe, rows: LabelledRows) -> int:
 
 
 def _amounts(recipe: Recipe, rows: LabelledRows, kept: Ints) -> tuple[Floats | None, float | None]:
-    """The amounts of the kept rows, and the typical one: the mean for the watched classes, whose misses it prices."""
+    """The amounts of the kept rows, and the typical one."""
     typical = recipe.typical_amount
     if rows.amounts is None:
         return None if typical is None else np.full(len(kept), typical), typical
     amounts = checked_amounts(rows.amounts, rows.amounts.name)
-    ordered = amounts[rows.timeline.rows]
-    priced = ordered[recipe.costs.watched[rows.labels] & ~np.isnan(ordered)]
-    if len(priced):
-        typical = float(priced.mean())
+    if (mean := typical_of(amounts[rows.timeline.rows], recipe.costs.watched[rows.labels])) is not None:
+        typical = mean
     elif typical is None:
         raise InputError(
             f"The amounts in {rows.amounts.name!r} are all missing for the watched class. Choose another column."
