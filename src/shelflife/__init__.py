@@ -11,6 +11,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from shelflife.comparing import compare as compare
     from shelflife.errors import HistoryWarning as HistoryWarning
     from shelflife.errors import InputError as InputError
+    from shelflife.errors import MissingTimeWarning as MissingTimeWarning
     from shelflife.errors import UnseenCategoryWarning as UnseenCategoryWarning
     from shelflife.evaluating import evaluate as evaluate
     from shelflife.files.reader import read_table as read_table
@@ -28,6 +29,7 @@ _HOMES = {
     "FuzzyRuleClassifier": "learners.fuzzy",
     "HistoryWarning": "errors",
     "InputError": "errors",
+    "MissingTimeWarning": "errors",
     "SVMPlusClassifier": "learners.svm",
     "TimeOrderedKFold": "backtest.splitters",
     "UnseenCategoryWarning": "errors",

@@ -14,7 +14,7 @@ from shelflife.backtest.policy import Policy
 from shelflife.data.frames import as_matrix, columns_of, has_names
 from shelflife.data.roles import columns_named
 from shelflife.data.spans import SpanLike
-from shelflife.errors import HistoryWarning, UnseenCategoryWarning
+from shelflife.errors import HistoryWarning, MissingTimeWarning, UnseenCategoryWarning
 from shelflife.learners.base import Inputs
 from shelflife.model.trained import TrainedModel
 from shelflife.questions.answers import Unanswered
@@ -31,7 +31,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    estimator : "boost" (the default), "fuzzy", "svm", "logistic", or a scikit-learn classifier or pipeline.
+    estimator : "auto" (the default), "boost", "fuzzy", "svm", "logistic", or a scikit-learn classifier or pipeline.
     costs : `{"fraud": 10}` for the cost of missing a class, or `{(true, predicted): cost}`. Other errors cost 1.
     catch_at_least, flag_at_most : A limit in place of costs, such as `{"defect": 0.98}` or `{"fraud": 0.05}`.
     horizon : How far ahead to forecast, in rows or as a duration. By default a tenth of the history.
@@ -191,4 +191,8 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"{rows.sum():,} of {len(rows):,} rows have a value of {name!r} that training never saw."
             )
             warnings.warn(message, UnseenCategoryWarning, stacklevel=3)
+        if (timeless := inputs.features.timeless) is not None and timeless.any():
+            warnings.warn(
+                self.model_.timeless_note(timeless.sum(), len(timeless)), MissingTimeWarning, stacklevel=3
+            )
         return inputs

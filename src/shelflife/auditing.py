@@ -78,7 +78,7 @@ def audit(
     ----------
     X, y : An array or a pandas or Polars frame, text and missing values included, and its labels.
     time : Numbers or dates, or several such columns. By default the row order.
-    estimator : "boost" (the default), "fuzzy", "svm", "logistic", or a scikit-learn classifier or pipeline.
+    estimator : "auto" (the default), "boost", "fuzzy", "svm", "logistic", or a scikit-learn classifier or pipeline.
     costs : `{"fraud": 10}` for the cost of missing a class, or `{(true, predicted): cost}`. Other errors cost 1.
     catch_at_least, flag_at_most : A limit in place of costs, such as `{"defect": 0.98}` or `{"fraud": 0.05}`.
     amounts : Each row's factor on the cost of a miss.

@@ -12,6 +12,10 @@ class UnseenCategoryWarning(UserWarning):
     """Rows to decide have categories that training never saw. They count as missing."""
 
 
+class MissingTimeWarning(UserWarning):
+    """Rows to decide state no time, so what the model derives from it counts as missing."""
+
+
 class HistoryWarning(UserWarning):
     """The training rows hold something that misleads, such as a leak or labels that have not matured."""
 

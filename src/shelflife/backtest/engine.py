@@ -4,7 +4,8 @@ import hashlib
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from shelflife.backtest.cluster import ClusterJobs
 from shelflife.errors import InputError
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.recalibration import reweighted
-from shelflife.learners.base import ConstantModel, Examples, Inputs, Learner, Model
+from shelflife.learners.base import ConstantModel, Examples, Inputs, Learner, Model, Part
 from shelflife.study.study import Study
 
 _SLIVER_ROWS, _SLIVER_OF_A_CLASS = 200, 10
@@ -33,10 +34,11 @@ class Split:
     train: Ints
     test: Ints
     weights: Floats | None = None
+    part: Part | None = None  # of the learner, in place of its plain model
 
     @cached_property
     def key(self) -> bytes:
-        digest = hashlib.sha1(usedforsecurity=False)
+        digest = hashlib.sha1(repr(self.part).encode(), usedforsecurity=False)
         for part in (self.train, self.test, self.weights):
             digest.update(b"|" if part is None else part.tobytes() + b"|")
         return digest.digest()
@@ -74,9 +76,8 @@ class _Fitter:
         if np.count_nonzero(counts) > 1:
             try:
                 with thread_pools().limit(limits=1):  # also in a worker that was given several cores
-                    fitted = self.learner.fit(
-                        self.examples, self.shared, split.train, split.weights, self.seed
-                    )
+                    fit = partial(self.learner.fit_part, split.part) if split.part else self.learner.fit
+                    fitted = fit(self.examples, self.shared, split.train, split.weights, self.seed)
                     return self._result(fitted, tested, split, None)
             except MemoryError:
                 raise
@@ -163,6 +164,14 @@ class Backtest:
     def train(self, splits: Sequence[Split]) -> list[Model]:
         """The models of splits with no test rows. Their probabilities are for the thinned classes."""
         return [fit.model for fit in self._run(splits, "model") if fit.model]
+
+    def left_out(self, split: Split) -> tuple[str, ...]:
+        """The columns that the split's model does without."""
+        if split.part is None:
+            return ()
+        examples = self.study.examples
+        unused = self.learner.left_out(split.part, examples, self._fitter.shared, split.train)
+        return tuple(compress(examples.inputs.features.schema.names, unused))
 
     def _run(self, splits: Sequence[Split], question: str) -> list[_Fitted]:
         counts = self._counts.setdefault(question, [0, 0])

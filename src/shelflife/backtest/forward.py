@@ -2,34 +2,24 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
-from typing import Literal
+from itertools import compress, pairwise
 
 import numpy as np
 
 from shelflife._support.arrays import Floats, Ints
 from shelflife.backtest.engine import Backtest, Split
+from shelflife.backtest.lineup import Memory, lineup_of
 from shelflife.data.folds import even_cuts
 from shelflife.data.spans import Span
 from shelflife.errors import InputError
 from shelflife.evaluation.predictions import Predictions
-from shelflife.evaluation.recalibration import Recalibration
+from shelflife.evaluation.recalibration import Pooling, Recalibration, pooled
 
 _BLOCKS, _CLOSER_BLOCKS = 10, 4
 _FORGOTTEN = 0.004  # rows that weigh less are not worth their time
 _DECAY_SAMPLE = 5
-
-
-@dataclass(frozen=True)
-class Memory:
-    """One way to use history. `share` of its rows is the window's length, or the half-life of a row's weight."""
-
-    kind: Literal["all", "decay", "window"]
-    share: float = 1.0
-    start: int | None = None  # of a window that reaches back to a change, whatever its length
-
-
-MEMORIES = (Memory("all"), Memory("decay", 1 / 4), Memory("decay", 1 / 10), Memory("window", 1 / 8))
+_EARLY_TESTS = 5  # they take a third of the time of all nine
+_HOPELESS = 1.25  # times the best member's Brier score
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,23 +28,22 @@ class Trial:
 
     origin: int
     predictions: tuple[Predictions, ...]  # by each memory
+    pooling: Pooling
 
     def before(self, position: int) -> "Trial":
         count = max(position - self.origin, 0)
         if count >= len(self.predictions[0]):
             return self
-        return Trial(self.origin, tuple(own[:count] for own in self.predictions))
+        return replace(self, predictions=tuple(own[:count] for own in self.predictions))
 
     def blended(self, mix: Floats, recalibration: Recalibration = Recalibration()) -> Predictions:  # noqa: B008
-        mean = sum(
-            share * own.probabilities for share, own in zip(mix, self.predictions, strict=True) if share
-        )
-        return replace(self.predictions[0], probabilities=recalibration(np.asarray(mean)))
+        mean = pooled(zip(mix, (own.probabilities for own in self.predictions), strict=True), self.pooling)
+        return replace(self.predictions[0], probabilities=recalibration(mean))
 
 
 class ForwardTests:
     def __init__(self, backtest: Backtest, since: int = 0) -> None:
-        """With `since`, the tests lie after that position, and one more memory starts there."""
+        """With `since`, the tests lie after that position, and more memories start there."""
         horizon, gap = backtest.study.recipe.settings.horizon, backtest.study.recipe.settings.gap
         self.backtest, self.study, self.gap = backtest, backtest.study, gap
         timeline, n_rows = self.study.timeline, len(self.study)
@@ -72,7 +61,7 @@ class ForwardTests:
                 )
         if gap.length and timeline.back(n_rows, gap) < n_rows / 3:
             raise InputError(f"A gap of {gap} leaves too little of the history to train on. Shorten it.")
-        self.since, self.memories = since, (*MEMORIES, Memory("window", start=since)) if since else MEMORIES
+        self.since, self.lineup = since, lineup_of(backtest.learner)
         if since:  # there is no room to wait for labels, nor always to keep equal times together
             edges = timeline.edges[timeline.edges >= since]
             self._cuts = even_cuts(
@@ -113,6 +102,9 @@ class ForwardTests:
         return None if memory.kind == "all" else timeline.between(memory.start or start, n_rows)
 
     def split(self, memory: Memory, history: Ints, test: Ints) -> Split:
+        return replace(self._remembered(memory, history, test), part=memory.part)
+
+    def _remembered(self, memory: Memory, history: Ints, test: Ints) -> Split:
         if memory.kind == "all":
             return Split(history, test)
         edges = self.study.timeline.edges
@@ -130,17 +122,35 @@ class ForwardTests:
         return Split(history[kept], test, weights[kept] / weights.mean())
 
     @cached_property
+    def memories(self) -> tuple[Memory, ...]:
+        """The lineup, less the parts that the early tests showed to be hopeless."""
+        memories = self.lineup.memories
+        if self.since:
+            return (
+                *memories,
+                *(Memory("window", start=self.since, part=own) for own in self.lineup.after_a_change),
+            )
+        if not self.lineup.is_mixed or len(self.origins) <= _EARLY_TESTS:
+            return memories
+        early = self._tested(memories, self.origins[:_EARLY_TESTS])
+        scores = np.array([[own.mean(own.scores) for own in trial.predictions] for trial in early])
+        far_behind = (scores > _HOPELESS * scores.min(axis=1, keepdims=True)).sum(axis=0)
+        return tuple(compress(memories, (far_behind < _EARLY_TESTS - 1) | [own.is_plain for own in memories]))
+
+    @cached_property
     def trials(self) -> list[Trial]:
-        tests = [
-            np.arange(start, max(self._block_end(start), self.horizon_end(start))) for start in self.origins
-        ]
-        splits = [
-            self.split(memory, self.history(origin, test[-1] + 1), test)
-            for origin, test in zip(self.origins, tests, strict=True)
-            for memory in self.memories
-        ]
+        return self._tested(self.memories, self.origins)
+
+    def _tested(self, memories: tuple[Memory, ...], origins: list[int]) -> list[Trial]:
+        splits = []
+        for origin in origins:
+            stop = max(self._block_end(origin), self.horizon_end(origin))
+            history = self.history(origin, stop)
+            splits += [self.split(memory, history, np.arange(origin, stop)) for memory in memories]
         results = iter(self.backtest.predict(splits, "forward test"))
-        return [Trial(origin, tuple(next(results) for _ in self.memories)) for origin in self.origins]
+        return [
+            Trial(origin, tuple(next(results) for _ in memories), self.lineup.pooling) for origin in origins
+        ]
 
     def recency(self, trials: list[Trial], half_life: float) -> Floats:
         """A weight for each trial's rows that halves with every `half_life` share of the history."""

@@ -13,14 +13,16 @@ from shelflife._support.arrays import Floats
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.recalibration import Recalibration, log_odds
 
-_PRIOR_PRECISION = 4.0  # before any evidence, slope and shift are within about 0.5 of no correction
 _UNCHANGED = np.array([1.0, 0.0])
 
 
 def fit_recalibration(
-    periods: list[Predictions], stakes: Floats, recency: Floats, *, fixed_slope: bool
+    periods: list[Predictions], stakes: Floats, recency: Floats, doubt: float, *, fixed_slope: bool
 ) -> Recalibration:
-    """`stakes` has what an error on each class typically costs, and `recency` a weight for each period."""
+    """`stakes` has what an error on each class typically costs, and `recency` a weight for each period.
+
+    Before any evidence, slope and shift are taken to lie within 1 / √`doubt` of no correction.
+    """
     if len(stakes) > 2 or not stakes.all():
         return Recalibration()
     period = np.repeat(np.arange(len(periods)), [len(part) for part in periods])
@@ -47,12 +49,12 @@ def fit_recalibration(
                 break
         return line, pulls, curvature
 
-    penalty = _PRIOR_PRECISION * (weights @ weights) + np.array([1e9 if fixed_slope else 0, 0])
+    penalty = doubt * (weights @ weights) + np.array([1e9 if fixed_slope else 0, 0])
     line, pulls, curvature = solve(penalty, _UNCHANGED)
     shares = np.bincount(period, weights)
     by_period = np.array([np.bincount(period, pull) for pull in pulls])
     by_period -= by_period.sum(axis=1, keepdims=True) * shares
     disagreement = (by_period**2).sum(axis=1) / max(1 - shares @ shares, 0.1) / (curvature.diagonal() + 1e-9)
-    line, _, _ = solve(penalty + _PRIOR_PRECISION * disagreement, line)
+    line, _, _ = solve(penalty + doubt * disagreement, line)
     slope = 1.0 if fixed_slope else max(float(line[0]), 0.05)
     return Recalibration(slope, float(line[1] + (slope - 1) * tilt))

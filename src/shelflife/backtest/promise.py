@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import expit, logit, ndtr
 
 from shelflife._support.arrays import Floats, Ints
-from shelflife.backtest.forward import ForwardTests, Memory, Trial
+from shelflife.backtest.forward import ForwardTests, Trial
+from shelflife.backtest.lineup import Memory
 from shelflife.evaluation.limits import Limit
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.recalibration import reweighted
@@ -52,7 +53,7 @@ def _as_of_today(forward: ForwardTests, trial: Trial) -> Trial:
         replace(own, probabilities=reweighted(own.probabilities, shares(memory, now) / shares(memory, then)))
         for memory, own in zip(forward.memories, trial.predictions, strict=True)
     )
-    return Trial(trial.origin, tuple(moved))
+    return replace(trial, predictions=tuple(moved))
 
 
 def _cautious(limit: Limit, tests: list[Predictions], recency: Floats, horizon_rows: int) -> float:

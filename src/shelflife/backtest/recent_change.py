@@ -33,9 +33,10 @@ def best_search(backtest: Backtest) -> PolicySearch:
     closer = PolicySearch(ForwardTests(backtest, since=start))
     if not (trials := closer.forward.trials):
         return search
+    shares = dict(zip(search.forward.memories, search.final.mix, strict=True))
     usual, own = (
         Predictions.joined([trial.blended(mix) for trial in trials])
-        for mix in (np.append(search.final.mix, 0), closer.final.mix)
+        for mix in (np.array([shares.get(memory, 0) for memory in closer.forward.memories]), closer.final.mix)
     )
     gains = usual.scores - own.scores
     share = usual.mean(gains) / max(usual.mean(usual.scores), 1e-12)

@@ -97,7 +97,10 @@ def evaluate(
         return table.frame[table.name(name)] if name else None
 
     if model:
-        scores = pl.concat(stream_table(files, reading.options, model.model_.recipe.schema))
+        recipe = model.model_.recipe
+        scores = pl.concat(
+            stream_table(files, reading.options, recipe.schema, time=recipe.derived_from), how="diagonal"
+        )
     else:
         scores = (
             pl.DataFrame(list(map(column, score)))

@@ -80,13 +80,21 @@ def predict(
     trained = read_model(model, trust or ())
     prediction = BatchPrediction(trained, keep or [], margin)
     write_table(
-        map(prediction, stream_table(files, reading.options, trained.recipe.schema, keep or [])), output
+        map(
+            prediction,
+            stream_table(
+                files, reading.options, trained.recipe.schema, keep or [], trained.recipe.derived_from
+            ),
+        ),
+        output,
     )
     for name, count in prediction.unseen.items():
         tell(
             f"Note: {count:,} of {prediction.rows:,} rows have a value of {name!r} that training never "
             "saw; it counts as missing."
         )
+    if prediction.timeless:
+        tell(f"Warning: {trained.timeless_note(prediction.timeless, prediction.rows)}")
 
 
 def rules(

@@ -25,6 +25,7 @@ MAX_CATEGORIES = 1000  # a column's most common values; rarer ones count as unse
 MICROSECONDS_A_DAY = 86_400e6
 
 Kind = Literal["number", "category", "date"]
+Measure = Literal["days earlier", "days later", "hour", "weekday", "month"]
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _CODE = re.compile(r"[+-]?[0-9]{1,40}(?:\.[0-9]*|,[0-9]{1,2}|,[0-9]{4,})?(?:e[+-][0-9]{1,2})?")
@@ -42,6 +43,8 @@ class Column:
     categories: tuple[str, ...] = ()
     missing_share: float = 0.0
     spelling: str | None = None  # the training table's decimal mark or date format
+    measure: Measure | None = None  # what it measures of the row's time, if it is derived from that
+    time: tuple[str, ...] = ()  # the columns that state that time
 
     @classmethod
     def typed_as(cls, series: pl.Series, *, categorical: bool = False, spelling: str | None = None) -> Self:
@@ -127,6 +130,9 @@ class Column:
             distinct, places = factorised(cells)
             return np.array(list(map(self.number, distinct)), dtype=np.float64)[places]
         kind = values.dtype.kind
+        if self.kind == "date" and kind in "iuf" and (found := values[values > 0]).size:  # such as 20240131
+            dates = dates_like(float(np.median(found)), values.astype(np.float64))
+            values, kind = (values, kind) if np.isnat(dates).all() else (dates, "M")
         if (kind == "M") != (self.kind == "date") and not (missing := np.isnan(values)).all():
             raise self._wrong_type(values[missing.argmin()].item())
         if kind in "Mm":

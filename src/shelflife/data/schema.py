@@ -156,6 +156,7 @@ class Features:
     values: Floats
     schema: Schema
     unseen: dict[str, Mask] = field(default_factory=dict)  # for each column with such categories, their rows
+    timeless: Mask | None = None  # where columns are derived from the time: the rows that state none
 
     @classmethod
     def of(cls, table: Any) -> "Features":

@@ -28,12 +28,14 @@ class Times:
     date_parts: tuple[str, ...] = ()  # the columns that made up the first: year, month, and any day and hour
     are_ranks: bool = False  # of an ordered category, which say nothing of a new row's time
     notes: tuple[str, ...] = ()
+    spelling: str | None = None  # of the first, if it was text in an unusual format
 
     @classmethod
     def of(cls, X: Any, time: Any, *, as_numbers: bool = False) -> Self:
         """Numbers that spell dates become dates, unless they are wanted `as_numbers`."""
         given = _given_columns(time_values(X, time))
-        columns = list(map(_orderable, given))
+        ordered = list(map(_orderable, given))
+        columns = [column for column, _ in ordered]
         if as_numbers:
             return cls(columns)
         if parts := _date_parts(columns):
@@ -46,7 +48,7 @@ class Times:
             for old, new in zip(columns, read, strict=True)
             if new is not old
         )
-        return cls(read, are_ranks=are_ranks, notes=tuple(notes))
+        return cls(read, are_ranks=are_ranks, notes=tuple(notes), spelling=ordered[0][1] if ordered else None)
 
 
 def time_values(X: Any, time: Any) -> Any:
@@ -79,17 +81,18 @@ def _given_columns(time: Any) -> list[pl.Series]:
     return [as_series(part, str(getattr(part, "name", "") or "time")) for part in parts]
 
 
-def _orderable(column: pl.Series) -> pl.Series:
+def _orderable(column: pl.Series) -> tuple[pl.Series, str | None]:
     if column.dtype in inference.TEXT_TYPES:
         try:
             typed = inference.time(Cells.in_memory(column), ReadOptions(), stored=True)
-            return inference.settled([column.cast(pl.String)], [typed], None)[0][0]
+            (values,), spellings = inference.settled([column.cast(pl.String)], [typed], None)
+            return values, spellings.get(column.name)
         except InputError as error:
             raise InputError(f"{error} In Python, convert the column to dates or numbers first.") from None
     if column.dtype.is_float() and column.is_infinite().any():
         raise InputError(f"The time column {column.name!r} holds an infinite value. Remove that row.")
     if column.dtype.is_numeric() or column.dtype.is_temporal() or column.dtype == pl.Null:
-        return column
+        return column, None
     raise InputError(f"The time column {column.name!r} must hold numbers or dates, not {column.dtype}.")
 
 

@@ -1,13 +1,26 @@
-"""Correct probabilities: for the shares of the classes, and to move the operating point."""
+"""Pool probabilities, and correct them: for the shares of the classes, and to move the operating point."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy.special import expit
 
 from shelflife._support.arrays import Floats
 
+Pooling = Literal["probabilities", "log-odds"]
+
 _TINY = 1e-12
+
+
+def pooled(members: Iterable[tuple[float, Floats]], pooling: Pooling) -> Floats:
+    """The mean of several models' probabilities, or of their log-odds, each with its weight."""
+    if pooling == "probabilities":
+        return np.asarray(sum(weight * own for weight, own in members if weight))
+    logs = sum(weight * np.log(np.maximum(own, _TINY)) for weight, own in members if weight)
+    odds = np.exp(logs)  # the floor keeps this far from underflow
+    return np.asarray(odds / np.einsum("ij->i", odds)[:, None])
 
 
 def reweighted(probabilities: Floats, factors: Floats) -> Floats:

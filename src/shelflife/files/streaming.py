@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import polars as pl
 
@@ -11,6 +12,7 @@ from shelflife.cells.names import Names
 from shelflife.cells.options import ReadOptions
 from shelflife.cells.raw import Cells, sample
 from shelflife.cells.readings import Readings
+from shelflife.data.column import Column
 from shelflife.data.schema import Schema
 from shelflife.errors import InputError
 from shelflife.files.formats.detect import open_part
@@ -18,14 +20,22 @@ from shelflife.files.formats.grid import Grid
 from shelflife.files.formats.part import Batch, Part
 from shelflife.files.formats.sources import Source, expand
 
+AS_SPELT = "\0"
+
 
 def stream_table(
-    source: Source, options: ReadOptions, schema: Schema, keep: Sequence[str] = ()
+    source: Source,
+    options: ReadOptions,
+    schema: Schema,
+    keep: Sequence[str] = (),
+    time: Sequence[Column] = (),
 ) -> Iterator[pl.DataFrame]:
     """Every data row in order: the schema's columns, then the `keep` columns as the file spells them.
 
     Numbers are floats, dates are datetimes in UTC and categories are text as it stands. A `keep` column that is
     also in the schema appears once, typed. Each file is checked to its end before its first batch.
+
+    The `time` columns follow the schema's, in a file that has them. If one is kept, its name starts with `AS_SPELT`.
     """
     paths, empty = expand(source), True
     features = Names(schema.names)
@@ -33,18 +43,40 @@ def stream_table(
     kept: list[str] | None = None
     for path in paths:
         with open_part(path, options, [*schema.names, *extra]) as part:
-            names = part.names
+            names, timed = part.names, replace(schema, columns=(*schema.columns, *_times_in(part, time)))
             if kept is None:
                 kept = [names.columns[names.position(name)] for name in extra]
-            positions = _feature_positions(part, schema) | {name: names.position(name) for name in kept}
-            readers = {name: known.read for name, known in _survey(part, positions, options, schema).items()}
+            positions = _feature_positions(part, timed)
+            typed = {at: name for name, at in positions.items()}
+            twice = {name: typed[at] for name in kept if (at := names.position(name)) in typed}
+            positions |= {name: names.position(name) for name in kept if name not in twice}
+            readers = {name: known.read for name, known in _survey(part, positions, options, timed).items()}
             for batch in part.batches(positions):
                 empty = empty and batch.frame.is_empty()
                 yield pl.DataFrame(
                     [readers.get(raw.name, _verbatim)(raw.alias("")).alias(raw.name) for raw in batch.frame]
+                    + [
+                        _verbatim(batch.frame[own].alias("")).alias(AS_SPELT + name)
+                        for name, own in twice.items()
+                    ]
                 )
     if empty:
         raise InputError(f"{part.file} has column names but no rows. Export it again with its data.")
+
+
+def _times_in(part: Part, time: Sequence[Column]) -> Sequence[Column]:
+    """Dates such as 20240131, or seconds since 1970, are read as the numbers that they are."""
+    if not time or not all(part.names.matches(column.name) for column in time):
+        return ()
+    if len(time) == 1:
+        batches = part.batches({"time": part.names.position(time[0].name)})
+        cells = next((batch.frame["time"].drop_nulls().head(100) for batch in batches), pl.Series())
+        if (
+            not cells.dtype.is_temporal()
+            and cells.cast(pl.String).cast(pl.Float64, strict=False).count() > len(cells) / 2
+        ):
+            return [Column(time[0].name, "number")]
+    return time
 
 
 def _verbatim(raw: pl.Series) -> pl.Series:

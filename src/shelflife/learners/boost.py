@@ -1,15 +1,14 @@
-"""The default learner: gradient-boosted trees from LightGBM."""
+"""Gradient-boosted trees from LightGBM."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import expit, softmax
 
-from shelflife._support.arrays import Floats, Ints
+from shelflife._support.arrays import Floats, Ints, Mask
 from shelflife.errors import InputError
-from shelflife.learners.base import Examples, Inputs, Learner
+from shelflife.learners.base import Examples, Inputs, Learner, from_scores
 from shelflife.learners.binning import Bins
 from shelflife.learners.forest import MOST_LEAVES, Forest
 
@@ -38,34 +37,37 @@ _GROWTH = {
 class BoostModel:
     kind: ClassVar[str] = "boost"
     trees: str  # in LightGBM's text format
+    timed: bool = False  # their last column is the time, and every new row is later than all that they saw
+    gaps_as_zero: bool = True  # or else a missing value that training never met goes the way of most rows
 
     @cached_property
     def forest(self) -> Forest:
-        return Forest.parse(self.trees)
+        return Forest.parse(self.trees, timed=self.timed, gaps_as_zero=self.gaps_as_zero)
 
     def probabilities(self, inputs: Inputs) -> Floats:
-        scores = self.forest.scores(inputs.features.values)
-        return np.asarray(expit(scores * (-1.0, 1.0)) if scores.shape[1] == 1 else softmax(scores, axis=1))
+        return from_scores(self.forest.scores(inputs.features.values))
 
 
-class Boost(Learner):
-    name = "boost"
+class Binned:
+    """Every column binned once. Bins ignore labels, so later rows leak nothing into earlier fits."""
 
-    def prepare(self, examples: Examples) -> tuple[Bins, Any]:
-        """Bin every column once. Bins ignore labels, so later rows leak nothing into earlier fits."""
-        features = examples.inputs.features
-        bins, categorical = Bins.fit(features), np.flatnonzero(features.schema.categorical).tolist()
-        settings = _STORAGE | {"max_bin": bins.most + 3, "bin_construct_sample_cnt": len(features)}
-        codes = bins.codes(features.values)
-        dataset = _lightgbm().Dataset(
-            codes, examples.labels, categorical_feature=categorical, params=settings
-        )
-        return bins, dataset.construct()
+    def __init__(self, examples: Examples) -> None:
+        self.examples, self.bins = examples, Bins.fit(examples.inputs.features)
+        self.codes = self.bins.codes(examples.inputs.features.values)
+        self._plain = self._dataset(self.codes)
 
-    def fit(
-        self, examples: Examples, shared: tuple[Bins, Any], rows: Ints, weights: Floats | None, seed: int
+    def grown(
+        self,
+        rows: Ints,
+        weights: Floats | None,
+        seed: int,
+        columns: Mask | None = None,
+        *,
+        timed: bool = False,
+        rounds: int = _ROUNDS,
+        **settings: Any,
     ) -> BoostModel:
-        n_classes, n_columns = len(examples.classes), examples.inputs.features.values.shape[1]
+        n_classes, n_columns = len(self.examples.classes), self.codes.shape[1]
         parameters: dict[str, Any] = {
             **_STORAGE,
             **_GROWTH,
@@ -78,15 +80,42 @@ class Boost(Learner):
             "min_data_in_leaf": int(np.clip(len(rows) // 10, 1, 20)),
             "feature_fraction": min(0.8, 4 / n_columns**0.5) if n_columns > 8 else 1.0,
             "seed": seed,
+            **settings,
         }
-        bins, dataset = shared
-        subset = dataset.subset(rows.tolist()).construct()
+        if columns is not None and not columns.all():
+            parameters["feature_contri"] = columns.astype(int).tolist() + [1] * timed
+        subset = (self._timed if timed else self._plain).subset(rows.tolist()).construct()
         if weights is not None:
             subset.set_weight(weights)
         booster = _lightgbm().Booster(parameters, subset)
-        for _ in range(_ROUNDS):
+        for _ in range(rounds):
             booster.update()  # a round whose sampled columns allow no split says nothing of the next
-        return BoostModel(bins.in_values(booster.model_to_string()))
+        return BoostModel(self.bins.in_values(booster.model_to_string()), timed, gaps_as_zero=False)
+
+    @cached_property
+    def _timed(self) -> Any:
+        ranks = np.arange(len(self.codes)) if self.examples.ranks is None else self.examples.ranks
+        return self._dataset(np.c_[self.codes, (ranks * self.bins.most // len(ranks)).astype(np.float32)])
+
+    def _dataset(self, codes: Floats) -> Any:
+        categorical = np.flatnonzero(self.examples.inputs.features.schema.categorical).tolist()
+        settings = _STORAGE | {"max_bin": self.bins.most + 3, "bin_construct_sample_cnt": len(codes)}
+        dataset = _lightgbm().Dataset(
+            codes, self.examples.labels, categorical_feature=categorical, params=settings
+        )
+        return dataset.construct()
+
+
+class Boost(Learner):
+    name = "boost"
+
+    def prepare(self, examples: Examples) -> Binned:
+        return Binned(examples)
+
+    def fit(
+        self, examples: Examples, shared: Binned, rows: Ints, weights: Floats | None, seed: int
+    ) -> BoostModel:
+        return shared.grown(rows, weights, seed)
 
 
 def _lightgbm() -> Any:

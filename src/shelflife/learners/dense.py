@@ -16,7 +16,7 @@ _WILD = 3.0  # as large as a bound, so that a small weight can cancel one
 
 @dataclass(frozen=True, eq=False)
 class DenseEncoder:
-    """Number columns bounded, filled and scaled; then flags for being missing, wild, or a common category."""
+    """Number columns bounded, filled and scaled; then flags for being missing, wild, a common category or an hour."""
 
     numbers: Ints
     fills: Floats  # NaN where missing values pass through
@@ -31,7 +31,8 @@ class DenseEncoder:
 
     @classmethod
     def fit(cls, features: Features, *, fill: bool = True, scale: bool = True) -> Self:
-        numbers = np.flatnonzero(~features.schema.categorical)
+        indicated = features.schema.categorical | [own.measure == "hour" for own in features.schema.columns]
+        numbers = np.flatnonzero(~indicated)
         values = features.values[:, numbers]
         fences = _fences(values) if scale else np.repeat([[-np.inf], [np.inf]], len(numbers), axis=1)
         usual = (values >= fences[0]) & (values <= fences[1])
@@ -41,7 +42,7 @@ class DenseEncoder:
         spreads = np.sqrt(np.einsum("ij,ij->j", centred, centred) / count)
         has_wild = np.array([(values < fences[0]).any(axis=0), (values > fences[1]).any(axis=0)])
         columns, codes = [], []
-        for column in np.flatnonzero(features.schema.categorical):
+        for column in np.flatnonzero(indicated):
             cells = features.values[:, column]
             counts = np.bincount(cells[~np.isnan(cells)].astype(np.int64))
             common = np.sort(
@@ -68,7 +69,7 @@ class DenseEncoder:
         wild = (numbers[:, places] - self.fences[sides, places]) * (2 * sides - 1) > 0
         np.clip(numbers, *self.bounds, out=numbers)
         numbers = (np.where(np.isnan(numbers), self.fills, numbers) - self.centres) / self.spreads
-        indicators = values[:, self.indicator_columns] == self.indicator_codes
+        indicators = np.floor(values[:, self.indicator_columns]) == self.indicator_codes
         return np.hstack([numbers, np.isnan(values[:, self.gappy]), indicators, _WILD * wild])
 
 

@@ -79,7 +79,7 @@ class EstimatorLearner(Learner):
     """Hands an estimator the user's own table if it can read that, and otherwise plain numbers."""
 
     thread_safe = False
-    scales = False
+    scales = takes_derived = False
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator

@@ -29,8 +29,8 @@ class Forest:
     arrays: tuple[Array, ...]
 
     @classmethod
-    def parse(cls, text: str) -> Self:
-        """From LightGBM's text format."""
+    def parse(cls, text: str, *, timed: bool = False, gaps_as_zero: bool = True) -> Self:
+        """From LightGBM's text format. If `timed`, rows lack the last column and lie above all its thresholds."""
 
         def numbers(key: str) -> Floats:
             return np.array(" ".join(re.findall(f"\n{key}=(.*)", text)).split(), dtype=np.float64)
@@ -41,11 +41,22 @@ class Forest:
         leaves, flags, thresholds = integers("num_leaves"), integers("decision_type"), numbers("threshold")
         tree_of_split = np.repeat(np.arange(len(leaves)), leaves - 1)
         starts = np.append(0, np.cumsum(leaves - 1))
-        used, columns = np.unique(integers("split_feature"), return_inverse=True)
-        width = int(integers("max_feature_idx")[0]) + 1
+        width, split_on = int(integers("max_feature_idx")[0]) + 1 - timed, integers("split_feature")
+        on_time = timed & (split_on == width)
+        used, columns = np.unique(np.where(on_time, 0, split_on), return_inverse=True)
 
-        # Flags: 1 is a split on categories, 2 sends missing values left, 8 knows of them. Otherwise NaN is 0.
-        nan_right = np.where(flags & 8, ~flags & 2, thresholds < 0) > 0
+        children = np.column_stack([integers("left_child"), integers("right_child")])
+        by_default = thresholds < 0
+        if not gaps_as_zero:
+            first = starts[tree_of_split, None]
+            places = np.where(
+                children < 0, starts[-1] + first + tree_of_split[:, None] + ~children, first + children
+            )
+            by_default = (
+                np.diff(np.append(integers("internal_count"), integers("leaf_count"))[places])[:, 0] > 0
+            )
+        # Flags: 1 is a split on categories, 2 sends missing values left, 8 knows of them.
+        nan_right = np.where(flags & 8, ~flags & 2, by_default) > 0
         kinds = np.where(flags & 1, _CATEGORY, np.where(nan_right, _NAN_RIGHT, _NAN_LEFT))
         # A split on categories has for its threshold an index among its tree's bit sets.
         n_sets, words = integers("num_cat"), integers("cat_threshold").astype(np.uint32)
@@ -60,7 +71,6 @@ class Forest:
         values = np.zeros((len(leaves), MOST_LEAVES))
         tree_of_leaf, leaf = np.nonzero(np.arange(MOST_LEAVES) < leaves[:, None])
         values[tree_of_leaf, _SLOTS[leaf]] = numbers("leaf_value")
-        children = np.column_stack([integers("left_child"), integers("right_child")])
         n_outputs = int(integers("num_tree_per_iteration")[0])
         # The compiled loop checks no bounds, so a damaged file must stop here.
         is_sound = len(columns) == len(kinds) == len(children) == starts[-1] and set_starts[-1] == len(words)
@@ -73,6 +83,7 @@ class Forest:
         ):
             raise ValueError("its trees are malformed")
         survivors = _survivors(children, starts[tree_of_split])
+        survivors[on_time, 0] = survivors[on_time, 1]
         arrays = (
             used,
             starts,

@@ -5,13 +5,17 @@ from typing import Any
 from shelflife.errors import InputError, suggestion
 from shelflife.learners.base import Learner
 
-NAMES = ("boost", "fuzzy", "svm", "logistic")
-DEFAULT = "boost"
+NAMES = ("auto", "boost", "fuzzy", "svm", "logistic")
+DEFAULT = "auto"
 
 
 def learner_for(estimator: Any) -> Learner:
     name = estimator if isinstance(estimator, str) else None
     home = type(estimator).__module__
+    if name == "auto":
+        from shelflife.learners.auto import Auto
+
+        return Auto()
     if name == "boost":
         from shelflife.learners.boost import Boost
 

@@ -10,6 +10,7 @@ from shelflife._support.arrays import Floats, Ints
 from shelflife.evaluation.recalibration import reweighted
 from shelflife.learners.base import Examples, Inputs, Learner, in_all_classes
 from shelflife.learners.fuzzy import FuzzyRuleClassifier
+from shelflife.learners.fuzzy.rule_file import pinned_to_dates
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,9 @@ class Rules(Learner):
 
     def __init__(self, classifier: FuzzyRuleClassifier) -> None:
         self.classifier = classifier
+
+    def needs_as_dates(self, names: list[str]) -> list[str]:
+        return pinned_to_dates(self.classifier.rules or "", names)
 
     def fit(
         self, examples: Examples, shared: Any, rows: Ints, weights: Floats | None, seed: int

@@ -17,7 +17,7 @@ _SIDE_INFORMATION = ("groups", "privileged")
 class SupportVectors(EstimatorLearner):
     """Uses groups and privileged features unless held-out rows show that they harm, as irrelevant ones do."""
 
-    thread_safe = scales = True
+    thread_safe = scales = takes_derived = True
 
     def __init__(self, classifier: SVMPlusClassifier) -> None:
         # Each core runs a fit of its own, with a cache of its own.

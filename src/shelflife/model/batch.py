@@ -7,6 +7,7 @@ import polars as pl
 
 from shelflife.cells.names import Names
 from shelflife.data.frames import only, text_of
+from shelflife.files.streaming import AS_SPELT
 from shelflife.model.trained import TrainedModel, check_margin
 
 
@@ -16,13 +17,18 @@ class BatchPrediction:
     def __init__(self, model: TrainedModel, keep: Sequence[str], margin: float) -> None:
         check_margin(margin)
         self.model, self.keep, self.margin = model, keep, margin
-        self.rows, self.unseen = 0, Counter[str]()
+        self.rows, self.timeless, self.unseen = 0, 0, Counter[str]()
 
     def __call__(self, batch: pl.DataFrame) -> pl.DataFrame:
         inputs, classes = self.model.inputs(batch), self.model.recipe.classes
         decisions = self.model.decide(inputs, margin=self.margin)
         self.rows += len(batch)
         self.unseen += {name: int(rows.sum()) for name, rows in inputs.features.unseen.items()}
+        self.timeless += 0 if inputs.features.timeless is None else int(inputs.features.timeless.sum())
+        spelt = {name.removeprefix(AS_SPELT): name for name in batch.columns}
+        batch = only(batch, spelt.values()).rename(
+            {name: bare for bare, name in spelt.items() if name != bare}
+        )
 
         names = [f"probability_{text_of(label)}" for label in classes.tolist()]
         results = [

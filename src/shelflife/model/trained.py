@@ -14,11 +14,11 @@ from shelflife.backtest.kfold import KFolds
 from shelflife.backtest.policy import Policy
 from shelflife.backtest.recent_change import best_search
 from shelflife.data.frames import check_length
-from shelflife.errors import InputError
+from shelflife.errors import InputError, listing
 from shelflife.evaluation.amounts import checked_amounts, filled
 from shelflife.evaluation.costs import Costs
 from shelflife.evaluation.predictions import Predictions
-from shelflife.evaluation.recalibration import reweighted
+from shelflife.evaluation.recalibration import pooled, reweighted
 from shelflife.learners.base import Inputs, Model
 from shelflife.questions.answers import Unanswered
 from shelflife.questions.forecast import Forecast, make_forecast
@@ -82,8 +82,22 @@ class TrainedModel:
 
     def inputs(self, table: Any, owner: str = "the model") -> Inputs:
         """Encode a frame, an array or `Records`."""
-        schema, form = self.recipe.schema, self.recipe.form
-        return Inputs(schema.encode(table, owner), form and form.restore(schema.select(table), schema))
+        schema, form, derived = self.recipe.schema, self.recipe.form, self.recipe.derived
+        features = schema.encode(table, owner)
+        if derived:
+            features = derived.applied(features, derived.days_of(table), self.recipe.learnt_schema)
+        return Inputs(features, form and form.restore(schema.select(table), schema))
+
+    def timeless_note(self, count: int, rows: int) -> str:
+        """What to say of so many rows that state no time."""
+        assert self.recipe.derived
+        time, derived = (
+            [own.name for own in part] for part in (self.recipe.derived.time, self.recipe.derived.columns)
+        )
+        return (
+            f"{count:,} of {rows:,} rows have no time in {listing(time)}, so {listing(derived)} "
+            f"count{'s' * (len(derived) == 1)} as missing there. Give each row its time."
+        )
 
     def probabilities(self, inputs: Inputs) -> Floats:
         if not len(inputs):
@@ -91,8 +105,8 @@ class TrainedModel:
         each = [member.probabilities(inputs) for member in self.members]
         if self.data.rows_used < self.data.rows:
             each = [reweighted(probabilities, self.class_weights) for probabilities in each]
-        mean = np.asarray(
-            sum(member.weight * own for member, own in zip(self.policy.members, each, strict=True))
+        mean = pooled(
+            zip((member.weight for member in self.policy.members), each, strict=True), self.policy.pooling
         )
         if not np.isfinite(mean).all():
             raise InputError("The model cannot score a row: look for a number far out of range.")

@@ -49,11 +49,14 @@ def assess_window(
         return Unanswered("Comparing ways to use history needs more distinct times, or a smaller gap.")
     losses = []
     for trial, choice in zip(forward.trials, search.choices, strict=True):
-        mixes = [*np.eye(len(forward.memories)), search.blend(search.evidence(trial))]
+        mixes = [
+            *np.eye(len(forward.memories))[search.plain],
+            search.blend(search.evidence(trial), search.plain),
+        ]
         losses.append([trial.blended(mix, choice.recalibration).loss for mix in mixes])
 
     names: list[tuple[PolicyKind, Span | None]] = [
-        (memory.kind, forward.span(memory)) for memory in forward.memories
+        (memory.kind, forward.span(memory)) for memory in forward.memories if memory.is_plain
     ]
     if forward.backtest.learner.blendable:
         names.append(("blend", None))
@@ -64,7 +67,8 @@ def assess_window(
         policies.append(PolicyResult(kind, span, float(own.mean()), change, change - margin, change + margin))
 
     open_question = min(policy.low for policy in policies) < -_WORTH_FINDING * policies[0].loss
-    kind = search.policy.kind if search.final.is_clear or forward.since else "all"
+    favoured = "blend" if forward.lineup.is_mixed else search.policy.kind
+    kind = favoured if search.final.is_clear or forward.since else "all"
     advice = "cannot tell" if kind == "all" and open_question else kind
     checks = check_blocks(kfolds, block_counts, overlap, periodic)
     return WindowAdvice(advice, search.policy, tuple(policies), *checks)

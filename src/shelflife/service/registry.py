@@ -55,7 +55,7 @@ class Served:
             fields[roles.amount] = Column(roles.amount, "number")
         if recipe.time_column:
             fields[recipe.time_column.name] = recipe.time_column
-        return fields | recipe.schema.by_name
+        return {column.name: column for column in recipe.derived_from} | fields | recipe.schema.by_name
 
     def check(self, row: Mapping[str, Any]) -> None:
         """Refuse what may not be stored. The numbers that the model reads are checked as it reads them."""

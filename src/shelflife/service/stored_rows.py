@@ -27,6 +27,7 @@ def table_columns(served: Served) -> list[Column]:
         *recipe.schema.names,
         time,
         *recipe.date_parts,
+        *(column.name for column in recipe.derived_from),
         roles.amount,
         roles.group,
         roles.correcting_group,
@@ -69,7 +70,8 @@ def usable_amounts(amounts: pl.Series) -> Floats:
 def stated_times(frame: pl.DataFrame, recipe: Recipe) -> pl.Series | None:
     if recipe.date_parts:
         return date_from([frame[name] for name in recipe.date_parts]).alias("")
-    return frame[recipe.time_column.name].alias("") if recipe.time_column else None
+    column = recipe.time_column or next(iter(recipe.derived_from), None)
+    return frame[column.name].alias("") if column and column.name in frame.columns else None
 
 
 def times_of(rows: Sequence[Row[Any]], frame: pl.DataFrame, served: Served) -> pl.Series:

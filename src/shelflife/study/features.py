@@ -6,13 +6,16 @@ from typing import Any, Self
 
 import polars as pl
 
+from shelflife.data.column import Column
 from shelflife.data.forms import TableForm
 from shelflife.data.frames import has_names, without
 from shelflife.data.schema import Schema
 from shelflife.data.typed_table import TypedTable
+from shelflife.learners.base import Learner
+from shelflife.study.dates import distances_in
 from shelflife.study.own_table import OwnTable
 from shelflife.study.rows import LabelledRows
-from shelflife.study.selection import IDENTIFIES, useless_columns
+from shelflife.study.selection import IDENTIFIES, REPEATS, useless_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +23,20 @@ class ChosenFeatures:
     table: TypedTable
     schema: Schema
     form: TableForm | None
+    distances: list[Column]
 
     @classmethod
     def of(
-        cls, table: TypedTable, own: OwnTable, rows: LabelledRows, categorical: Collection[str], keep: Any
+        cls,
+        table: TypedTable,
+        own: OwnTable,
+        rows: LabelledRows,
+        categorical: Collection[str],
+        keep: Any,
+        derives: Learner | None,
     ) -> Self:
+        """`derives` is the learner, if dates may become distances from the rows' time."""
+
         def schema_without(names: Collection[str]) -> Schema:
             kept = replace(table, frame=without(table.frame, names))
             return Schema.typed_as(kept, categorical, named=has_names(own.X))
@@ -32,6 +44,18 @@ class ChosenFeatures:
         useless = {}
         if has_names(own.X) and not own.picks_columns:
             useless = useless_columns(table.frame, rows.timeline, keep=[keep, *categorical])
+        distances = []
+        if derives and has_names(own.X):
+            dates = [column.name for column in table.frame if column.dtype in (pl.Date, pl.Datetime)]
+            others = set(table.frame.columns) - set(dates)
+            distances = distances_in(
+                table.frame, rows.timeline, schema_without(others), derives.needs_as_dates(dates)
+            )
+            useless = {
+                name: why
+                for name, why in useless.items()
+                if why != REPEATS or all(name != own.name for own in distances)
+            }
         # An estimator that reads the table gets all of it, but for text identifiers, which it could not have taken.
         dropped = {
             name: why
@@ -49,4 +73,5 @@ class ChosenFeatures:
             replace(table, left_out=table.left_out | dropped, notes=table.notes + notes),
             schema_without(dropped),
             form,
+            [column for column in distances if column.name not in dropped],
         )

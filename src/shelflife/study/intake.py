@@ -25,6 +25,7 @@ from shelflife.data.typed_table import TypedTable
 from shelflife.errors import InputError
 from shelflife.evaluation.limits import costs_and_limits
 from shelflife.learners.registry import learner_for
+from shelflife.study.dates import derived_columns
 from shelflife.study.features import ChosenFeatures
 from shelflife.study.given import Given, GivenRoles, check_indexes, names_of
 from shelflife.study.labels import checked_labels, coded, timeline_of_labelled
@@ -46,7 +47,8 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
     for name in settings.categorical:
         check_column(name, frame.columns)
 
-    own = OwnTable(learner_for(settings.estimator), X)
+    learner = learner_for(settings.estimator)
+    own = OwnTable(learner, X)
     check_indexes(X, {"y": y, **vars(given)})
     times = Times.of(X, given.time, as_numbers=in_own_units([settings.horizon, settings.gap]))
     rows, roles, left_out = _rows_and_roles(own, frame, y, given, times)
@@ -55,7 +57,11 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
     table = table if is_typed or own.picks_columns else table.with_text_read(categorical)
     if not times.columns:
         rows = checked_order(rows, table.frame, named=has_names(X), seed=settings.random_state)
-    chosen = ChosenFeatures.of(table, own, rows, categorical, keep=roles.amount)
+    time_column = _time_column(roles, times, rows, table)
+    stated_time = (
+        _stated_time(X, frame, times, time_column) if learner.takes_derived and rows.timeline.dated else ()
+    )
+    chosen = ChosenFeatures.of(table, own, rows, categorical, roles.amount, learner if stated_time else None)
     table, notes = chosen.table, chosen.table.notes + times.notes
     if not chosen.schema.columns:
         reasons = "; ".join(f"{name!r}: {reason}" for name, reason in list(table.left_out.items())[:5])
@@ -71,13 +77,12 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
     restated: dict[str, Any] = {
         limit.kind: {rows.classes[limit.code].item(): limit.share} for limit in limits
     }
-    time_column = None
-    if (
-        roles.time
-        and not (times.date_parts or times.are_ranks)
-        and (rows.timeline.dated or rows.timeline.unit == "units")
-    ):
-        time_column = Column(roles.time[0], "date" if rows.timeline.dated else "number")
+    derived = None
+    if stated_time:
+        zoned = bool(getattr(times.columns[0].dtype, "time_zone", None))
+        derived = derived_columns(
+            stated_time, chosen.distances, table.frame, chosen.schema, rows, frame.columns, zoned=zoned
+        )
     recipe = Recipe(
         settings=replace(settings, costs=costs.as_stated(settings.costs, rows.classes), **restated),
         roles=roles,
@@ -92,9 +97,30 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
         typical_amount=None,
         columns=tuple(frame.columns),
         left_out=table.left_out,
+        derived=derived,
     )
     own_cells = own.cells(chosen.schema, table.frame) if chosen.form else None
     return recipe, replace(rows, features=table.frame, own_cells=own_cells, notes=notes)
+
+
+def _time_column(roles: Roles, times: Times, rows: LabelledRows, table: TypedTable) -> Column | None:
+    if not roles.time or times.date_parts or times.are_ranks:
+        return None
+    if rows.timeline.dated:
+        return Column(roles.time[0], "date", spelling=times.spelling or table.spellings.get(roles.time[0]))
+    return Column(roles.time[0], "number") if rows.timeline.unit == "units" else None
+
+
+def _stated_time(X: Any, frame: pl.DataFrame, times: Times, column: Column | None) -> tuple[Column, ...]:
+    """Where new rows will state their date. Nowhere, if it was given apart from the table."""
+    if times.date_parts:
+        is_in_table = has_names(X) and set(times.date_parts) <= set(frame.columns)
+        return tuple(Column(name, "category") for name in times.date_parts if is_in_table)
+    if column and has_names(X) and column.name in frame.columns:
+        return (column,)
+    if time_values(X, None) is None or (not column and "time" in frame.columns):
+        return ()
+    return (column or Column("time", "date"),)  # a pandas index
 
 
 def _rows_and_roles(

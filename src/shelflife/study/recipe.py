@@ -1,11 +1,13 @@
 """The recipe: all that is settled about a table once, and that every audit, training and retraining starts from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
 
 from shelflife._support.arrays import Array
 from shelflife.data.column import Column
+from shelflife.data.derived import Derived
 from shelflife.data.forms import TableForm
 from shelflife.data.frames import name_of
 from shelflife.data.schema import Schema
@@ -106,6 +108,17 @@ class Recipe:
     typical_amount: float | None  # stands in for one that is not known; None if the costs have no amounts
     columns: tuple[str, ...]  # all that were given
     left_out: dict[str, str]  # column: why
+    derived: Derived | None = None
+
+    @cached_property
+    def learnt_schema(self) -> Schema:
+        """The columns as the learner gets them."""
+        return self.derived.schema(self.schema) if self.derived else self.schema
+
+    @property
+    def derived_from(self) -> tuple[Column, ...]:
+        """The columns that a new row should have besides the features."""
+        return self.derived.time if self.derived else ()
 
     @property
     def limit(self) -> Limit | None:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from shelflife._support.arrays import Array, Ints
+from shelflife._support.arrays import Array, Ints, Mask
 from shelflife.data.timeline import Timeline
 from shelflife.history.findings import Finding
 
@@ -29,6 +29,7 @@ class LabelledRows:
     groups: pl.Series | None = None
     correcting_groups: pl.Series | None = None
     privileged: pl.DataFrame | None = None
+    timed_by_clock: Mask | None = None  # rows that stated no time, and so were decided without one
     without_label: int = 0
     without_time: int = 0
     notes: tuple[str, ...] = ()

@@ -10,7 +10,7 @@ from shelflife._support.arrays import Array
 from shelflife.data.frames import as_series
 from shelflife.data.timeline import Timeline
 
-IDENTIFIES = "it identifies the row"
+IDENTIFIES, REPEATS = "it identifies the row", "it repeats the time"
 _ENOUGH_ROWS = 50  # in fewer rows, a measurement can look like a counter by chance
 _SAMPLE, _MOST_ROWS = 20_000, 200_000
 
@@ -31,7 +31,7 @@ def useless_columns(frame: pl.DataFrame, timeline: Timeline, keep: Sequence[str]
         elif _identifies(column.drop_nulls()):
             reasons[name] = IDENTIFIES
         elif any(_follows(column, time) for time in some.columns):
-            reasons[name] = "it repeats the time"
+            reasons[name] = REPEATS
     return reasons
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Self
@@ -28,6 +28,7 @@ from shelflife.history.findings import Finding
 from shelflife.learners.base import Examples, Inputs, Learner
 from shelflife.learners.registry import learner_for
 from shelflife.study.checks import copies_finding, leak_finding, trustworthy
+from shelflife.study.dates import days_at
 from shelflife.study.recipe import Recipe
 from shelflife.study.rows import LabelledRows
 from shelflife.study.thinning import checked_limit, thin, usual_limit
@@ -57,6 +58,7 @@ class DataSummary:
     too_few: TooFew | None = None
     limits: tuple[Limit, ...] = ()
     base_rate: BaseRate | None = None
+    derived: dict[str, str] = field(default_factory=dict)  # column: what it measures of the row's time
 
     def in_rows(self, span: Span) -> Span:
         """A span as the number of rows that it held, on average."""
@@ -109,23 +111,33 @@ class Study:
                 schema,
             )
         groups = None if rows.groups is None else group_codes(rows.groups[timeline.rows], len(timeline))
+        recipe = replace(recipe, schema=schema, form=form, typical_amount=typical)
+        features = own = schema.encode(frame)
+        if recipe.derived:
+            days = (
+                days_at(timeline)
+                if rows.timed_by_clock is None
+                else np.where(rows.timed_by_clock[timeline.rows], np.nan, days_at(timeline))
+            )
+            features = recipe.derived.applied(own, days, recipe.learnt_schema)
         examples = Examples(
-            inputs=Inputs(schema.encode(frame), table),
+            inputs=Inputs(features, table),
             labels=rows.labels[kept],
             classes=recipe.classes,
             stakes=recipe.costs.stakes(1, None if typical is None else np.array([typical]))[0]
             * class_weights,
             groups=_correcting_groups(recipe, rows, timeline, groups),
             privileged=None if rows.privileged is None else _privileged(rows.privileged[timeline.rows]),
+            ranks=np.repeat(timeline.edges[:-1], np.diff(timeline.edges)),
         )
         study = cls(
-            recipe=replace(recipe, schema=schema, form=form, typical_amount=typical),
+            recipe=recipe,
             learner=learner,
             examples=examples,
             timeline=timeline,
             amounts=amounts,
             groups=groups,
-            copies=copy_groups(examples.inputs.features.values, examples.labels, timeline.times),
+            copies=copy_groups(own.values, examples.labels, timeline.times),
             class_weights=class_weights,
             class_counts=counts,
             rows_without_label=rows.without_label,
@@ -188,7 +200,7 @@ class Study:
     def blanking(self, names: Collection[str]) -> Self:
         """The same study with these columns constant, which any pipeline can still read."""
         recipe, inputs = self.recipe, self.examples.inputs
-        blank = np.isin(recipe.schema.names, list(names))
+        blank = np.isin(recipe.learnt_schema.names, list(names))
         features = replace(
             inputs.features,
             values=np.where(blank, np.nan_to_num(inputs.features.values[0]), inputs.features.values),
@@ -230,6 +242,7 @@ class Study:
             too_few=self.too_few,
             limits=recipe.limits,
             base_rate=base_rate_of(self.labels, self.class_weights, self.classes, recipe.costs),
+            derived={own.name: own.measure for own in recipe.learnt_schema.columns if own.measure},
         )
 
     def note(self, text: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from shelflife.data.column import Column
+from shelflife.data.derived import CYCLES
 from shelflife.data.frames import text_of
 from shelflife.errors import InputError
 from shelflife.learners.fuzzy.classifier import FuzzyRuleClassifier
@@ -53,7 +54,7 @@ static inline double shelflife_exp(double power) {{
     return sum;
 }}
 
-/* `probabilities` has room for SHELFLIFE_CLASSES numbers, or is a null pointer. */
+{calendar}/* `probabilities` has room for SHELFLIFE_CLASSES numbers, or is a null pointer. */
 static inline int shelflife_decide(const shelflife_row *row, double *probabilities) {{
 {steps}
     (void)row;
@@ -64,6 +65,32 @@ static inline int shelflife_decide(const shelflife_row *row, double *probabiliti
 }}
 
 #endif
+"""
+_CALENDAR = """\
+/* Whole minutes since the year 0, for a time in days since 1970; or -1 if it is missing. */
+static inline long long shelflife_minutes(double days) {{
+    return days > -719468.0 && days < 3e6 ? (long long)((days + 719468.0) * 1440.0 + 1e-4) : -1;
+}}
+
+static inline double shelflife_hour(double days) {{
+    long long minutes = shelflife_minutes(days);
+    return minutes < 0 ? SHELFLIFE_MISSING : (double)(minutes % 1440) / 60.0;
+}}
+
+static inline const char *shelflife_weekday(double days) {{
+    static const char *const names[7] = {{{weekday}}};
+    long long minutes = shelflife_minutes(days);
+    return minutes < 0 ? 0 : names[(minutes / 1440 + 2) % 7];
+}}
+
+/* Years start in March here, which puts the leap day last. */
+static inline const char *shelflife_month(double days) {{
+    static const char *const names[12] = {{{month}}};
+    long long minutes = shelflife_minutes(days), day = minutes / 1440 % 146097;
+    long long year = (day - day / 1460 + day / 36524 - day / 146096) / 365;
+    return minutes < 0 ? 0 : names[((5 * (day - 365 * year - year / 4 + year / 100) + 2) / 153 + 2) % 12];
+}}
+
 """
 
 
@@ -77,15 +104,21 @@ def to_c(
     """A header whose `shelflife_decide` gives a row's class and probabilities. Costs work as in `to_sql`."""
     rule_base = model.fitted_rules()
     formulas = Formulas(rule_base, _C(), costs, amount, scaled, missing_amount)
-    fields = _field_names(formulas.inputs)
-    values = {name: f"row->{field}" for name, field in fields.items()}
+    given = list({own.name: own for column in formulas.inputs for own in _sources(column)}.values())
+    fields = _field_names(given)
+    values = {
+        own.name: _value(own, [f"row->{fields[source.name]}" for source in _sources(own)])
+        for own in formulas.inputs
+    }
+    names = {str(cycle): ", ".join(map(_string, own)) for cycle, own in CYCLES.items()}
     stages = formulas.scores(values) + formulas.probabilities() + formulas.expected_costs(values)
     declarations = [
         f"    {_KINDS[c.kind][0]}{fields[c.name]}; {_comment(quoted(c.name) + _KINDS[c.kind][1])}"
-        for c in formulas.inputs
+        for c in given
     ]
     return _HEADER.format(
         n_classes=len(rule_base.labels),
+        calendar=_CALENDAR.format_map(names) * any(own.measure in CYCLES for own in formulas.inputs),
         fields="\n".join(declarations) or "    char unused;",
         labels=", ".join(_string(text_of(label)) for label in rule_base.labels),
         steps="\n".join(_statement(step) for stage in stages for step in stage),
@@ -108,6 +141,22 @@ class _C:
 
     def is_among(self, text: str, column: Column, names: Sequence[str]) -> str:
         return " || ".join(f"shelflife_is({text}, {_string(name)})" for name in names)
+
+
+def _sources(column: Column) -> list[Column]:
+    """The fields that a column is worked out from: the row's time, the column as given, or both."""
+    if not column.measure:
+        return [column]
+    time = Column(" ".join(column.time), "date")
+    return [time] if column.measure in CYCLES else [time, Column(column.name, "date")]
+
+
+def _value(column: Column, fields: list[str]) -> str:
+    if column.measure in CYCLES:
+        return f"shelflife_{column.measure}({fields[0]})"
+    if column.measure:
+        return f"({' - '.join(fields if column.measure == 'days earlier' else reversed(fields))})"
+    return fields[0]
 
 
 def _field_names(columns: list[Column]) -> dict[str, str]:

@@ -30,7 +30,7 @@ MAX_RULES = 1000
 _MAX_WEIGHT = 1e6
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|#.*|\+/?-|[(){},±"]|(?:(?!\+/?-)[^\s(){},±"#])+')
 _MARKS = frozenset("(){},±")
-_DIRECTIONS = ("above", "after", "below", "before", "between")
+_DIRECTIONS = ("above", "after", "below", "before", "between", "more", "less")
 _HELP = """\
 # "above about 740 ± 60" fades in from 680 to 800; "above 740" is sharp. Edit, add or delete lines.
 # Retraining learns the rules afresh, except as two words at the start of a line say:
@@ -66,6 +66,15 @@ def read_rules(text: str, source: str, model: RuleBase) -> tuple[RuleBase, str]:
 def read_pins(text: str, model: RuleBase) -> RuleBase:
     """A model about to be trained, with the text's pinned rules and bans."""
     return _Reader(model, retraining=True).read(text, "rules")
+
+
+def pinned_to_dates(text: str, names: list[str]) -> list[str]:
+    """Those of the columns that a pinned rule compares with a calendar date."""
+    pins = "\n".join(re.findall(r"(?im)^\s*pin\b[^#\r\n]*", text))
+    dated = r'"?\s+(?i:is)\s(?:(?!(?i:\b(?:and|then)\b)).)*?\d{4}-\d\d-\d\d'
+    return [
+        name for name in names if re.search(r"(?<!\w)" + re.escape(quoted(name).strip('"')) + dated, pins)
+    ]
 
 
 class _Tokens:
@@ -220,7 +229,10 @@ class _Reader:
         if sets.column.kind == "category":
             return self._one_of(tokens, sets)
         if tokens.peek() in _DIRECTIONS:
-            return self._range(tokens, sets)
+            condition = self._range(tokens, sets)
+            if (measure := sets.column.measure or "").startswith("days") and tokens.accept("days", "day"):
+                tokens.expect(measure.removeprefix("days "))
+            return condition
         words = tokens.name("words such as high, or a threshold such as above 5", "and", "then").casefold()
         if not tokens.accept("("):
             self.leans_on_sets = True
@@ -261,10 +273,12 @@ class _Reader:
 
     def _range(self, tokens: _Tokens, sets: ColumnSets) -> Range:
         direction = tokens.expect(*_DIRECTIONS)
+        if direction in ("more", "less"):
+            tokens.expect("than")
         edge = self._edge(tokens, sets)
         if direction != "between":
             return Range(
-                sets.column.name, *((edge, None) if direction in ("above", "after") else (None, edge))
+                sets.column.name, *((edge, None) if direction in ("above", "after", "more") else (None, edge))
             )
         tokens.expect("and")
         high = self._edge(tokens, sets)

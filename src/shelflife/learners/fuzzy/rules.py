@@ -34,15 +34,27 @@ class Range:
     high: Edge | None
     words: str = field(default="", compare=False)  # such as "at least high", if the edges are the model's own
     dates: bool = field(default=False, compare=False)
+    unit: str = field(
+        default="", compare=False
+    )  # such as "days earlier"; the numbers then speak for themselves
 
     def __str__(self) -> str:
         numbers = self.in_numbers()
-        return f"{quoted(self.column)} is " + (f"{self.words} ({numbers})" if self.words else numbers)
+        return f"{quoted(self.column)} is " + (
+            f"{self.words} ({numbers})" if self.words and not self.unit else numbers
+        )
 
     def in_numbers(self) -> str:
         edges = [self._edge(edge) for edge in (self.low, self.high) if edge]
-        above, below = ("after", "before") if self.dates else ("above", "below")
-        return f"{'between' if len(edges) == 2 else above if self.low else below} {' and '.join(edges)}"
+        above, below = (
+            ("after", "before")
+            if self.dates
+            else ("more than", "less than")
+            if self.unit
+            else ("above", "below")
+        )
+        direction = "between" if len(edges) == 2 else above if self.low else below
+        return f"{direction} {' and '.join(edges)} {self.unit}".rstrip()
 
     def _edge(self, edge: Edge) -> str:
         at = moment(edge.at).isoformat().removesuffix("T00:00:00") if self.dates else number(edge.at)

@@ -13,6 +13,14 @@ from shelflife.learners.fuzzy.rules import Condition, Edge, Missing, OneOf, Rang
 QUANTILES = (np.arange(32) + 0.5) / 32
 _SHARP = 1e300  # the slope of an edge with no spread
 _WORDS = {"number": ("low", "medium", "high"), "date": ("early", "midway", "late")}
+_TIMES_OF_DAY = {
+    "at night": (0, 6),
+    "in the morning": (6, 12),
+    "in the afternoon": (12, 18),
+    "in the evening": (18, 24),
+    "late at night": (22, 24),
+    "in the daytime": (6, 18),
+}
 
 
 def edges_of(cuts: Floats, lowest: float, highest: float, shape: str) -> tuple[Edge, ...]:
@@ -80,6 +88,16 @@ class ColumnSets:
     @cached_property
     def runs(self) -> dict[str, Range]:
         """Every run of adjacent sets short of the whole range, by its words."""
+        if self._is_local_hour:  # people's words for these do not depend on the sets
+            return {
+                words: Range(
+                    self.column.name,
+                    Edge(low, 0.5) if low else None,
+                    Edge(high, 0.5) if high < 24 else None,
+                    words,
+                )
+                for words, (low, high) in _TIMES_OF_DAY.items()
+            }
         count = len(self.edges) + 1
         runs = (self.run(first, last) for first in range(count) for last in range(first, count))
         return {run.words: run for run in runs if run.low or run.high}
@@ -88,9 +106,8 @@ class ColumnSets:
         low, high = (None, *self.edges)[first], (*self.edges, None)[last]
         start, end = self.names[first], self.names[last]
         span = f"{start} to {end}" if low and high else f"at least {start}" if low else f"at most {end}"
-        return Range(
-            self.column.name, low, high, start if first == last else span, self.column.kind == "date"
-        )
+        words = start if first == last else span
+        return self._dressed(Range(self.column.name, low, high), words)
 
     def condition(self, terms: tuple[int, ...]) -> Condition:
         """A run of sets, or category codes by the shorter list that describes them. No terms means missing."""
@@ -108,8 +125,7 @@ class ColumnSets:
         """The same condition, with words if it is a run of these sets."""
         if not isinstance(condition, Range):
             return condition
-        bare = replace(condition, words="", dates=self.column.kind == "date")
-        return next((run for run in self.runs.values() if run == condition), bare)
+        return next((run for run in self.runs.values() if run == condition), self._dressed(condition, ""))
 
     def table(self, condition: OneOf) -> Floats:
         """The degree of each category code."""
@@ -138,3 +154,27 @@ class ColumnSets:
         if missing.any():
             degrees[missing] = self.typical_degree(condition) if if_missing is None else if_missing
         return degrees
+
+    @property
+    def _is_local_hour(self) -> bool:
+        return self.column.measure == "hour" and not self.column.name.startswith("UTC")
+
+    def _dressed(self, bare: Range, words: str) -> Range:
+        measure = self.column.measure or ""
+        return replace(
+            bare,
+            words=_time_of_day(bare) if self._is_local_hour else words,
+            dates=self.column.kind == "date",
+            unit=measure if measure.startswith("days") else "",
+        )
+
+
+def _time_of_day(hours: Range) -> str:
+    """The words whose hours are most like these, or none if no words fit."""
+    start, end = hours.low.at if hours.low else 0, hours.high.at if hours.high else 24
+    likeness = {
+        words: (min(end, high) - max(start, low)) / (max(end, high) - min(start, low))
+        for words, (low, high) in _TIMES_OF_DAY.items()
+    }
+    best = max(likeness, key=likeness.__getitem__)
+    return best if likeness[best] >= 0.5 else ""

@@ -5,6 +5,7 @@ from textwrap import dedent
 from typing import Any
 
 from shelflife.data.column import Column
+from shelflife.data.derived import CYCLES
 from shelflife.errors import InputError
 from shelflife.learners.fuzzy.classifier import FuzzyRuleClassifier
 from shelflife.learners.fuzzy.formulas import Formulas, Step, literal
@@ -14,6 +15,7 @@ _HEADER = """\
 -- Fuzzy rules from shelflife: every row of the table, followed by its decision.
 -- A missing value is NULL. Dates are in UTC. Read it from the innermost query outwards.
 """
+_DAY_NUMBER = "365 * y + y / 4 - y / 100 + y / 400 + (153 * m + 2) / 5 + d - 719469"  # since 1970
 
 
 def to_sql(
@@ -81,25 +83,62 @@ def _label(label: object) -> str:
 
 
 def _read(column: Column) -> str:
-    cell = "given." + _enclosed(column.name, '"')
+    cell = _cell(column.name)
+    if column.measure:
+        return _derived(column)
     if column.kind == "number":
         return f"CAST({cell} AS DOUBLE PRECISION)"
     return f"CAST({cell} AS TEXT)" if column.kind == "category" else _days(cell)
 
 
+def _cell(name: str) -> str:
+    return "given." + _enclosed(name, '"')
+
+
+def _derived(column: Column) -> str:
+    cells = list(map(_cell, column.time))
+    moment = cells[0] if len(cells) == 1 else _in_iso(*cells)
+    if column.measure in ("days earlier", "days later"):
+        ends = _days(moment), _days(_cell(column.name))
+        return f"({' - '.join(ends if column.measure == 'days earlier' else reversed(ends))})"
+    if column.measure == "hour":
+        return _from_parts(moment, f"{_part(12)} + {_part(15)} / CAST(60 AS DOUBLE PRECISION)")
+    place = "(m + 2) % 12" if column.measure == "month" else f"({_DAY_NUMBER} + 700003) % 7"
+    names = " ".join(f"WHEN {at} THEN '{name}'" for at, name in enumerate(column.categories))
+    return _from_parts(moment, f"CASE {place} {names} END")
+
+
+def _in_iso(year: str, month: str, day: str = "1", hour: str = "0") -> str:
+    """A month may be a number or an English name."""
+
+    def padded(number: str) -> str:
+        return f"SUBSTR(CAST(100 + CAST({number} AS INTEGER) AS TEXT), 2)"
+
+    spelt = f"LOWER(SUBSTR(TRIM(CAST({month} AS TEXT)), 1, 3))"
+    named = " ".join(f"WHEN '{name[:3].lower()}' THEN '{at}'" for at, name in enumerate(CYCLES["month"], 1))
+    number = f"CASE {spelt} {named} ELSE CAST({month} AS TEXT) END"
+    date = " || '-' || ".join([f"CAST(CAST({year} AS INTEGER) AS TEXT)", padded(number), padded(day)])
+    return f"({date} || ' ' || {padded(hour)})"
+
+
 def _days(cell: str) -> str:
-    """Days since 1970. The two databases share no date function, but both spell a date as ISO 8601 text."""
-    year, month, day, hour, minute = (
-        f"CAST('0' || SUBSTR(iso, {start}, {size}) AS INTEGER)"
-        for start, size in ((1, 4), (6, 2), (9, 2), (12, 2), (15, 2))
-    )
+    return _from_parts(cell, f"{_DAY_NUMBER} + seconds / 86400")
+
+
+def _part(start: int, size: int = 2) -> str:
+    return f"CAST('0' || SUBSTR(iso, {start}, {size}) AS INTEGER)"
+
+
+def _from_parts(cell: str, formula: str) -> str:
+    """The databases share no date function, but all spell a date as ISO 8601 text."""
+    year, month, day, hour, minute = _part(1, 4), *map(_part, (6, 9, 12, 15))
     # Years start in March here, which puts the leap day last.
-    before_cell = dedent(f"""\
-        (SELECT 365 * y + y / 4 - y / 100 + y / 400 + (153 * m + 2) / 5 + d - 719469 + seconds / 86400
-        FROM (SELECT
+    parts = dedent(f"""\
+        FROM (SELECT iso,
           {year} - CASE WHEN {month} < 3 THEN 1 ELSE 0 END AS y,
           {month} + CASE WHEN {month} < 3 THEN 9 ELSE -3 END AS m,
           {day} AS d,
           3600 * {hour} + 60 * {minute} + CAST('0' || SUBSTR(iso, 18) AS DOUBLE PRECISION) AS seconds
         FROM (SELECT REPLACE(REPLACE(REPLACE(CAST(""")
-    return f"{before_cell}{cell} AS TEXT), '+00:00', ''), '+00', ''), 'Z', '') AS iso) AS spelled) AS parts)"
+    text = f"{cell} AS TEXT), '+00:00', ''), '+00', ''), 'Z', '')"
+    return f"(SELECT {formula}\n{parts}{text} AS iso) AS spelled) AS parts)"

@@ -24,6 +24,7 @@ _MEMBERS = {
     "constant": ("base", "ConstantModel"),
     "estimator": ("estimator", "EstimatorModel"),
     "fuzzy": ("rules", "RulesModel"),
+    "linear": ("linear", "LinearModel"),
     "logistic": ("logistic", "LogisticModel"),
 }
 _ACCOUNTS = {"policy": Policy, "forecast": Forecast, "shelf_life": ShelfLife, "data": DataSummary}

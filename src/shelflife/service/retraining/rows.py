@@ -92,7 +92,14 @@ def stored_rows(database: Database, served: Served, decisions: int, labels: int)
 def read_history(history: History, served: Served) -> LoggedRows:
     """Features are read as `shelflife predict` reads them, and the label and time as in training."""
     recipe, files, time = served.recipe, list(history.files), served.recipe.time_column
-    label, columns = recipe.roles.label or "label", [own for own in table_columns(served) if own is not time]
+    label, columns = (
+        recipe.roles.label or "label",
+        [
+            own
+            for own in table_columns(served)
+            if own is not time and (recipe.date_parts or own not in recipe.derived_from)
+        ],
+    )
     table = pl.concat(stream_table(files, history.options, replace(recipe.schema, columns=tuple(columns))))
     read = load_table(files, history.options, label=label, time=time.name if time else None, features=())
     labels = read.frame[read.name(label)]
@@ -152,6 +159,7 @@ def _labelled(rows: LoggedRows, recipe: Recipe) -> LabelledRows:
 
     roles, timeline, amounts = recipe.roles, rows.timeline, rows.column(recipe.roles.amount)
     privileged = [own for own in map(rows.column, roles.privileged) if own is not None]
+    stated = stated_times(rows.table, recipe)
     return LabelledRows(
         timeline=timeline,
         classes=recipe.classes,
@@ -161,6 +169,7 @@ def _labelled(rows: LoggedRows, recipe: Recipe) -> LabelledRows:
         groups=rows.column(roles.group),
         correcting_groups=rows.column(roles.correcting_group),
         privileged=pl.DataFrame(privileged) if privileged else None,
+        timed_by_clock=None if stated is None else (stated.is_null() & (rows.facts["seq"] > 0)).to_numpy(),
     )
 
 
