@@ -1,6 +1,7 @@
 """Simulated streams whose truth is known, and small estimators for watching the backtest."""
 
 import numpy as np
+import polars as pl
 from scipy.special import expit, logit, ndtri
 from sklearn.base import BaseEstimator, ClassifierMixin
 
@@ -41,3 +42,22 @@ def scored_log(aucs, rate=0.2, seed=0):
     y, first = rng.random(len(aucs)) < rate, distances[0]
     evidence = first * (rng.normal(size=len(y)) + y * distances) - first**2 / 2
     return expit(evidence + logit(np.ravel(rate)[0])), y.astype(int)
+
+
+def bookings(rows, seed=0):
+    """Visits are missed if they were booked over two weeks before, or fall at night or on a Sunday."""
+    rng = np.random.default_rng(seed)
+    minutes = np.sort(rng.integers(rows * 120, size=rows)).astype("m8[m]")
+    visit = pl.Series((np.datetime64("2024-01-01T00:00") + minutes).astype("M8[us]"))
+    ahead = rng.integers(20 * 1440, size=rows)
+    X = pl.DataFrame(
+        {
+            "visit": visit,
+            "booked": visit.to_numpy() - ahead.astype("m8[m]"),
+            "age": rng.integers(18, 90, rows),
+        }
+    )
+    is_risky = (ahead > 14 * 1440) | (
+        ~visit.dt.hour().is_between(6, 21) | (visit.dt.weekday() == 7)
+    ).to_numpy()
+    return X, np.where(is_risky != (rng.random(rows) < 0.05), "missed", "kept")

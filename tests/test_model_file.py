@@ -54,6 +54,7 @@ def rewrite(path, change):
 @pytest.mark.parametrize(
     "estimator",
     [
+        "auto",
         "boost",
         "logistic",
         "svm",
@@ -182,7 +183,7 @@ def test_every_format_version_has_stored_files():
     )
 
 
-@pytest.mark.parametrize("name", ["boost", "logistic", "svm", "fuzzy"])
+@pytest.mark.parametrize("name", ["auto", "logistic", "svm", "fuzzy"])
 def test_a_file_whose_parts_are_nan_or_do_not_fit_is_refused(name, path):
     save(model := trained(name), path)
     expected = model.predict_proba(LINE)

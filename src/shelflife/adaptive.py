@@ -15,8 +15,9 @@ from shelflife.data.frames import as_matrix, columns_of, has_names
 from shelflife.data.roles import columns_named
 from shelflife.data.spans import SpanLike
 from shelflife.errors import HistoryWarning, MissingTimeWarning, UnseenCategoryWarning
+from shelflife.evaluation.estimate import CostEstimate
 from shelflife.learners.base import Inputs
-from shelflife.model.trained import TrainedModel
+from shelflife.model.trained import Decisions, TrainedModel
 from shelflife.questions.answers import Unanswered
 from shelflife.questions.forecast import Forecast
 from shelflife.questions.shelf_life import ShelfLife
@@ -157,18 +158,17 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any, amounts: Any = None, margin: float = 0.0) -> Array:
         """The labels of least expected cost. With a safety `margin`, close calls go to the watched class."""
-        inputs, recipe = self.inputs(X), self.model_.recipe
-        if (
-            amounts is None
-            and recipe.typical_amount is not None
-            and recipe.roles.amount_known
-            and not recipe.roles.amount
-        ):
-            warnings.warn(
-                "The forecast assumes each row's amount. Without amounts=, a typical one is used.",
-                stacklevel=2,
-            )
-        return self.classes_[self.model_.decide(inputs, columns_named(X, amounts), margin).codes]
+        codes = self._decide(X, self.inputs(X), amounts, margin).codes
+        return self.classes_[codes]
+
+    def estimate(self, X: Any, amounts: Any = None, margin: float = 0.0) -> CostEstimate | Unanswered:
+        """What `predict` on these rows will turn out to cost, catch and flag. It needs no label.
+
+        It has the fields of `forecast_`, and is closer because it sees the rows. It cannot see a change in how
+        they relate to the label.
+        """
+        decisions = self._decide(X, self.inputs(X), amounts, margin)
+        return self.model_.estimate(self.model_.expectation(decisions))
 
     def predict_proba(self, X: Any) -> Floats:
         inputs = self.inputs(X)
@@ -196,3 +196,17 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 self.model_.timeless_note(timeless.sum(), len(timeless)), MissingTimeWarning, stacklevel=3
             )
         return inputs
+
+    def _decide(self, X: Any, inputs: Inputs, amounts: Any, margin: float) -> Decisions:
+        recipe = self.model_.recipe
+        if (
+            amounts is None
+            and recipe.typical_amount is not None
+            and recipe.roles.amount_known
+            and not recipe.roles.amount
+        ):
+            warnings.warn(
+                "The forecast assumes each row's amount. Without amounts=, a typical one is used.",
+                stacklevel=3,
+            )
+        return self.model_.decide(inputs, columns_named(X, amounts), margin)

@@ -44,7 +44,7 @@ def evaluate(
         The watched class's probabilities or any score that rises with it, a column for each class, or decisions.
         With `model`, the rows for it to decide.
     y : array or series
-        The true classes. Rows with none yet are left out.
+        The true classes. Rows with none yet get an `estimate`, and count for nothing else.
     time, costs, catch_at_least, flag_at_most, amounts
         As for `audit`.
     baseline : array, series or one class, optional

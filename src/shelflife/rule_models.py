@@ -39,6 +39,7 @@ def with_rules(model: Any, text: str, source: str = "rules.txt") -> Any:
         recipe=replace(recipe, settings=replace(recipe.settings, estimator=estimator)),
         members=(replace(member, classifier=rules),),
         forecast=Unanswered("The rules were edited by hand after the forward tests."),
+        track_record=None,
     )
     return AdaptiveClassifier.of(edited).set_params(n_jobs=model.n_jobs)
 

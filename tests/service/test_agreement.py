@@ -20,10 +20,11 @@ from xgboost import XGBClassifier
 from shelflife import AdaptiveClassifier, InputError, UnseenCategoryWarning, load, save
 from shelflife.service.retraining.attempt import retrain
 from tests.service.helpers import serving
+from tests.streams import bookings
 
 CODES = ["package", "zip", "member", "line", "shift"]
 LEARNERS = {
-    **{name: name for name in ("boost", "logistic", "fuzzy", "svm")},
+    **{name: name for name in ("auto", "boost", "logistic", "fuzzy", "svm")},
     "scores": LinearSVC(),
     "pipeline": make_pipeline(
         make_column_transformer((OneHotEncoder(handle_unknown="ignore"), CODES), (SimpleImputer(), ["size"])),
@@ -118,3 +119,30 @@ def test_python_the_command_and_http_agree(name, tmp_path, shelflife):
         run = retrain(client.registry, n_jobs=1)
         assert run.state == "switched", run.message
         assert client.decide({"features": CLEAN})["label"] == "good"
+
+
+def test_columns_derived_from_the_time_and_the_estimate_agree_too(tmp_path, shelflife):
+    X, y = bookings(1500)
+    model = AdaptiveClassifier(n_jobs=1).fit(X[:1200], y[:1200], time="visit")
+    save(model, path := tmp_path / "m.shelf")
+    rows = X[1200:].with_columns(visit=pl.when(pl.int_range(300) > 0).then("visit"))
+    rows.write_csv(tmp_path / "rows.csv")
+    with pytest.warns(UserWarning, match="1 of 300 rows have no time"):
+        expected, estimate = model.predict_proba(rows)[:, 1], model.estimate(rows)
+
+    _, output, notes = shelflife("predict", path, tmp_path / "rows.csv")
+    assert pl.read_csv(output.encode())["probability_missed"].to_numpy() == pytest.approx(expected)
+    assert "1 of 300 rows have no time" in notes
+    assert f"Expect an error rate of {100 * estimate.loss:.2f}" in notes and "cannot see" in notes
+
+    with serving(path, tmp_path / "store.db") as client:
+        cases = [
+            {"id": at, "features": row}
+            for at, row in enumerate(rows.cast({pl.Datetime: pl.String}).to_dicts())
+        ]
+        assert [own["probabilities"]["missed"] for own in client.decide(cases)] == pytest.approx(expected)
+        assert client.status()["estimate"]["loss"] == pytest.approx(estimate.loss)
+        assert "Estimated error rate" in client.get("/").text
+        assert 'shelflife_estimated_loss{bound="high"}' in client.get("/metrics").text
+        client.label([{"id": at, "label": label} for at, label in enumerate(y[1200:])])
+        assert client.status()["estimate"] is None

@@ -28,6 +28,7 @@ class Lineup:
     after_a_change: tuple[Part | None, ...] = (None,)
     pooling: Pooling = "probabilities"
     doubt: float = 4.0  # of a correction to the probabilities: before any evidence, 1 / its variance
+    shrinkage: float = 0.1  # of the weights toward equal ones, against a Brier score of 1
 
     @property
     def is_mixed(self) -> bool:
@@ -41,13 +42,14 @@ _UNLIKE = Lineup(
     (
         Memory("all"),
         Memory("decay", 0.15, part=Part("trees", steady_columns=True)),
-        Memory("all", part=Part("randomised trees", steady_columns=True)),
+        Memory("all", part=Part("randomised trees")),
         Memory("all", part=Part("straight lines", steady_columns=True)),
         Memory("decay", 0.15, part=Part("bent lines")),
     ),
     after_a_change=(None, Part("bent lines")),
     pooling="log-odds",
     doubt=64.0,  # unlike models' errors cancel, which leaves little to correct
+    shrinkage=0.25,
 )
 
 

@@ -22,7 +22,7 @@ from shelflife.learners.base import Model, Part
 
 PolicyKind = Literal["all", "decay", "window", "blend"]
 
-_MIX_HALF_LIFE, _CALIBRATION_HALF_LIFE = 0.4, 0.25  # of the evidence, as shares of the history
+MIX_HALF_LIFE, _CALIBRATION_HALF_LIFE = 0.4, 0.25  # of the evidence, as shares of the history
 # Leaving "all history" must save one standard error, and more than averaging saves on a steady stream.
 _LEAST_GAIN = 0.025
 _PIECES = 4
@@ -112,6 +112,11 @@ class PolicySearch:
         shuffled = KFolds.of(self.forward.backtest).at_random(range(1), "forecast")[0]
         return set_cutoff(self.forward, self.final.mix, limit, shuffled)
 
+    @cached_property
+    def tests(self) -> list[Predictions]:
+        """Each trial's rows, as decided by the final policy. So a change that it has absorbed counts as mended."""
+        return self.cutoff.tests if self.cutoff else list(map(self.final.predictions, self.forward.trials))
+
     def replayed(self) -> list[Predictions]:
         """Each trial's rows, as predicted by what would have been shipped at its origin."""
         return [
@@ -132,7 +137,11 @@ class PolicySearch:
         """The mix of some memories that has the least Brier score, recent trials counting more."""
         mix = (self._prior & among) / np.count_nonzero(self._prior & among)
         if trials:
-            mix[among] = least_squares_mix(self._pieces(trials).sum(axis=0)[np.ix_(among, among)], mix[among])
+            mix[among] = least_squares_mix(
+                self._pieces(trials).sum(axis=0)[np.ix_(among, among)],
+                mix[among],
+                self.forward.lineup.shrinkage,
+            )
         return np.asarray(mix)
 
     def _choose(self, trials: list[Trial]) -> Choice:
@@ -190,9 +199,7 @@ class PolicySearch:
             return None
         if (key := mix.tobytes()) not in self._losses:
             losses = [trial.blended(mix / mix.sum(), self.final.recalibration).loss for trial in trials]
-            self._losses[key] = float(
-                np.average(losses, weights=self.forward.recency(trials, _MIX_HALF_LIFE))
-            )
+            self._losses[key] = float(np.average(losses, weights=self.forward.recency(trials, MIX_HALF_LIFE)))
         return self._losses[key]
 
     def _on_everything(self, memory: Memory) -> Split:
@@ -201,7 +208,7 @@ class PolicySearch:
 
     def _pieces(self, trials: list[Trial]) -> Floats:
         """For short runs of rows, the matrix P for which `mix @ P @ mix` is their weighted Brier score."""
-        recency = self.forward.recency(trials, _MIX_HALF_LIFE)
+        recency = self.forward.recency(trials, MIX_HALF_LIFE)
         return np.concatenate(
             [weight * self._residual_products(trial) for weight, trial in zip(recency, trials, strict=True)]
         )

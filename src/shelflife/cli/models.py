@@ -70,12 +70,14 @@ def predict(
     margin: Margin = 0.0,
     trust: Trust = None,
 ) -> None:
-    """Write a label and probabilities for every row of a file, in the file's order."""
+    """Write a label and probabilities for every row of a file, in the file's order, and estimate their cost."""
     check_outputs([output], [model, *files])
     from shelflife.files.reader import stream_table
     from shelflife.files.writer import write_table
     from shelflife.model.batch import BatchPrediction
     from shelflife.model.file import read_model
+    from shelflife.report.estimate import estimate_answer
+    from shelflife.report.words import LossWords
 
     trained = read_model(model, trust or ())
     prediction = BatchPrediction(trained, keep or [], margin)
@@ -95,6 +97,9 @@ def predict(
         )
     if prediction.timeless:
         tell(f"Warning: {trained.timeless_note(prediction.timeless, prediction.rows)}")
+    if estimate := trained.estimate(prediction.expected):
+        answer = estimate_answer(estimate, LossWords.of(trained.data), trained.data.classes, "these {} rows")
+        tell(f"{answer.headline}. {answer.detail}")
 
 
 def rules(

@@ -123,7 +123,8 @@ class Publishing:
 @dataclass(frozen=True)
 class Modelling:
     model: Annotated[
-        list[str] | None, _model("boost (default), fuzzy, svm, logistic, or package.module:name.", "NAME")
+        list[str] | None,
+        _model("auto (default), boost, fuzzy, svm, logistic, or package.module:name.", "NAME"),
     ] = None
     rules: Annotated[
         str | None, _model("An edited rule file whose pins and bans a fuzzy model keeps.", "FILE")

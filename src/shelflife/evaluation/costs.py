@@ -76,6 +76,11 @@ class Costs:
         """Of two classes, the one that gets flagged."""
         return int(np.argmax(self.watched))
 
+    @property
+    def reported(self) -> list[int]:
+        """The classes that get figures of their own."""
+        return [self.positive] if len(self.matrix) == 2 else list(range(len(self.matrix)))
+
     @cached_property
     def _misses(self) -> Floats:
         return self.matrix * self.watched[:, None] * (1 - np.eye(len(self.matrix)))

@@ -9,7 +9,6 @@ import numpy as np
 from shelflife._support.arrays import Floats
 from shelflife.data.folds import even_cuts
 from shelflife.data.timeline import edges_of
-from shelflife.evaluation.figures import reported
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import Ranking
 
@@ -82,7 +81,7 @@ def _cause(table: Predictions, values: Floats, start: int) -> Cause:
 
 def _ranking(blocks: list[Predictions]) -> tuple[Floats, Floats]:
     """Each block's AUC, and DeLong's variance of it if all blocks were alike. With more classes, their mean."""
-    codes = reported(blocks[0]) if blocks[0].limit is None else [blocks[0].costs.positive]
+    codes = blocks[0].costs.reported if blocks[0].limit is None else [blocks[0].costs.positive]
     rankings = [
         [Ranking.of(own.probabilities[:, code], own.labels == code) for own in blocks] for code in codes
     ]

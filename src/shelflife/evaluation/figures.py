@@ -7,11 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from shelflife._support.arrays import Array, Floats
+from shelflife.evaluation.costs import Costs
+from shelflife.evaluation.limits import Limit
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import Ranking
 from shelflife.evaluation.statistics import reach
 
 NAMES = ("caught", "false_alarms", "precision", "flagged", "base_rate", "roc_auc", "average_precision")
+FLAGGED = NAMES.index("flagged")
 RANKING = [NAMES.index("roc_auc"), NAMES.index("average_precision")]
 
 
@@ -70,27 +73,37 @@ class Tally:
 
     @classmethod
     def of(cls, table: Predictions) -> Self:
-        n_classes, mass = len(table.costs.matrix), table.weights.sum()
+        n_classes = len(table.costs.matrix)
         cells = table.labels.astype(np.int64) * n_classes + table.decisions
         sums, squares = (
             np.bincount(cells, own, n_classes**2).reshape(n_classes, -1)
             for own in (table.weights, table.weights**2)
         )
-        codes = reported(table)
-        values, counts = shares_of(sums / mass)[codes], np.zeros((len(codes), len(NAMES)))
+        rankings = (
+            Ranking.of(table.probabilities[:, code], table.labels == code, table.weights)
+            for code in table.costs.reported
+        )
+        return cls.of_cells(
+            table.costs, sums, squares, np.array([(own.auc, own.average_precision) for own in rankings])
+        )
+
+    @classmethod
+    def of_cells(cls, costs: Costs, sums: Array, squares: Array, ranking: Floats) -> Self:
+        """From the sums of the rows' weights, and of their squares, in each cell of the confusion matrix."""
+        codes, confusion = costs.reported, sums / sums.sum()
+        values, counts = shares_of(confusion)[codes], np.zeros((len(codes), len(NAMES)))
+        values[:, RANKING] = ranking
         with np.errstate(invalid="ignore"):
             counts[:, :5] = np.nan_to_num(_wholes(sums) ** 2 / _wholes(squares))[codes]  # Kish's rows
-        for row, code in enumerate(codes):
-            ranking = Ranking.of(table.probabilities[:, code], table.labels == code, table.weights)
-            values[row, RANKING] = ranking.auc, ranking.average_precision
-            counts[row, RANKING] = auc_rows(ranking.auc, *counts[row, :2]), counts[row, 0]
-        return cls(sums / mass, values, counts)
+        for own, (auc, _) in zip(counts, ranking, strict=True):
+            own[RANKING] = auc_rows(auc, *own[:2]), own[0]
+        return cls(confusion, values, counts)
 
 
 def figures_of(table: Predictions, classes: Array) -> Figures:
     tally = Tally.of(table)
     return assembled(
-        table,
+        table.costs,
         classes,
         tally,
         table.weights.sum(),
@@ -99,14 +112,14 @@ def figures_of(table: Predictions, classes: Array) -> Figures:
 
 
 def assembled(
-    table: Predictions, classes: Array, tally: Tally, rows: float, figure: Callable[[int, int], Figure]
+    costs: Costs, classes: Array, tally: Tally, rows: float, figure: Callable[[int, int], Figure]
 ) -> Figures:
     """`figure(row, column)` gives the one for that place in the tally's values."""
     each = [
         ClassFigures(label=classes[code].item(), **{name: figure(row, at) for at, name in enumerate(NAMES)})
-        for row, code in enumerate(reported(table))
+        for row, code in enumerate(costs.reported)
     ]
-    watched = np.flatnonzero(table.costs.watched)
+    watched = np.flatnonzero(costs.watched)
     if len(each) == 1 or len(watched) == 1:
         main = vars(each[watched[0] if len(each) > 1 else 0])
     else:
@@ -117,8 +130,11 @@ def assembled(
     )
 
 
-def reported(table: Predictions) -> list[int]:
-    return [table.costs.positive] if len(table.costs.matrix) == 2 else list(range(len(table.costs.matrix)))
+def price_of(figures: Figures, limit: Limit) -> tuple[float, float, float]:
+    """The loss under a limit, and the ends of its interval."""
+    if limit.is_catch:
+        return figures.false_alarms.value or 0.0, figures.false_alarms.low, figures.false_alarms.high
+    return 1 - (figures.caught.value or 0.0), 1 - figures.caught.high, 1 - figures.caught.low
 
 
 def shares_of(confusion: Floats) -> Floats:

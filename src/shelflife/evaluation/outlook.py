@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import stdtr
 
 from shelflife._support.arrays import Array, Floats
-from shelflife.evaluation.figures import RANKING, Figure, Figures, Tally, assembled, reported, shares_of
+from shelflife.evaluation.costs import Costs
+from shelflife.evaluation.figures import RANKING, Figure, Figures, Tally, assembled, shares_of
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.statistics import angle, reach, share_at
 
@@ -16,7 +17,7 @@ from shelflife.evaluation.statistics import angle, reach, share_at
 class Outlook:
     """What `rows` more rows will show. `errors` are standard errors of the tally's values, as angles."""
 
-    example: Predictions
+    costs: Costs
     tally: Tally
     errors: Floats
     freedom: int
@@ -30,7 +31,7 @@ class Outlook:
         values, counts = np.array([own.values for own in tallies]), np.array([own.counts for own in tallies])
         counts[np.isnan(values)] = 0
         confusion = np.tensordot(weights, [own.confusion for own in tallies], 1)
-        expected = shares_of(confusion)[reported(stand_in)]
+        expected = shares_of(confusion)[stand_in.costs.reported]
         known = weights[:, None, None] * (counts > 0)
         known /= np.maximum(known.sum(axis=0), 1e-300)
         expected[:, RANKING] = np.where(
@@ -45,7 +46,7 @@ class Outlook:
         ahead = rows * np.tensordot(weights / [own.weights.sum() for own in tables], counts, 1)
         variance = swings + (known**2 * noise).sum(axis=0) + 0.25 / np.maximum(ahead, 1)
         freedom = len(periods) - 1 if periods else len(stand_in)
-        return cls(stand_in, Tally(confusion, expected, ahead), np.sqrt(variance), freedom, rows)
+        return cls(stand_in.costs, Tally(confusion, expected, ahead), np.sqrt(variance), freedom, rows)
 
     def figures(self, classes: Array) -> Figures:
         def figure(*at: int) -> Figure:
@@ -54,17 +55,23 @@ class Outlook:
                 return Figure()
             return Figure(
                 value,
-                min(share_at(angle(value) - margin), value),
-                max(share_at(angle(value) + margin), value),
+                min(float(share_at(angle(value) - margin)), value),
+                max(float(share_at(angle(value) + margin)), value),
             )
 
-        return assembled(self.example, classes, self.tally, self.rows, figure)
+        return assembled(self.costs, classes, self.tally, self.rows, figure)
 
     def chance_below(self, share: float, code: int, column: int) -> float:
-        at = reported(self.example).index(code), column
+        at = self.costs.reported.index(code), column
         return float(
             stdtr(
                 max(self.freedom, 1),
                 np.nan_to_num((angle(share) - angle(self.tally.values[at])) / self.errors[at]),
             )
         )
+
+
+def loss_interval(loss: float, step: float, worst: float) -> tuple[float, float]:
+    """`step` to each side of its root: a loss cannot fall below zero, and has more room above than below."""
+    root = float(np.sqrt(loss))
+    return min(max(root - float(step), 0) ** 2, loss), max(min((root + float(step)) ** 2, worst), loss)

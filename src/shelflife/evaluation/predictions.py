@@ -99,6 +99,11 @@ class Predictions:
         spread = np.sum((self.weights * (self.losses - self.loss)) ** 2) + one_error**2
         return float(spread / self.weights.mean() ** 2 / len(self))
 
+    def root_loss_variance(self, one_error: float) -> float:
+        """The same for the root of the mean loss, which hardly depends on how high the loss is."""
+        least = one_error / self.weights.sum()
+        return float(self.loss_variance(one_error) / (4 * (self.loss + least) + 1e-300))
+
     def deciding(self, decision: int) -> Self:
         """The same rows, all given one class."""
         return replace(self, decided=np.full(len(self), decision))

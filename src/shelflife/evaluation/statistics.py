@@ -9,6 +9,7 @@ from scipy.special import stdtr, stdtrit
 from shelflife._support.arrays import Floats
 
 CONFIDENCE = 0.9
+HALF_LIFE = 0.15  # of what a past period says of the next, as a share of the history
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +46,8 @@ def angle(share: Any) -> Any:
     return np.arcsin(np.sqrt(np.clip(share, 0, 1)))
 
 
-def share_at(radians: float) -> float:
-    return float(np.sin(np.clip(radians, 0, np.pi / 2)) ** 2)
+def share_at(radians: Any) -> Any:
+    return np.sin(np.clip(radians, 0, np.pi / 2)) ** 2
 
 
 def reach(degrees_of_freedom: float, confidence: float = CONFIDENCE) -> float:

@@ -10,6 +10,8 @@ from shelflife.learners.boost import Binned, Boost
 from shelflife.learners.drifting import drifting_columns
 from shelflife.learners.linear import LinearModel, Terms
 
+_PENALTIES = {"straight lines": 4.0, "bent lines": 16.0}
+
 
 class _Shared(Binned):
     @cached_property
@@ -46,4 +48,5 @@ class Auto(Boost):
             examples.labels[rows],
             np.ones(len(rows)) if weights is None else weights,
             len(examples.classes),
+            _PENALTIES[part.model],
         )

@@ -12,7 +12,6 @@ from shelflife.data.schema import Features
 from shelflife.learners.base import Inputs, from_scores
 from shelflife.learners.ridge import fit_ridge
 
-_PENALTY = 4.0
 _LIMIT = 3.0  # in standard deviations: no cell, however wild, counts for more
 _SAMPLE, _MOST_BENT = 2000, 40
 _KNOTS = (0.2, 0.5, 0.8)
@@ -96,11 +95,18 @@ class LinearModel:
 
     @classmethod
     def fit(
-        cls, terms: Terms, values: Floats, rows: Ints, labels: Ints, weights: Floats, n_classes: int
+        cls,
+        terms: Terms,
+        values: Floats,
+        rows: Ints,
+        labels: Ints,
+        weights: Floats,
+        n_classes: int,
+        penalty: float,
     ) -> Self:
         numbers, places = terms.expanded(values, rows)
         n_places = int(terms.first_places[-1])
-        return cls(terms, *fit_ridge(numbers, places, n_places, labels, weights, n_classes, _PENALTY))
+        return cls(terms, *fit_ridge(numbers, places, n_places, labels, weights, n_classes, penalty))
 
     def probabilities(self, inputs: Inputs) -> Floats:
         values = inputs.features.values

@@ -7,22 +7,26 @@ import polars as pl
 
 from shelflife.cells.names import Names
 from shelflife.data.frames import only, text_of
+from shelflife.evaluation.expectation import Expectation
 from shelflife.files.streaming import AS_SPELT
 from shelflife.model.trained import TrainedModel, check_margin
 
 
 class BatchPrediction:
-    """Call it on each batch. It counts the rows, and the categories that training never saw."""
+    """Call it on each batch. It counts the rows and the unseen categories, and sums up what to expect of them."""
 
     def __init__(self, model: TrainedModel, keep: Sequence[str], margin: float) -> None:
         check_margin(margin)
         self.model, self.keep, self.margin = model, keep, margin
         self.rows, self.timeless, self.unseen = 0, 0, Counter[str]()
+        self.expected: Expectation | None = None
 
     def __call__(self, batch: pl.DataFrame) -> pl.DataFrame:
         inputs, classes = self.model.inputs(batch), self.model.recipe.classes
         decisions = self.model.decide(inputs, margin=self.margin)
         self.rows += len(batch)
+        expected = self.model.expectation(decisions)
+        self.expected = expected if self.expected is None else self.expected + expected
         self.unseen += {name: int(rows.sum()) for name, rows in inputs.features.unseen.items()}
         self.timeless += 0 if inputs.features.timeless is None else int(inputs.features.timeless.sum())
         spelt = {name.removeprefix(AS_SPELT): name for name in batch.columns}

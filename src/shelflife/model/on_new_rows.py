@@ -13,7 +13,7 @@ from shelflife.data.times import time_values
 from shelflife.evaluation.costs import class_index
 from shelflife.learners.base import Inputs
 from shelflife.model.trained import TrainedModel
-from shelflife.study.log import Log, baseline_codes, labelled_rows, priced
+from shelflife.study.log import Log, awaited_rows, baseline_codes, labelled_rows, priced
 
 
 def log_of_model(
@@ -26,16 +26,13 @@ def log_of_model(
     amounts = columns_named(
         X, recipe.roles.amount if amounts is None and recipe.roles.amount in present else amounts
     )
-    rows = labelled_rows(
-        columns_named(X, y) if isinstance(y, str) else y,
-        time_values(X, time),
-        pl.repeat(True, len(inputs), eager=True),
-        least_classes=1,
-    )
+    y, usable = columns_named(X, y) if isinstance(y, str) else y, pl.repeat(True, len(inputs), eager=True)
+    rows, awaited = labelled_rows(y, time_values(X, time), usable, least_classes=1), awaited_rows(y, usable)
     order = rows.timeline.rows
     labels = np.array([class_index(label, recipe.classes) for label in rows.classes.tolist()])[rows.labels]
     decisions = model.decide(inputs, amounts if recipe.roles.amount_known else None)
-    table = model.predictions(decisions, np.zeros(len(inputs), dtype=np.int64), np.arange(len(inputs)))[order]
+    every = model.predictions(decisions, np.zeros(len(inputs), dtype=np.int64), np.arange(len(inputs)))
+    table = every[order]
     paid = (
         table.amounts
         if amounts is None
@@ -54,6 +51,9 @@ def log_of_model(
         is_saved_model=True,
         threshold=model.policy.threshold,
         baseline=baseline_codes(baseline, len(inputs), order, recipe.classes, recipe.costs, recipe.classes),
+        awaited=every[awaited] if len(awaited) else None,
+        track_record=model.track_record,
+        is_seen=seen > 0,
         findings=rows.findings,
         notes=tuple(notes),
     )

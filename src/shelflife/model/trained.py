@@ -17,11 +17,13 @@ from shelflife.data.frames import check_length
 from shelflife.errors import InputError, listing
 from shelflife.evaluation.amounts import checked_amounts, filled
 from shelflife.evaluation.costs import Costs
+from shelflife.evaluation.estimate import CostEstimate, TrackRecord
+from shelflife.evaluation.expectation import Expectation
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.recalibration import pooled, reweighted
 from shelflife.learners.base import Inputs, Model
 from shelflife.questions.answers import Unanswered
-from shelflife.questions.forecast import Forecast, make_forecast
+from shelflife.questions.forecast import Forecast, make_forecast, track_record_of
 from shelflife.questions.leak_cost import price_leaks
 from shelflife.questions.shelf_life import ShelfLife, assess_shelf_life
 from shelflife.study.recipe import Recipe
@@ -49,6 +51,7 @@ class TrainedModel:
     forecast: Forecast | Unanswered  # unanswered only after rules were edited by hand
     shelf_life: ShelfLife | Unanswered
     data: DataSummary
+    track_record: TrackRecord | None = None  # None for edited rules, and in files of format 1
 
     @classmethod
     def train(cls, study: Study, n_jobs: int | None, progress: Progress | None = None) -> Self:
@@ -63,6 +66,7 @@ class TrainedModel:
             class_weights=study.class_weights,
             policy=search.policy,
             data=study.summary(),
+            track_record=track_record_of(search, KFolds.of(backtest)),
         )
 
     @cached_property
@@ -117,6 +121,18 @@ class TrainedModel:
         check_margin(margin)
         probabilities, amounts = self.probabilities(inputs), self._amounts(inputs, amounts)
         return Decisions(self.costs.decide(probabilities, amounts, margin), probabilities, amounts)
+
+    def expectation(self, decisions: Decisions) -> Expectation:
+        return Expectation.of(self.recipe.costs, decisions.probabilities, decisions.codes, decisions.amounts)
+
+    def estimate(self, expected: Expectation | None) -> CostEstimate | Unanswered:
+        if expected is None or not expected.rows.any():
+            return Unanswered("There are no rows to estimate.")
+        if self.track_record is None:
+            return Unanswered(
+                "This model has no record of how its estimates fare. Train it again to get one."
+            )
+        return self.track_record.estimate(expected, self.recipe.costs, self.recipe.limit, self.recipe.classes)
 
     def predictions(self, decisions: Decisions, labels: Ints, times: Array) -> Predictions:
         return Predictions(

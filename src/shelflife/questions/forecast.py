@@ -1,9 +1,8 @@
 """What will errors cost next?
 
-The forward tests replay the whole recipe, choice of policy and threshold included, so their losses are those
-of the very kind of model that ships. But they are few, and trained on less. Shuffled folds are precise and
-nearly full-sized, and right only if nothing moves. The forecast goes from the second toward the first as far
-as the two differ by more than chance.
+The forward tests are of the very kind of model that ships, on rows that came after its own. But they are few, and
+trained on less. Shuffled folds are nearly full-sized, and right only if nothing moves. The forecast is two parts of
+the first and one of the second.
 """
 
 import math
@@ -16,19 +15,19 @@ import numpy as np
 from shelflife._support.arrays import Floats
 from shelflife.backtest.forward import ForwardTests
 from shelflife.backtest.kfold import KFolds
-from shelflife.backtest.policy import PolicySearch
+from shelflife.backtest.policy import MIX_HALF_LIFE, PolicySearch
 from shelflife.data.spans import Span
 from shelflife.errors import InputError
-from shelflife.evaluation.figures import NAMES, Figures, figures_of
+from shelflife.evaluation.estimate import TrackRecord
+from shelflife.evaluation.figures import NAMES, Figures, figures_of, price_of
 from shelflife.evaluation.limits import Limit, LimitKind
-from shelflife.evaluation.outlook import Outlook
+from shelflife.evaluation.outlook import Outlook, loss_interval
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import TradeOff, trade_off
-from shelflife.evaluation.statistics import reach
+from shelflife.evaluation.statistics import HALF_LIFE, reach
 
-_HALF_LIFE = 0.15  # of a forward test's weight, as a share of the history
-_DOUBT = 3  # squared standard errors between the forward and the shuffled loss at which each counts half
-_ERRORS_A_PERIOD = 10
+_SHUFFLED_PART = 1 / 3
+_ERRORS_A_PERIOD = 25
 
 
 @dataclass(frozen=True)
@@ -93,29 +92,30 @@ def make_forecast(search: PolicySearch, kfolds: KFolds, volume: float | None = N
     """`volume` is the number of decisions that the confusion matrix is for; by default those of one horizon."""
     forward, study, cutoff = search.forward, search.study, search.cutoff
     shuffled = kfolds.at_random(range(1), "forecast")[0].at_best_threshold(kfolds.shuffled(0))
-    tests = cutoff.tests if cutoff else search.replayed()
+    tests = search.tests
     pooled = Predictions.joined(tests) if tests else shuffled
-    one_error = 1.0 if cutoff else study.examples.stakes.max()
-    row_variance = pooled.loss_variance(one_error) * study.copies_a_row
+    noise = pooled.root_loss_variance(1.0 if cutoff else study.examples.stakes.max()) * study.copies_a_row
 
     # A horizon too short to hold a few errors says little, so its tests run on. A limit needs all of its rare rows.
-    enough = np.inf if cutoff else _ERRORS_A_PERIOD * row_variance / max(pooled.loss, 1e-150) ** 2
+    enough = np.inf if cutoff else _ERRORS_A_PERIOD * 4 * noise / max(pooled.loss, 1e-150)
     tests = [
         test[: int(min(max(forward.horizon_end(origin) - origin, enough), len(test)))]
         for origin, test in zip(forward.origins, tests, strict=True)
     ]
-    level = _Level.of(forward, tests, shuffled, row_variance)
     stand_in = shuffled.at_threshold(cutoff.threshold) if cutoff else shuffled
+    level = _Level.of(forward, tests, stand_in, noise)
     outlook = Outlook.of(tests, level.weights, forward.horizon_rows * shuffled.weights.mean(), stand_in)
     figures = replace(outlook, rows=volume or outlook.rows).figures(study.classes)
 
-    recency = 0.5 ** (np.arange(len(study), 0, -1) / (_HALF_LIFE * len(study)))
+    recency = 0.5 ** (np.arange(len(study), 0, -1) / (HALF_LIFE * len(study)))
     lately, limit = replace(shuffled, weights=shuffled.weights * recency), study.recipe.limit
     constant, moment = lately.best_constant(), study.timeline.moment
     worst = float(
         study.recipe.costs.matrix.max() * (1 if study.amounts is None else max(study.amounts.max(), 1))
     )
-    loss, low, high = _price(figures, limit) if limit else (level.loss, level.low, min(level.high, worst))
+    loss, low, high = (
+        price_of(figures, limit) if limit else (level.loss, *loss_interval(level.loss, level.step, worst))
+    )
 
     def without_model(table: Predictions) -> float:
         return limit.price_at_random if limit else table.deciding(constant).loss
@@ -149,6 +149,14 @@ def make_forecast(search: PolicySearch, kfolds: KFolds, volume: float | None = N
     )
 
 
+def track_record_of(search: PolicySearch, kfolds: KFolds) -> TrackRecord:
+    """How an estimate from the rows alone would have fared in the forward tests, or failing those in shuffled folds."""
+    if len(tests := search.tests) > 1:
+        return TrackRecord.of(tests, search.forward.recency(search.forward.trials, MIX_HALF_LIFE))
+    shuffled = kfolds.at_random(range(1), "forecast")[0]
+    return TrackRecord.of_log(shuffled.at_threshold(search.cutoff.threshold) if search.cutoff else shuffled)
+
+
 def check_volume(volume: float | None) -> None:
     if volume is not None and not 1 <= volume < np.inf:
         raise InputError(f"volume= is a number of decisions, and must be at least 1. Got {volume}.")
@@ -159,50 +167,46 @@ class _Level:
     """The loss is a weighted mean of the tests' and the shuffled folds', so other figures can use the same weights."""
 
     loss: float
-    low: float
-    high: float
+    step: float  # from its root to those of its interval's ends
     weights: Floats
     forward: float | None = None
     plain: float | None = None
 
     @classmethod
     def of(
-        cls, forward: ForwardTests, tests: list[Predictions], shuffled: Predictions, row_variance: float
+        cls, forward: ForwardTests, tests: list[Predictions], shuffled: Predictions, noise: float
     ) -> "_Level":
-        loss, variance, horizon_noise = (
-            shuffled.loss,
-            row_variance / len(shuffled),
-            row_variance / forward.horizon_rows,
-        )
+        """`noise` is the variance of the root of the loss, times the number of rows."""
+        ahead = noise / forward.horizon_rows
         if not tests:
             return cls(
-                loss, *_interval(loss, reach(len(shuffled)) * np.sqrt(variance + horizon_noise)), np.ones(1)
+                shuffled.loss, reach(len(shuffled)) * np.sqrt(noise / len(shuffled) + ahead), np.ones(1)
             )
         levels, lengths = np.array([test.loss for test in tests]), np.array([len(test) for test in tests])
-        weights, noise = forward.recency(forward.trials, _HALF_LIFE) * lengths, row_variance / lengths
+        weights = forward.recency(forward.trials, HALF_LIFE) * lengths
         weights /= weights.sum()
         plain = np.array(
             [trial.predictions[0][:n].loss for trial, n in zip(forward.trials, lengths, strict=True)]
         )
-        robust, plain_robust = (
-            _robust_weights(own, weights, np.sqrt(weights @ noise)) for own in (levels, plain)
+        sampling = np.sqrt(4 * levels.mean() * noise * (weights @ (1 / lengths))) + 1e-300  # of one test
+        robust, plain_robust = (_robust_weights(own, weights, sampling) for own in (levels, plain))
+        level = float(robust @ levels)
+        # Shuffled folds that do clearly worse are of a model that mixes up the times before and after a change.
+        part = _SHUFFLED_PART * (shuffled.loss < level + sampling)
+        swings = (
+            max(np.sqrt(levels).var(ddof=1) - np.mean(noise / lengths), 0) if len(tests) > 1 else level / 4
         )
-        level, level_noise = float(robust @ levels), weights**2 @ noise
-        trust = _trust(level - loss, level_noise)
-        loss += trust * (level - loss)
-        swings = _swings(levels, loss, noise.mean()) if len(tests) > 1 else level**2
-        # The next period's own swing, the past ones' in the level, and the noise of whichever estimate is trusted.
-        variance = swings + swings * (weights @ weights) + trust * level_noise + (1 - trust) * variance
-        ends = _interval(loss, reach(len(tests) - 1) * np.sqrt(variance + horizon_noise))
+        # The next period's own swing and noise, and the past ones' in the level.
+        variance = swings + ahead + weights**2 @ (swings + noise / lengths)
         # A limit's threshold is set on the forward tests, and no bad period may be played down.
-        mix = np.append(weights, 0) if shuffled.limit else np.append(trust * robust, 1 - trust)
-        return cls(float(loss), *ends, mix, level, float(plain_robust @ plain))
-
-
-def _price(figures: Figures, limit: Limit) -> tuple[float, float, float]:
-    if limit.is_catch:
-        return figures.false_alarms.value or 0.0, figures.false_alarms.low, figures.false_alarms.high
-    return 1 - (figures.caught.value or 0.0), 1 - figures.caught.high, 1 - figures.caught.low
+        mix = np.append(weights, 0) if shuffled.limit else np.append((1 - part) * robust, part)
+        return cls(
+            level + part * (shuffled.loss - level),
+            reach(len(tests) - 1) * np.sqrt(variance),
+            mix,
+            level,
+            float(plain_robust @ plain),
+        )
 
 
 def _promise(limit: Limit, outlook: Outlook, figures: Figures, tested: Predictions) -> Promise:
@@ -241,16 +245,6 @@ def _trade_off(tables: list[Predictions], weights: Floats) -> TradeOff | None:
     )
 
 
-def _trust(difference: float, variance: float) -> float:
-    """How far to go from the shuffled loss toward the forward one: d² / (d² + 3·se²)."""
-    return difference**2 / (difference**2 + _DOUBT * variance)
-
-
-def _swings(levels: Floats, loss: float, noise: float) -> float:
-    """The variance between periods beyond their noise, at today's level: var(x) ≈ 4·x·var(√x)."""
-    return float(max(4 * loss * np.sqrt(levels).var(ddof=1) - noise, 0))
-
-
 def _robust_weights(values: Floats, weights: Floats, least_scale: float) -> Floats:
     """Those of Huber's mean: one freak period pulls no harder than an ordinary bad one."""
     centre = _median(values, weights)
@@ -264,9 +258,3 @@ def _robust_weights(values: Floats, weights: Floats, least_scale: float) -> Floa
 def _median(values: Floats, weights: Floats) -> float:
     order = np.argsort(values)
     return float(np.interp(0.5, np.cumsum(weights[order]) - weights[order] / 2, values[order]))
-
-
-def _interval(loss: float, margin: float) -> tuple[float, float]:
-    """Even on the square-root scale: a loss cannot fall below zero, and has more room above than below."""
-    step = margin / (2 * np.sqrt(max(loss, margin / 4)))
-    return float(max(np.sqrt(loss) - step, 0) ** 2), float((np.sqrt(loss) + step) ** 2)

@@ -12,6 +12,7 @@ from shelflife.data.spans import Span
 from shelflife.errors import InputError
 from shelflife.evaluation.costs import every_error_costs_one
 from shelflife.evaluation.decay import Cause, can_tell, find_decay
+from shelflife.evaluation.estimate import CostEstimate, estimate_awaited
 from shelflife.evaluation.figures import Figures, figures_of
 from shelflife.evaluation.limits import Limit
 from shelflife.evaluation.predictions import Predictions
@@ -68,6 +69,7 @@ class LogReview:
     is_saved_model: bool
     new_threshold: NewThreshold | None
     baseline: Baseline | None
+    estimate: CostEstimate | None  # for the rows that have no label yet
     classes: tuple[Any, ...]
     limits: tuple[Limit, ...]
     loss_is_error_rate: bool
@@ -122,6 +124,11 @@ def review(log: Log, period: Span | None) -> LogReview:
         is_saved_model=log.is_saved_model,
         new_threshold=new_threshold,
         baseline=baseline,
+        estimate=None
+        if log.awaited is None
+        else estimate_awaited(
+            log.awaited, table[:0] if log.is_seen else table, log.track_record, log.classes
+        ),
         classes=tuple(log.classes.tolist()),
         limits=log.limits,
         loss_is_error_rate=table.amounts is None and every_error_costs_one(table.costs.matrix),

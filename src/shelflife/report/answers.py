@@ -3,16 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-from shelflife.backtest.policy import Policy
-from shelflife.data.spans import Span
 from shelflife.questions.drift import MATERIAL_GAP, Drift
 from shelflife.questions.forecast import Forecast
 from shelflife.questions.learning_curve import LearningCurve
 from shelflife.questions.retraining import RetrainingPlan
 from shelflife.questions.shelf_life import ShelfLife
 from shelflife.questions.window import PolicyResult, WindowAdvice
+from shelflife.report.blend import memory_words
 from shelflife.report.summary import Answer
-from shelflife.report.words import BARELY_BETTER, LossWords, change, joined, label, number, p_value, percent
+from shelflife.report.words import BARELY_BETTER, LossWords, change, label, number, p_value, percent
 from shelflife.study.study import DataSummary
 
 QUESTIONS = {
@@ -98,22 +97,6 @@ def retraining(plan: RetrainingPlan) -> Answer:
         f"{number(longest.total)} if it waits {longest.every}. That is {terms}."
     )
     return Answer(f"Every {plan.every}", detail, "warning", f"Retrain every {plan.every}.")
-
-
-def policy_words(policy: Policy) -> str:
-    if policy.kind != "blend":
-        return memory_words(policy.kind, policy.members[0].span)
-    return "a blend of " + joined(
-        [f"{memory_words(m.kind, m.span)} ({m.weight:.0%})" for m in policy.members]
-    )
-
-
-def memory_words(kind: str, span: Span | None) -> str:
-    return {
-        "all": "all history",
-        "decay": f"history that fades by half every {span}",
-        "window": f"the last {span}",
-    }[kind]
 
 
 def _drift(drift: Drift, loss: LossWords, forecast: Forecast | None, life: ShelfLife | None) -> Answer:
@@ -236,7 +219,7 @@ def _window(window: WindowAdvice, loss: LossWords) -> Answer:
     everything, *others = window.policies
 
     def against_all(own: PolicyResult) -> str:
-        name = "a blend" if own.kind == "blend" else memory_words(own.kind, own.span)
+        name = "a blend of memories" if own.kind == "blend" else memory_words(own.kind, own.span)
         return (
             f"In the forward tests the {loss.noun} was {loss(own.loss)} with {name}, "
             f"against {loss(everything.loss)} with all history"
@@ -250,7 +233,9 @@ def _window(window: WindowAdvice, loss: LossWords) -> Answer:
             else "and no other way did better"
         )
         detail = f"{against_all(best)}, {why}.{loss.in_hindsight}"
-        if window.policy.kind == "blend":
+        if window.policy.members[0].part:
+            detail += " The default blend keeps some short memories all the same, since unlike models' errors cancel."
+        elif window.policy.kind == "blend":
             detail += (
                 " Under a limit several memories are averaged all the same, which steadies the threshold."
             )

@@ -6,6 +6,7 @@ from shelflife.model.trained import TrainedModel
 from shelflife.questions.results import Results
 from shelflife.report import answers as words
 from shelflife.report.audit_sections import forecast_section, sections_of
+from shelflife.report.blend import blend_sections, policy_words
 from shelflife.report.summary import Answer, Summary
 from shelflife.report.verdict import verdict_of
 from shelflife.report.words import LossWords, data_notes, facts_of, joined, label, shortened
@@ -50,14 +51,18 @@ def audit_summary(results: Results) -> Summary:
 
 def model_summary(model: TrainedModel) -> Summary:
     data, forecast, life = model.data, model.forecast or None, model.shelf_life
+    loss = LossWords.of(data)
     step = "Decide new rows with shelflife predict or shelflife serve."
     return Summary(
         command="train",
         verdict=verdict_of(data, forecast, None, life.keeps if life else None, step),
-        facts=f"Trained on {words.policy_words(model.policy)}. {facts_of(data)}",
+        facts=f"{policy_words(model.policy)}. {facts_of(data)}",
         answers=words.answers_of({"forecast": model.forecast, "shelf_life": life}, data),
         advice=[],
         notes=data_notes(data),
-        sections=[forecast_section(forecast, data, LossWords.of(data))] if forecast else [],
+        sections=[
+            *([forecast_section(forecast, data, loss)] if forecast else []),
+            *blend_sections(model.policy, loss),
+        ],
         left_out=data.left_out,
     )

@@ -8,6 +8,7 @@ from shelflife.questions.results import Results
 from shelflife.questions.shelf_life import ShelfLife
 from shelflife.questions.window import WindowAdvice
 from shelflife.report.answers import QUESTIONS, ageing_noun
+from shelflife.report.blend import blend_sections
 from shelflife.report.figures import class_tables, figures_table, trade_off_charts
 from shelflife.report.summary import Chart, Section, Table
 from shelflife.report.words import LossWords, change, p_value
@@ -32,7 +33,7 @@ def sections_of(results: Results, loss: LossWords) -> list[Section]:
     if results.learning_curve:
         sections.append(_learning_curve(results.learning_curve, loss))
     if results.window:
-        sections.append(_window(results.window, loss))
+        sections += [_window(results.window, loss), *blend_sections(results.window.policy, loss)]
     return [*sections, Section("The data as read", template="data.html")]
 
 

@@ -8,6 +8,7 @@ from shelflife.evaluation.decay import FEWEST_RARE, FEWEST_ROWS
 from shelflife.evaluation.limits import Limit, loss_name
 from shelflife.evaluation.roc import BACKWARDS_AUC
 from shelflife.questions.log_review import Baseline, LogReview, NewThreshold, Stretch
+from shelflife.report.estimate import estimate_answer
 from shelflife.report.figures import (
     TITLES,
     class_tables,
@@ -52,11 +53,17 @@ def log_summary(log: LogReview) -> Summary:
             "What does it save on present practice?",
             _baseline(log.baseline, log, loss),
         )
+    if log.estimate:
+        answers["estimate"] = (
+            "What of the rows with no label yet?",
+            estimate_answer(log.estimate, loss, log.classes, "these {} rows"),
+        )
     columns = {
         "All rows": log.overall,
         "Before": log.before,
         "Since": log.after,
         "Present practice": log.baseline.figures if log.baseline else None,
+        "No label yet (estimate)": log.estimate,
     }
     periods = [
         [

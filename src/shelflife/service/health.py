@@ -2,19 +2,21 @@
 
 import time
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
 from msgspec import Struct, json
 from sqlalchemy import Connection, select
 
-from shelflife._support.arrays import Ints
+from shelflife._support.arrays import Floats, Ints
 from shelflife.data.column import Column
 from shelflife.data.spans import Span
 from shelflife.evaluation.amounts import filled
+from shelflife.evaluation.estimate import CostEstimate, estimate_awaited
 from shelflife.evaluation.limits import LimitKind
 from shelflife.evaluation.monitoring import Standing, share_rose, standing, strain_of
 from shelflife.evaluation.predictions import Predictions
@@ -94,12 +96,9 @@ class Outcomes:
             name = recipe.roles.amount
             cells = [json.decode(row.privileged or "{}").get(name, row.amount) for row in rows]
             amounts = filled(usable_amounts(typed(Column("", "number"), cells)), recipe.typical_amount)
-        stated = json.decode(f"[{','.join(row.probabilities for row in rows)}]")
-        probabilities = np.array([[own.get(name, 0.0) for name in codes] for own in stated]).reshape(
-            -1, len(codes)
-        )
         return cls(
-            served.model.predictions(Decisions(decided, probabilities, amounts), actual, seqs), made_by
+            served.model.predictions(Decisions(decided, _probabilities(rows, served), amounts), actual, seqs),
+            made_by,
         )
 
     def of_version(self, version: int) -> Predictions:
@@ -124,6 +123,19 @@ def cost_of(outcomes: Outcomes, served: Served) -> Cost:
         return Cost(len(recent), loss, None, None, None, "unknown")
     verdict = standing(recent, forecast.low, forecast.high, window_is_full=len(recent) >= window_rows(served))
     return Cost(len(recent), loss, forecast.loss, forecast.low, forecast.high, verdict)
+
+
+def estimate_of(connection: Connection, outcomes: Outcomes, served: Served, most: int) -> CostEstimate | None:
+    """For the active version's recent decisions that still wait for a label."""
+    model = served.model
+    if not (rows := log.latest_awaited(connection, served.version, most)):
+        return None
+    codes, seqs = np.array([(served.codes[row.label], row.seq) for row in rows]).T
+    amounts = None if model.recipe.typical_amount is None else np.array([row.amount for row in rows])
+    awaited = model.predictions(Decisions(codes, _probabilities(rows, served), amounts), codes, seqs)
+    return estimate_awaited(
+        awaited, outcomes.of_version(served.version), model.track_record, model.recipe.classes
+    )
 
 
 def limits_of(outcomes: Outcomes, served: Served) -> list[LimitKept]:
@@ -191,6 +203,13 @@ def is_paused(connection: Connection, head: versions.Head) -> bool:
         return False
     since = select(retrainings.c.seq).where(retrainings.c.activation == head.activation)
     return connection.execute(since.limit(1)).first() is None
+
+
+def _probabilities(rows: Sequence[Any], served: Served) -> Floats:
+    stated = json.decode(f"[{','.join(row.probabilities for row in rows)}]")
+    return np.array([[own.get(name, 0.0) for name in served.codes] for own in stated]).reshape(
+        -1, len(served.codes)
+    )
 
 
 def _keeps(served: Served) -> Span | None:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from shelflife.data.spans import Span
 from shelflife.evaluation.decay import Cause, can_tell, find_decay
+from shelflife.evaluation.estimate import CostEstimate
 from shelflife.evaluation.figures import Figures, figures_of
 from shelflife.evaluation.monitoring import FEWEST_ROWS, base_rate_moved
 from shelflife.report.words import DECAY_CAUSES, LossWords, label, percent
@@ -20,6 +21,7 @@ from shelflife.service.health import (
     age_of,
     column_health,
     cost_of,
+    estimate_of,
     is_paused,
     limits_of,
     window_rows,
@@ -87,6 +89,7 @@ class Status(Struct):
     loss_is_error_rate: bool
     loss_name: str
     cost: Cost
+    estimate: CostEstimate | None
     limits: list[LimitKept]
     figures: Figures | None
     decay: Decayed | None
@@ -118,6 +121,7 @@ def gather_status(registry: Registry) -> Status:
             loss_is_error_rate=LossWords.of(served.model.data).noun == "error rate",
             loss_name=LossWords.of(served.model.data).noun,
             cost=cost_of(outcomes, served),
+            estimate=estimate_of(connection, outcomes, served, _RECENT),
             limits=limits_of(outcomes, served),
             figures=figures_of(own[-window_rows(served) :], served.model.recipe.classes)
             if len(own)

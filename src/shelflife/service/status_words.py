@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from shelflife.data.spans import Span
 from shelflife.evaluation.monitoring import FEWEST_ROWS
+from shelflife.report.estimate import estimate_answer
 from shelflife.report.summary import Tone
 from shelflife.report.words import LossWords, counted, label, percent
 from shelflife.service.status import Status
@@ -46,6 +47,7 @@ def figures(status: Status) -> list[Card]:
     labels = f"{counted(status.labels, 'label')} received."
     return [
         _cost(status),
+        *_estimate(status),
         *_limits(status),
         _age(status),
         Card("Decisions stored", f"{status.decisions:,}", labels),
@@ -90,6 +92,13 @@ def _cost(status: Status) -> Card:
     tone: Tone = "bad" if cost.verdict == "above" else "plain" if cost.verdict == "unknown" else "good"
     detail = f"Over the last {cost.rows:,} labelled decisions. {band}"
     return Card(loss.noun.capitalize(), loss(cost.loss), detail, tone)
+
+
+def _estimate(status: Status) -> Iterator[Card]:
+    if estimate := status.estimate:
+        loss, classes = LossWords(status.loss_name), [own.label for own in status.classes]
+        answer = estimate_answer(estimate, loss, classes, "the {} recent decisions with no label yet")
+        yield Card(f"Estimated {loss.noun}", loss(estimate.loss), answer.detail)
 
 
 def _limits(status: Status) -> Iterator[Card]:

@@ -17,6 +17,7 @@ from shelflife.data.times import Times
 from shelflife.errors import InputError, listing
 from shelflife.evaluation.amounts import checked_amounts, filled, typical_of
 from shelflife.evaluation.costs import Costs, class_index
+from shelflife.evaluation.estimate import TrackRecord
 from shelflife.evaluation.limits import Limit, costs_and_limits
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import BACKWARDS_AUC, Ranking
@@ -39,6 +40,9 @@ class Log:
     is_saved_model: bool = False
     threshold: float | None = None
     baseline: Ints | None = None
+    awaited: Predictions | None = None  # the rows with no label yet, whose `labels` mean nothing
+    track_record: TrackRecord | None = None  # a saved model's own
+    is_seen: bool = False  # whether that model was trained on some of the rows
     findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -62,6 +66,11 @@ def labelled_rows(y: Any, time: Any, usable: pl.Series, least_classes: int = 2) 
     labels = checked_labels(y, len(usable))
     if len(usable) and not usable.any():
         raise InputError("No row has a score or a decision.")
+    if len(usable) and not labels.count():
+        raise InputError(
+            "No row has a label yet. To estimate their cost from a saved model, use `shelflife predict` or "
+            "model.estimate(X)."
+        )
     times = Times.of(y, time)
     timeline, _ = timeline_of_labelled(
         times.columns, labels.set(~usable, None) if not usable.all() else labels
@@ -77,17 +86,18 @@ def labelled_rows(y: Any, time: Any, usable: pl.Series, least_classes: int = 2) 
     return with_believable_times(rows)
 
 
+def awaited_rows(y: Any, usable: pl.Series) -> Ints:
+    return np.flatnonzero((checked_labels(y, len(usable)).is_null() & usable).to_numpy())
+
+
 def log_of(
     scores: Any, y: Any, time: Any, pricing: Pricing, amounts: Any, threshold: float | None, baseline: Any
 ) -> Log:
     table = _as_table(scores)
     is_decided = table.width == 1 and _holds_decisions(table.to_series(), y)
     numbers = None if is_decided else _numbers(table)
-    rows = labelled_rows(
-        y,
-        time,
-        table.to_series().is_not_null() if numbers is None else pl.Series(~np.isnan(numbers.sum(axis=1))),
-    )
+    usable = table.to_series().is_not_null() if numbers is None else pl.Series(~np.isnan(numbers.sum(axis=1)))
+    rows, awaited = labelled_rows(y, time, usable), awaited_rows(y, usable)
     order, classes, labels, notes = rows.timeline.rows, rows.classes, rows.labels, list(rows.notes)
     watched = pricing.named_class(classes)
     if numbers is not None and table.width == 1 and len(classes) > 2:
@@ -113,33 +123,39 @@ def log_of(
     if watched is not None:
         costs = replace(costs, watched=np.arange(len(classes)) == watched)
 
-    decided = None
-    if numbers is None:
-        decided = decision_codes(table.to_series().gather(order), classes, costs)
-        values: Floats = np.eye(len(classes), dtype=np.float32)[decided]
-    elif table.width == 1:
-        values = np.where(costs.watched, numbers[order], 1 - numbers[order])
+    if numbers is not None and table.width == 1:
         notes.append(
             f"The scores are taken to rise with {classes[costs.positive].item()!r}. If not, give watched=."
         )
-    else:
-        values = numbers[order][
-            :, _columns_by_class(table.columns if has_names(scores) else None, table.width, classes)
-        ]
-    paid = priced(amounts, len(table), order, costs.watched[labels])
-    predictions = Predictions(
-        costs=costs,
-        limit=next(iter(limits), None),
-        times=rows.timeline.times,
-        labels=labels,
-        probabilities=values,
-        weights=np.ones(len(labels)),
-        amounts=paid,
-        assumed_amounts=paid,
-        decided=decided,
-    )
+
+    def predictions_of(own: Ints, labels: Ints, times: Array) -> Predictions:
+        decided = None
+        if numbers is None:
+            decided = decision_codes(table.to_series().gather(own), classes, costs)
+            values: Floats = np.eye(len(classes), dtype=np.float32)[decided]
+        elif table.width == 1:
+            values = np.where(costs.watched, numbers[own], 1 - numbers[own])
+        else:
+            names = table.columns if has_names(scores) else None
+            values = numbers[own][:, _columns_by_class(names, table.width, classes)]
+        paid = priced(amounts, len(table), own, costs.watched[labels])
+        return Predictions(
+            costs=costs,
+            limit=next(iter(limits), None),
+            times=times,
+            labels=labels,
+            probabilities=values,
+            weights=np.ones(len(own)),
+            amounts=paid,
+            assumed_amounts=paid,
+            decided=decided,
+        )
+
+    predictions = predictions_of(order, labels, rows.timeline.times)
+    later = predictions_of(awaited, np.full(len(awaited), costs.positive), awaited) if len(awaited) else None
     if numbers is not None:
         predictions, threshold = _decided(predictions, threshold, notes)
+        later = None if later is None else _decided(later, threshold, [])[0]
     return Log(
         predictions=predictions,
         timeline=rows.timeline,
@@ -148,6 +164,7 @@ def log_of(
         has_scores=numbers is not None,
         threshold=threshold if numbers is not None else None,
         baseline=baseline_codes(baseline, len(table), order, classes, costs, rows.classes),
+        awaited=later,
         findings=rows.findings,
         notes=tuple(notes),
     )

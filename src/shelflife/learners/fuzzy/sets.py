@@ -20,6 +20,9 @@ _TIMES_OF_DAY = {
     "in the evening": (18, 24),
     "late at night": (22, 24),
     "in the daytime": (6, 18),
+    "not at night": (6, 22),
+    "before noon": (0, 12),
+    "after noon": (12, 24),
 }
 
 
@@ -177,4 +180,4 @@ def _time_of_day(hours: Range) -> str:
         for words, (low, high) in _TIMES_OF_DAY.items()
     }
     best = max(likeness, key=likeness.__getitem__)
-    return best if likeness[best] >= 0.5 else ""
+    return best if likeness[best] > 0.7 else ""

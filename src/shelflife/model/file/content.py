@@ -10,6 +10,7 @@ from shelflife._support.arrays import PlainData
 from shelflife._support.plain import parameters_from_data, parameters_to_data, plain, rebuilt
 from shelflife.backtest.policy import Policy
 from shelflife.data.schema import Records
+from shelflife.evaluation.estimate import TrackRecord
 from shelflife.learners.base import Model
 from shelflife.model.file.estimators import estimator_from_data, fitted_to_data, unfitted_to_data
 from shelflife.model.trained import TrainedModel
@@ -42,6 +43,7 @@ def model_to_data(model: TrainedModel) -> PlainData:
         "recipe": plain(replace(model.recipe, settings=replace(settings, **stated)), keep_arrays=True),
         "members": [_member_to_data(member) for member in model.members],
         "class_weights": model.class_weights,
+        "track_record": plain(model.track_record, keep_arrays=True),
         **{name: plain(getattr(model, name)) for name in _ACCOUNTS},
     }
 
@@ -59,6 +61,7 @@ def model_from_data(data: PlainData) -> TrainedModel:
         recipe=replace(recipe, settings=replace(recipe.settings, estimator=estimator, **stated)),
         members=tuple(_member_from_data(member) for member in data["members"]),
         class_weights=data["class_weights"],
+        track_record=data["track_record"] and rebuilt(data["track_record"], TrackRecord),
         **accounts,
     )
     _try_out(model)
@@ -92,7 +95,7 @@ def _try_out(model: TrainedModel) -> None:
         try:
             inputs = model.inputs(Records([{}]))
             shapes |= {member.probabilities(inputs).shape[1:] for member in model.members}
-            model.decide(inputs)
+            model.estimate(model.expectation(model.decide(inputs)))
         except ValueError as error:
             raise ValueError("its parts do not fit together") from error
     if (

@@ -14,6 +14,7 @@ def upgraded(content: PlainData) -> PlainData:
         "model": {
             "recipe": _recipe(old),
             "members": list(map(_member, old["models"])),
+            "track_record": None,
             **{name: old[name] for name in kept},
         }
     }

@@ -117,6 +117,17 @@ def latest_outcomes(connection: Connection, most: int) -> list[Any]:
     return list({row[0]: row for row in connection.execute(query).all()}.values())  # a correction wins
 
 
+def latest_awaited(connection: Connection, version: int, most: int) -> Sequence[Any]:
+    """Those of the newest decisions that this version made and that have no label."""
+    last = connection.execute(select(newest(decisions.c.seq))).scalar_one()
+    query = select(decisions.c.seq, decisions.c.label, decisions.c.amount, decisions.c.probabilities).where(
+        decisions.c.seq > last - most,
+        decisions.c.version == version,
+        ~exists().where(labels.c.decision == decisions.c.seq),
+    )
+    return connection.execute(query).all()
+
+
 def labelled_shares(connection: Connection, most: int) -> dict[str, tuple[int, int]]:
     """For each decided label, how many decisions there are and how many have a label.
 

@@ -58,6 +58,11 @@ def _of_status(status: Status) -> Iterator[Metric]:
     yield _gauge("loss", "Mean cost per row of the active version's newest labelled decisions.", cost.loss)
     bounds = [("low", cost.low), ("mean", cost.forecast), ("high", cost.high)]
     yield _gauges("forecast_loss", "The forecast and its 90% band.", "bound", bounds)
+    if own := status.estimate:
+        bounds = [("low", own.low), ("mean", own.loss), ("high", own.high)]
+        yield _gauges(
+            "estimated_loss", "Of recent decisions with no label yet, and its 90% band.", "bound", bounds
+        )
     yield _gauges(
         "limit_share",
         "The share caught or flagged, beside its limit.",
