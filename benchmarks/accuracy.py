@@ -2,7 +2,7 @@
 
     uv run python benchmarks/accuracy.py [--data FOLDER]
 
-FOLDER holds NAME.csv.gz tables in time order, with the class in `label`. Without it only the streams are run.
+FOLDER holds NAME.csv.gz tables in time order, with the class in `label`. Without it the streams are run.
 """
 
 import argparse
@@ -10,13 +10,15 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
+from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from scipy.special import expit
 from scipy.stats import gmean, ks_2samp
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.metrics import make_scorer
-from sklearn.model_selection import KFold, TunedThresholdClassifierCV, cross_val_score
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import KFold, cross_val_predict
 
 from shelflife import AdaptiveClassifier, audit, read_table
 
@@ -56,75 +58,100 @@ def drift_alarms():
         print("{:36} {:11.1%} {:7.1%} {:13.1%}".format(name, *np.mean(flags, axis=0)), flush=True)
 
 
-def as_numbers(path, most=12_000):
-    """The same numbers for both sides: text as codes, no dates, and at most `most` rows, drawn at random."""
-    table = read_table(path, label="label").drop("time", pl.selectors.temporal(), strict=False)
+def sampled(path, most=12_000):
+    """At most `most` rows, drawn at random. The order of the rows stands in for a time that is absent or coarse."""
+    table = read_table(path, label="label")
     table = table[np.sort(np.random.default_rng(0).permutation(len(table))[:most])]
-    table = table.with_columns(pl.col(pl.String).rank("dense"))
-    return table.drop("label").cast(pl.Float64).to_numpy(), table["label"].rank("dense").to_numpy().astype(
-        int
-    ) - 1
+    if "time" not in table.columns or table["time"].n_unique() < 50:
+        table = table.with_columns(time=pl.int_range(pl.len()))
+    X = table.drop("label", "DisbursementDate", strict=False)  # sba_loans has its time twice
+    return X, table["label"].rank("dense").to_numpy().astype(int) - 1
 
 
-def one_future(X, y, cut, costs):
-    def cost(truth, decided):
-        return np.mean(costs[truth] * (truth != decided))
-
-    learner = LGBMClassifier(
-        n_estimators=30, learning_rate=0.2, num_leaves=12, max_bin=63, n_jobs=1, verbose=-1
+def without_time(X):
+    """What the peers get: other dates as numbers, and text as pandas categories."""
+    columns = X.drop("time").with_columns(
+        pl.selectors.temporal().to_physical(), pl.col(pl.String).fill_null("")
     )
-    learner.set_params(reg_lambda=1, min_child_weight=0.1, max_delta_step=2)
-    scoring, folds = make_scorer(cost, greater_is_better=False), KFold(5, shuffle=True, random_state=0)
-    past, future = (X[:cut], y[:cut]), slice(cut, cut + len(y) // 10)
-    ours = AdaptiveClassifier(
-        learner, dict(enumerate(costs[: past[1].max() + 1])), len(y) // 10, n_jobs=1
-    ).fit(*past)
-    if costs.max() == 1:
-        promise, usual = (
-            -cross_val_score(learner, *past, scoring=scoring, cv=folds).mean(),
-            learner.fit(*past),
-        )
-    else:
-        usual = TunedThresholdClassifierCV(learner, scoring=scoring, cv=folds).fit(*past)
-        promise = -usual.best_score_
-    loss, usual_loss = (cost(y[future], model.predict(X[future])) for model in (ours, usual))
-    forecast = ours.forecast_
-    held = forecast.low <= loss <= forecast.high
-    return (
-        loss,
-        usual_loss,
-        abs(loss - forecast.loss),
-        abs(usual_loss - promise),
-        held,
-        forecast.high - forecast.low,
+    frame = pd.DataFrame(
+        {f"x{at}": own.to_numpy() for at, own in enumerate(columns.cast({pl.Boolean: pl.Float64}))}
     )
+    return frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
+
+
+def peers(X, y, cut, future):
+    """Probabilities: CatBoost's and LightGBM's for the future, and LightGBM's for the past under shuffled folds."""
+    size = (
+        {"iterations": 150, "learning_rate": 0.15, "rsm": 0.3}
+        if X.shape[1] > 100 or y.max() > 9
+        else {"iterations": 300}
+    )
+    text = list(X.select_dtypes("category"))
+    strong = CatBoostClassifier(
+        cat_features=text, border_count=63, verbose=0, allow_writing_files=False, **size
+    )
+    usual = LGBMClassifier(
+        n_jobs=1, verbose=-1, **{"reg_lambda": 1, "min_child_weight": 0.1} if y.max() > 1 else {}
+    )
+    past = X[:cut], y[:cut]
+    shuffled = cross_val_predict(
+        usual, *past, cv=KFold(5, shuffle=True, random_state=0), method="predict_proba"
+    )
+    return *(peer.fit(*past).predict_proba(X[future]) for peer in (strong, usual)), shuffled
+
+
+def one_future(X, y, cut, future, misses, strong, usual, shuffled):
+    seen = np.unique(y[:cut])
+
+    def cost(rows, chances):
+        return np.mean(misses[y[rows]] * (y[rows] != seen[(chances * misses[seen]).argmax(axis=1)]))
+
+    model = AdaptiveClassifier(costs=dict(zip(seen, misses[seen], strict=True)), horizon=len(y) // 10)
+    chances = model.fit(X[:cut], y[:cut], time="time").predict_proba(X[future])
+    loss, can_rank = cost(future, chances), len(misses) == 2 and np.ptp(y[future])
+    found = {
+        "loss": loss,
+        "catboost": cost(future, strong),
+        "auc": np.subtract(*(roc_auc_score(y[future], own[:, 1]) for own in (chances, strong)))
+        if can_rank
+        else None,
+        "shuffled": abs(cost(slice(cut), shuffled) - cost(future, usual)),
+    }
+    for name, said in (("forecast", model.forecast_), ("estimate", model.estimate(X[future]))):
+        found |= {name: abs(said.loss - loss), f"{name} held": float(said.low <= loss <= said.high)}
+    return found | {"width": model.forecast_.high - model.forecast_.low}
 
 
 def futures(folder):
-    print(f"\n{'Table and cost of a miss':24} loss   usual   off by usual   held  width")
     results = []
     for path in sorted(folder.glob("*.csv.gz")):
-        X, y = as_numbers(path)
-        counts = np.bincount(y)
-        for miss in sorted({1, round(counts.max() / counts.min()) if len(counts) == 2 else 1}):
-            costs = np.where(np.arange(len(counts)) == counts.argmin(), miss, 1)
-            results.append(
-                np.mean([one_future(X, y, len(y) * tenths // 10, costs) for tenths in range(5, 10)], axis=0)
-            )
-            print(
-                f"{path.name.split('.')[0]:18}{miss:3}   ",
-                *(f"{figure:.4f}" for figure in results[-1]),
-                flush=True,
-            )
-    loss, usual_loss, error, usual_error = np.array(results).T[:4] + NEAR_ZERO
-    held, width = np.array(results).T[4:]
+        X, y = sampled(path)
+        counts, name = np.bincount(y), path.name.split(".")[0]
+        for cut in (len(y) * tenths // 10 for tenths in range(5, 10)):
+            future = slice(cut, cut + len(y) // 10)
+            theirs = peers(without_time(X), y, cut, future)
+            for miss in {1, round(counts.max() / counts.min()) if len(counts) == 2 else 1}:
+                misses = np.where(np.arange(len(counts)) == counts.argmin(), miss, 1)
+                results.append(
+                    {"table": name, "miss": miss, **one_future(X, y, cut, future, misses, *theirs)}
+                )
+    means = pd.DataFrame(results).groupby(["table", "miss"]).mean()
+    print(means.round(4).to_string())
+
+    def ratios(ours, theirs):
+        return (means[ours] + NEAR_ZERO) / (means[theirs] + NEAR_ZERO)
+
+    losses = ratios("loss", "catboost")
     print(
-        f"Future loss over the usual way's: {gmean(loss / usual_loss):.2f}, at worst {max(loss / usual_loss):.2f}"
+        f"Loss over CatBoost's: {gmean(losses):.2f}, median {losses.median():.2f}, worst {losses.max():.2f}"
     )
-    print(f"Forecast error over the usual way's: {gmean(error / usual_error):.2f}")
-    print(
-        f"The 90% interval held {held.mean():.0%} of futures, and is {gmean(width / error):.1f} forecast errors wide"
-    )
+    print(f"ROC AUC less CatBoost's: {means['auc'].groupby('table').mean().mean():+.3f}")
+    for name in ("forecast", "estimate"):
+        error, held = gmean(ratios(name, "shuffled")), means[f"{name} held"].mean()
+        print(
+            f"The {name}'s error over shuffled folds': {error:.2f}. Its interval held {held:.0%} of futures."
+        )
+    print(f"The forecast's interval is {gmean(ratios('width', 'forecast')):.1f} of its errors wide.")
 
 
 if __name__ == "__main__":
@@ -132,6 +159,4 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path)
     folder = parser.parse_args().data
     warnings.simplefilter("ignore")
-    drift_alarms()
-    if folder:
-        futures(folder)
+    futures(folder) if folder else drift_alarms()

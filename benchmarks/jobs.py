@@ -21,7 +21,7 @@ def peer_table(path):
 def peer_learner(name="boost", n_jobs=1):
     from lightgbm import LGBMClassifier
 
-    if name in ("boost", "fuzzy"):
+    if name in ("auto", "boost", "fuzzy"):
         return LGBMClassifier(n_jobs=n_jobs, verbose=-1)
     from sklearn.compose import make_column_selector, make_column_transformer
     from sklearn.impute import SimpleImputer

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from accuracy import as_numbers
+from accuracy import sampled
 from lightgbm import LGBMClassifier
 from scipy.special import expit, logit, ndtri
 from scipy.stats import binomtest
@@ -126,7 +126,9 @@ def limits(folder):
     print(f"{'':20} broken alarms  usual: broken alarms  hindsight's alarms  interval held")
     results = []
     for path in sorted(folder.glob("*.csv.gz")):
-        X, y = as_numbers(path)
+        X, y = sampled(path)
+        X = X.drop("time", pl.selectors.temporal()).with_columns(pl.col(pl.String).rank("dense"))
+        X = X.cast(pl.Float64).to_numpy()  # the same numbers for both sides
         if y.max() == 1:
             rare = y == np.bincount(y).argmin()
             results.append(

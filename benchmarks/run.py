@@ -17,7 +17,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 SHAPES = ("small", "large", "wide", "classes", "categories")
-MODELS = ("boost", "logistic", "fuzzy", "svm")
+MODELS = ("auto", "boost", "logistic", "fuzzy", "svm")
 SCRIPTS = ("reading", "fuzzy", "svm", "service")
 
 
