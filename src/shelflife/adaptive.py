@@ -11,18 +11,19 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from shelflife._support.arrays import Array, Floats
 from shelflife._support.progress import progress_bar
 from shelflife.backtest.policy import Policy
-from shelflife.data.frames import as_matrix, columns_of, has_names
 from shelflife.data.roles import columns_named
 from shelflife.data.spans import SpanLike
 from shelflife.errors import HistoryWarning, MissingTimeWarning, UnseenCategoryWarning
 from shelflife.evaluation.estimate import CostEstimate
 from shelflife.learners.base import Inputs
+from shelflife.model.explanation import Explanation
 from shelflife.model.trained import Decisions, TrainedModel
+from shelflife.model.updating import updated_on_history
 from shelflife.questions.answers import Unanswered
 from shelflife.questions.forecast import Forecast
 from shelflife.questions.shelf_life import ShelfLife
 from shelflife.study.given import GivenRoles
-from shelflife.study.intake import resolve
+from shelflife.study.intake import resolve, rows_for
 from shelflife.study.recipe import DEFAULT_TOLERANCE, Settings
 from shelflife.study.study import DataSummary, Study
 
@@ -113,11 +114,37 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         with progress_bar(bool(progress)) as report_progress:
             study = Study.of(*resolve(X, y, roles, Settings.checked(**parameters)))
             self.model_ = TrainedModel.train(study, n_jobs, report_progress)
-        for finding in self.data_.findings:
-            warnings.warn(finding.message, HistoryWarning, stacklevel=2)
-        for promise in self.forecast_.promises if self.forecast_ else ():
-            if not promise.is_founded:
-                warnings.warn(promise.doubt, HistoryWarning, stacklevel=2)
+        self._warn_of_history()
+        return self
+
+    def update(
+        self,
+        X: Any,
+        y: Any,
+        time: Any = None,
+        amounts: Any = None,
+        groups: Any = None,
+        privileged: Any = None,
+        correcting_groups: Any = None,
+        progress: bool | None = None,
+    ) -> Self:
+        """Take in new labels, in a fraction of the time of `fit`. Give the history so far, old rows included.
+
+        The columns and settings stay those of `fit`, and so do the roles that were named by their columns.
+        """
+        if not hasattr(self, "model_"):
+            return self.fit(X, y, time, amounts, groups, privileged, correcting_groups, progress)
+        roles = GivenRoles(
+            time=time,
+            amounts=amounts,
+            groups=groups,
+            privileged=privileged,
+            correcting_groups=correcting_groups,
+        )
+        rows = rows_for(self.model_.recipe, X, y, roles)
+        with progress_bar(bool(progress)) as report_progress:
+            self.model_ = updated_on_history(self.model_, rows, self.n_jobs, report_progress)
+        self._warn_of_history()
         return self
 
     @classmethod
@@ -170,6 +197,14 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         decisions = self._decide(X, self.inputs(X), amounts, margin)
         return self.model_.estimate(self.model_.expectation(decisions))
 
+    def explain(self, X: Any, top: int | None = 3, amounts: Any = None, margin: float = 0.0) -> Explanation:
+        """For each row, the `top` reasons for its score, strongest first, each with a `text` and a `contribution`.
+
+        They are rules for a fuzzy model, and else columns with their values. With `top=None` they add up to the score.
+        """
+        inputs = self.inputs(X)
+        return Explanation.of(self.model_, inputs, self._decide(X, inputs, amounts, margin), top)
+
     def predict_proba(self, X: Any) -> Floats:
         inputs = self.inputs(X)
         return self.model_.probabilities(inputs)
@@ -182,10 +217,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def inputs(self, X: Any) -> Inputs:
         """The rows as the model reads them."""
         check_is_fitted(self)
-        names, given = self.model_.recipe.schema.names, self.data_.columns
-        if len(names) < len(given) and not has_names(X) and len(columns_of(X)) == len(given):
-            X = as_matrix(X)[:, list(map(given.index, names))]  # it still has the columns that were left out
-        inputs = self.model_.inputs(X, type(self).__name__)
+        inputs = self.model_.inputs(self.model_.recipe.features_of(X), type(self).__name__)
         for name, rows in inputs.features.unseen.items():
             message = (
                 f"{rows.sum():,} of {len(rows):,} rows have a value of {name!r} that training never saw."
@@ -210,3 +242,10 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 stacklevel=3,
             )
         return self.model_.decide(inputs, columns_named(X, amounts), margin)
+
+    def _warn_of_history(self) -> None:
+        for finding in self.data_.findings:
+            warnings.warn(finding.message, HistoryWarning, stacklevel=3)
+        for promise in self.forecast_.promises if self.forecast_ else ():
+            if not promise.is_founded:
+                warnings.warn(promise.doubt, HistoryWarning, stacklevel=3)

@@ -40,6 +40,7 @@ def with_rules(model: Any, text: str, source: str = "rules.txt") -> Any:
         members=(replace(member, classifier=rules),),
         forecast=Unanswered("The rules were edited by hand after the forward tests."),
         track_record=None,
+        evidence=None,
     )
     return AdaptiveClassifier.of(edited).set_params(n_jobs=model.n_jobs)
 

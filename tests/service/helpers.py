@@ -21,6 +21,7 @@ from shelflife.service.retraining.triggers import Triggers
 from shelflife.service.server import Settings, build_app, web_server
 
 PASSWORD = "hunter2-not-in-logs"
+PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 QUIET = Triggers(when_stale=False)
 NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # plain HTTP needs none, and loading them is slow
 
@@ -152,10 +153,12 @@ class Postgres:
         self.crash()
         shutil.rmtree(self.folder)
 
-    def new_database(self):
+    def new_database(self, encoding="UTF8"):
         self.databases += 1
         with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE store{self.databases}")
+            connection.execute(
+                f"CREATE DATABASE store{self.databases} ENCODING '{encoding}' TEMPLATE template0"
+            )
         return self._url(f"store{self.databases}")
 
     def _url(self, name):
@@ -164,3 +167,22 @@ class Postgres:
     def _run(self, program, *arguments):
         command = [self.binaries / program, "-D", self.folder / "data", *arguments]
         subprocess.run(command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+
+
+@contextmanager
+def pgbouncer(postgres, url):
+    """The same database through one pooled session, which is handed on after every transaction."""
+    folder, name = postgres.folder, url.partition("?")[0].rpartition("/")[2]
+    (folder / "users").write_text(f'"tester" "{PASSWORD}"')
+    (folder / "pool.ini").write_text(
+        f"[databases]\n{name} = host={folder} port=5432\n[pgbouncer]\nlisten_addr =\nlisten_port = 6432\n"
+        f"unix_socket_dir = {folder}\nauth_type = trust\nauth_file = {folder}/users\n"
+        "pool_mode = transaction\ndefault_pool_size = 1\n"
+    )
+    process = subprocess.Popen([PGBOUNCER, "--quiet", folder / "pool.ini"], user=postgres.user, cwd=folder)
+    try:
+        wait_for((folder / ".s.PGSQL.6432").exists, 10)
+        yield url.replace("port=5432", "port=6432")
+    finally:
+        process.terminate()
+        process.wait()

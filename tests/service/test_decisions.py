@@ -46,7 +46,8 @@ def test_a_repeated_id_gets_the_stored_decision_or_a_conflict(client):
     assert twins[0] == twins[1] and client.status()["decisions"] == 2
 
 
-def test_two_instances_store_each_id_once(model_file, store):
+def test_two_instances_store_each_id_once(model_file, postgres):
+    store = postgres.new_database()
     cases = cases_of(payments(40), "d")
     with (
         serving(model_file, store) as one,

@@ -1,5 +1,6 @@
 import json
 import re
+from contextlib import closing
 from dataclasses import replace
 
 import msgspec
@@ -11,6 +12,8 @@ from shelflife import AdaptiveClassifier, load, save
 from shelflife.questions.answers import Unanswered
 from shelflife.service.retraining.attempt import retrain
 from shelflife.service.status import Status
+from shelflife.service.store import database
+from shelflife.simulation import inspection_line
 from tests.service.helpers import cases_of, labels_of, payments, serving
 
 MARKUP = '<img src=x onerror="document.title=1">\n\\'
@@ -126,7 +129,7 @@ def test_the_page_in_a_browser(troubled, browser):
     page.goto(str(troubled.base_url))
     assert page.inner_text("[data-test=headline]") == "Errors cost more than forecast"
     assert "Switched to version 2" in page.inner_text("[data-test=retraining]")
-    assert page.locator("[data-test=bar]").count() == 9 and page.locator("[data-test=band]").is_visible()
+    assert page.locator("[data-test=bar]").count() == 9 and page.locator("[data-test=band]").last.is_visible()
     assert "<img src=x" in page.inner_text("[data-test=alert-unseen]") and page.locator("img").count() == 0
     for width in (320, 1200):
         page.set_viewport_size({"width": width, "height": 800})
@@ -148,3 +151,89 @@ def test_a_page_of_another_origin_can_neither_post_nor_read(lite, browser):
     assert page.evaluate(attempts, str(lite.base_url)) == ["", "", ""]
     assert lite.status()["decisions"] == 0
     page.close()
+
+
+def test_after_a_rollback_old_decisions_do_not_pass_for_the_present(lite, shelflife, tmp_path):
+    lite.feed(payments(300, seed=2), "a")
+    lite.feed(payments(900, flipped=True), "b")
+    retrain(lite.registry, n_jobs=1)
+    assert "has since learnt" in lite.status()["alerts"][0]["advice"]
+    lite.send_json("/v1/rollback", {})
+    status, text = lite.status(), shelflife("status", "--store", tmp_path / "store.db")[1]
+    assert (status["cost"]["rows"], status["overall"]["rows"]) == (0, 1200)
+    assert [own["cause"] for own in status["switches"]] == ["rollback", "retraining", "file"]
+    assert "Rolled back to version 1" in text and "Not yet known" in text and "Waiting for labels" not in text
+
+
+def test_labels_that_stop_raise_an_alert_and_labels_that_are_late_do_not(lite):
+    batches = [payments(400, seed=seed) for seed in range(12)]
+    for at, table in enumerate(batches[:8]):
+        lite.decide(cases_of(table, f"{at}-"))
+        if at >= 2:
+            lite.label(labels_of(batches[at - 2], f"{at - 2}-"))
+        assert "labels" not in alerts(lite)
+    for at, table in enumerate(batches[8:], 8):
+        lite.decide(cases_of(table, f"{at}-"))
+    status = lite.status()
+    assert "in 1,600 decisions" in alerts(lite)["labels"] and status["alerts"][-1]["since"]
+    assert (
+        sum(own["labelled"] for own in status["classes"])
+        == sum(own["decided"] for own in status["classes"]) / 2
+    )
+    assert 'shelflife_alerts{kind="labels"} 1.0' in lite.get("/metrics").text
+
+
+def test_a_new_service_is_not_past_its_shelf_life_nor_sure_that_there_is_none(tmp_path):
+    line = inspection_line(3000)
+    model = AdaptiveClassifier("logistic", {"defect": 10}, n_jobs=1).fit(line, "verdict", time="inspected_at")
+    assert model.shelf_life_.keeps
+    save(model, tmp_path / "m")
+    with serving(tmp_path / "m", tmp_path / "a.db") as client:
+        assert not alerts(client)
+        client.decide({"features": {"inspected_at": "2030-01-01"}})
+        assert "newest row that it learnt from is of 2026" in alerts(client)["shelf_life"]
+    model.model_ = replace(model.model_, shelf_life=Unanswered("Too few."))
+    save(model, tmp_path / "m")
+    with serving(tmp_path / "m", tmp_path / "b.db") as client:
+        assert "could not tell how long it keeps" in client.get("/").text
+
+
+def test_the_page_tells_of_an_outage_and_of_its_end(
+    model_file, store, browser, request, monkeypatch, shelflife
+):
+    monkeypatch.setattr(database, "WAIT_SECONDS", 0.2)
+
+    def shown():
+        page.goto(str(client.base_url))
+        return page.inner_text("[data-test=headline]"), page.locator(
+            "[data-test=alert-store]"
+        ).all_inner_texts()
+
+    with serving(model_file, store) as client, closing(browser.new_page()) as page:
+        client.feed(payments(300, seed=5), "d")
+        assert shown() == ("The model is holding up", [])
+        assert "Caught" in page.inner_text(".figures") and "Flagged" in page.inner_text(".figures")
+        assert re.search(r"\d{4}-\d\d-\d\d", page.inner_text("[data-test=dates]"))
+        with closing(database.Database(store)) as other, other.writing():
+            assert client.post("/v1/decisions", json={"features": {}}).status_code == 503
+            headline, (alert,) = shown()
+            assert headline == "Decisions cannot be stored" and "refused 1 request" in alert
+            assert "shelflife_store_up 0.0" in client.get("/metrics").text
+            assert shelflife("status", "--store", store, "--fail-on-alert")[0] == 1
+        if store.startswith("postgresql"):
+            (postgres := request.getfixturevalue("postgres")).crash()
+            try:
+                assert shown()[0] == "Decisions cannot be stored"
+            finally:
+                postgres.start()
+        client.decide({"features": {}})
+        headline, (alert,) = shown()
+        assert headline == "Something needs a look" and "sent those again" in alert
+
+
+def test_json_truths_are_labels_however_the_file_spelt_them(tmp_path):
+    table = payments(300).with_columns(pl.col("label").replace_strict({"fraud": "True", "ok": "False"}))
+    save(AdaptiveClassifier("logistic", n_jobs=1).fit(table, "label"), tmp_path / "m")
+    with serving(tmp_path / "m", tmp_path / "store.db") as client:
+        client.decide({"id": 1, "features": {}})
+        assert client.label({"id": 1, "label": True})["added"] == 1

@@ -1,4 +1,6 @@
 import itertools
+import os
+import socket
 import sqlite3
 import stat
 import threading
@@ -6,16 +8,28 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import httpx
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import event
 
 from shelflife import InputError
+from shelflife.service.retraining.attempt import retrain
 from shelflife.service.store import database, log
 from shelflife.service.store.database import VERSION_TABLE, Database
 from shelflife.service.store.tables import metadata
-from tests.service.helpers import PASSWORD, cases_of, payments, serving, serving_command, wait_for
+from shelflife.service.web import connections
+from tests.service.helpers import (
+    PASSWORD,
+    PGBOUNCER,
+    cases_of,
+    payments,
+    pgbouncer,
+    serving,
+    serving_command,
+    wait_for,
+)
 
 CASE = {"id": "a", "features": {"score": 1}}
 
@@ -157,3 +171,74 @@ def test_no_answered_decision_is_lost_to_a_kill_under_load(model_file, store, tm
     with closing(Database.open(store)) as reopened, reopened.reading() as connection:
         assert log.find(connection, answered).keys() == set(answered)
     assert PASSWORD not in (tmp_path / "log").read_text()
+
+
+def test_a_second_server_on_one_sqlite_file_is_refused(model_file, tmp_path, monkeypatch):
+    monkeypatch.setattr(database, "WAIT_SECONDS", 0.2)
+    (tmp_path / "link.db").symlink_to(tmp_path / "store.db")
+    with serving(model_file, tmp_path / "store.db") as client:
+        for name in ("store.db", "link.db"):
+            with pytest.raises(InputError, match="Another server"), serving(model_file, tmp_path / name):
+                pass
+        client.decide(CASE)
+    with serving(model_file, tmp_path / "store.db") as client:
+        assert client.status()["decisions"] == 1
+
+
+def test_encodings_work_or_are_refused_on_opening(model_file, postgres, monkeypatch):
+    foreign = {"id": "Łódź", "features": {"shop": "Łódź"}}
+    with serving(model_file, postgres.new_database("SQL_ASCII")) as client:
+        client.decide(foreign)
+        assert client.get("/v1/decisions/Łódź").json()["features"] == foreign["features"]
+    with pytest.raises(InputError, match="encoding LATIN1"):
+        Database.open(latin := postgres.new_database("LATIN1"), create=True)
+
+    monkeypatch.setattr(database, "_check_encoding", lambda *_: None)  # as the first release made its stores
+    with serving(model_file, latin) as client, ThreadPoolExecutor(8) as pool:
+        bodies = [foreign if at % 8 == 0 else {"features": {"shop": "Köln"}} for at in range(64)]
+        replies = pool.map(lambda body: client.post("/v1/decisions", json=body).status_code, bodies)
+        assert list(replies) == [422 if body is foreign else 200 for body in bodies]
+        assert client.status()["decisions"] == 56 and client.status()["outage"] is None
+
+
+def test_it_works_behind_pgbouncer_and_leaves_nothing_in_the_session(model_file, postgres):
+    if not PGBOUNCER:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PgBouncer is not installed")
+    with pgbouncer(postgres, postgres.new_database()) as url, serving(model_file, url) as client:
+        with ThreadPoolExecutor(4) as pool:
+            list(
+                pool.map(
+                    lambda at: (client.feed(payments(10, flipped=True, seed=at), f"{at}-"), client.status()),
+                    range(30),
+                )
+            )
+        assert retrain(client.registry, n_jobs=1).state == "switched"
+        with psycopg.connect(url) as other:
+            assert other.execute("SHOW lock_timeout").fetchone() == ("0",)
+            assert other.execute("SELECT count(*) FROM pg_prepared_statements").fetchone() == (0,)
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        b"",
+        b"POST /v1/decisions HTTP/1.1\r\nHost: localhost\r\n",
+        b"POST /v1/decisions HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+        b"Content-Length: 9\r\n\r\n{",
+        b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\nGET /he",
+    ],
+)
+def test_a_stalled_client_is_dropped_and_an_idle_one_is_not(lite, sent, monkeypatch):
+    monkeypatch.setattr(connections, "PATIENCE_SECONDS", 0.3)
+    address = "127.0.0.1", lite.base_url.port
+    with socket.create_connection(address, 5) as idle, socket.create_connection(address, 3) as stalled:
+        idle.sendall(request := b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        stalled.sendall(sent)
+        while stalled.recv(1000):
+            pass
+        idle.sendall(request)
+        received = b""
+        while received.count(b'"ok"') < 2:
+            more = idle.recv(1000)
+            assert more
+            received += more

@@ -141,6 +141,11 @@ class ForwardTests:
     def trials(self) -> list[Trial]:
         return self._tested(self.memories, self.origins)
 
+    @property
+    def blocks(self) -> list[Trial]:
+        """The trials, cut short where the next begins."""
+        return [trial.before(self._block_end(trial.origin)) for trial in self.trials]
+
     def _tested(self, memories: tuple[Memory, ...], origins: list[int]) -> list[Trial]:
         splits = []
         for origin in origins:

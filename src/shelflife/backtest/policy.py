@@ -10,7 +10,6 @@ import numpy as np
 from shelflife._support.arrays import Floats, Mask
 from shelflife.backtest.engine import Split
 from shelflife.backtest.forward import ForwardTests, Trial
-from shelflife.backtest.kfold import KFolds
 from shelflife.backtest.lineup import Memory
 from shelflife.backtest.mixing import least_squares_mix
 from shelflife.backtest.operating_point import fit_recalibration
@@ -109,8 +108,7 @@ class PolicySearch:
     def cutoff(self) -> Cutoff | None:
         if (limit := self.study.recipe.limit) is None:
             return None
-        shuffled = KFolds.of(self.forward.backtest).at_random(range(1), "forecast")[0]
-        return set_cutoff(self.forward, self.final.mix, limit, shuffled)
+        return set_cutoff(self.forward, self.final.mix, limit)
 
     @cached_property
     def tests(self) -> list[Predictions]:

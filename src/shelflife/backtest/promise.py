@@ -7,6 +7,7 @@ from scipy.special import expit, logit, ndtr
 
 from shelflife._support.arrays import Floats, Ints
 from shelflife.backtest.forward import ForwardTests, Trial
+from shelflife.backtest.kfold import KFolds
 from shelflife.backtest.lineup import Memory
 from shelflife.evaluation.limits import Limit
 from shelflife.evaluation.predictions import Predictions
@@ -27,13 +28,14 @@ class Cutoff:
     tests: list[Predictions]
 
 
-def set_cutoff(forward: ForwardTests, mix: Floats, limit: Limit, shuffled: Predictions) -> Cutoff:
-    """`shuffled` stands in where the forward tests have no row that the limit counts."""
+def set_cutoff(forward: ForwardTests, mix: Floats, limit: Limit) -> Cutoff:
+    """Shuffled folds stand in where the forward tests have no row that the limit counts."""
     tests = [_as_of_today(forward, trial).blended(mix) for trial in forward.trials]
     if any(limit.counted(test.labels).any() for test in tests):
         threshold = _cautious(limit, tests, forward.recency(forward.trials, _HALF_LIFE), forward.horizon_rows)
     else:
-        threshold = _cautious(limit, [shuffled], np.ones(1), forward.horizon_rows)
+        shuffled = KFolds.of(forward.backtest).at_random(range(1), "forecast")
+        threshold = _cautious(limit, shuffled, np.ones(1), forward.horizon_rows)
     threshold = float(np.clip(threshold, 0, 1))
     return Cutoff(threshold, [test.at_threshold(threshold or -np.inf) for test in tests])
 

@@ -75,10 +75,7 @@ def _start_of_trouble(search: PolicySearch) -> int:
     """The likeliest start of a rise in the forward scores that lasts to the end, and has no like in the past."""
     forward, n_rows = search.forward, len(search.study)
     stops = [*forward.origins[1:], n_rows]
-    tests = [
-        choice.predictions(trial.before(stop))
-        for trial, choice, stop in zip(forward.trials, search.choices, stops, strict=True)
-    ]
+    tests = [choice.predictions(trial) for trial, choice in zip(forward.blocks, search.choices, strict=True)]
     tested = Predictions.joined(tests)
     lengths = np.arange(_FEWEST_ROWS, min(int(_NEWEST * n_rows), len(tested) // 2))
     if not len(lengths):

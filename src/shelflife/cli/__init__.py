@@ -23,6 +23,7 @@ for command in (
     auditing.audit,
     judging.compare,
     models.train,
+    models.update,
     models.predict,
     judging.evaluate,
     models.rules,

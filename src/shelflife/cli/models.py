@@ -1,5 +1,6 @@
-"""The commands `train`, `predict` and `rules`."""
+"""The commands `train`, `update`, `predict` and `rules`."""
 
+import os
 import warnings
 from enum import StrEnum
 from typing import Annotated
@@ -17,6 +18,7 @@ from shelflife.cli.options import (
     option,
     with_option_groups,
 )
+from shelflife.cli.service import open_store
 from shelflife.errors import HistoryWarning, InputError
 
 
@@ -57,6 +59,34 @@ def train(
 
 
 @with_option_groups
+def update(
+    model: ModelFile,
+    files: Files,
+    reading: Reading,
+    output: Annotated[str, option("Where to write the model. It may replace the old one.", "MODEL.shelf")],
+    label: Annotated[str | None, option("The true class. Default: as in training.", "COL")] = None,
+    n_jobs: Annotated[int, option("Cores to use. Default: all.", "N")] = -1,
+    trust: Trust = None,
+) -> None:
+    """Take in new labels, in a fraction of the time of `train`. Give the history so far, old rows included."""
+    check_outputs([output], files)
+    from shelflife.adaptive import AdaptiveClassifier
+    from shelflife.cli.training_table import read_later_table
+    from shelflife.model.file import read_model
+    from shelflife.report.audit import model_summary
+    from shelflife.report.text import summary_text
+    from shelflife.saving import save
+
+    old = read_model(model, trust or ())
+    X, y, time = read_later_table(files, reading, old.recipe, label)
+    with warnings.catch_warnings(action="ignore", category=HistoryWarning):
+        new = AdaptiveClassifier.of(old).set_params(n_jobs=n_jobs).update(X, y, time, progress=True)
+    save(new, output)
+    show(summary_text(model_summary(new.model_)))
+    tell(f"\nModel: {output}, with {new.data_.rows - old.data.rows:+,} labelled rows.")
+
+
+@with_option_groups
 def predict(
     model: ModelFile,
     files: Files,
@@ -68,28 +98,35 @@ def predict(
         list[str] | None, option("Copy this column, such as an id, to the output. Repeatable.", "COL")
     ] = None,
     margin: Margin = 0.0,
+    store: Annotated[
+        str | None, option("Store each decision here, and decide by its active version.", "PATH|URL")
+    ] = None,
+    id_column: Annotated[str | None, option("With --store: the column of ids.", "COL", "--id")] = None,
     trust: Trust = None,
 ) -> None:
     """Write a label and probabilities for every row of a file, in the file's order, and estimate their cost."""
-    check_outputs([output], [model, *files])
-    from shelflife.files.reader import stream_table
+    store = os.environ.get("SHELFLIFE_STORE") if store is None and id_column else store
+    check_outputs([output], [model, *files, *([store, f"{store}-wal", f"{store}-shm"] if store else [])])
+    if (store is None) != (id_column is None):
+        raise InputError("--store and --id go together: labels find their decisions by the ids.")
     from shelflife.files.writer import write_table
     from shelflife.model.batch import BatchPrediction
-    from shelflife.model.file import read_model
+    from shelflife.model.file import read_with_bytes
     from shelflife.report.estimate import estimate_answer
     from shelflife.report.words import LossWords
 
-    trained = read_model(model, trust or ())
+    file, trained = read_with_bytes(model, trust or ())
     prediction = BatchPrediction(trained, keep or [], margin)
-    write_table(
-        map(
-            prediction,
-            stream_table(
-                files, reading.options, trained.recipe.schema, keep or [], trained.recipe.derived_from
-            ),
-        ),
-        output,
-    )
+    if store is not None and id_column is not None:
+        database = open_store(store, create=True)
+        from shelflife.service.batch_log import LoggedPrediction, admit
+        from shelflife.service.registry import Registry
+
+        admit(registry := Registry(database, trust or ()), file, trained)
+        prediction = LoggedPrediction(registry, id_column, keep or [], margin)
+        trained = prediction.model
+        tell(f"Version {prediction.version} of {database.name} decides.")
+    write_table(map(prediction, prediction.batches(files, reading.options)), output)
     for name, count in prediction.unseen.items():
         tell(
             f"Note: {count:,} of {prediction.rows:,} rows have a value of {name!r} that training never "

@@ -1,5 +1,6 @@
-"""The commands `serve`, `labels`, `status`, `retrain`, `rollback` and `export`."""
+"""The commands `serve`, `labels`, `status`, `retrain`, `rollback`, `export` and `forget`."""
 
+import atexit
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,7 +22,7 @@ def _store(help_text: str) -> typer.models.OptionInfo:
     return typer.Option(help=help_text, metavar="PATH|URL", envvar="SHELFLIFE_STORE", show_default=False)  # type: ignore[no-any-return]
 
 
-Store = Annotated[str, _store("The store that `shelflife serve` uses: a file or postgresql://…")]
+Store = Annotated[str, _store("The store of `shelflife serve` or `predict`: a file or postgresql://…")]
 HistoryFiles = Annotated[
     list[str] | None, option("The original training table, to retrain on as well. Repeatable.", "FILE")
 ]
@@ -43,17 +44,20 @@ def serve(
         str | None, option("Also retrain on a schedule: 7d, or 5000 (decisions).", "SPAN")
     ] = None,
     keep_stale: Annotated[
-        bool, option("Do not retrain when the shelf life ends or cost leaves the band.", None, "--keep-stale")
+        bool, option("Do not update or retrain, except on request or schedule.", None, "--keep-stale")
     ] = False,
+    update_share: Annotated[
+        str, option("Of the time, that updates may take. Default: 25%.", "SHARE")
+    ] = "25%",
     n_jobs: Annotated[int | None, option("Cores to retrain on. Default: all but one.", "N")] = None,
     trust: Trust = None,
 ) -> None:
-    """Decide over HTTP, store every decision, take late labels, and retrain when the model goes stale."""
+    """Decide over HTTP, store every decision, take late labels, and learn from them."""
     _need_extra()
     from shelflife.service import server
     from shelflife.service.retraining.triggers import Triggers
 
-    triggers = Triggers.parse(not keep_stale, retrain_every)
+    triggers = Triggers.parse(not keep_stale, retrain_every, update_share)
     settings = server.Settings(
         model, store, margin, trust or (), _history(history, reading), triggers, n_jobs
     )
@@ -91,20 +95,27 @@ def labels(
 def status(
     store: Store,
     as_json: Annotated[bool, option("Write JSON, as /v1/status does.", None, "--json")] = False,
+    fail_on_alert: Annotated[
+        bool, option("Exit with 1 if anything needs a look.", None, "--fail-on-alert")
+    ] = False,
     trust: Trust = None,
 ) -> None:
     """Show how the model in service is doing."""
     registry = _registry(store, trust)
     from msgspec import json
 
-    from shelflife.service.status import gather_status
+    from shelflife.service.alerts import gather_status
+    from shelflife.service.outages import outage_now
     from shelflife.service.status_words import status_text
 
-    found = gather_status(registry)
+    found = gather_status(registry, outage_now(registry.database))
     if as_json:
         deliver(json.format(json.encode(found).decode()) + "\n", None)
     else:
         show(status_text(found))
+    if fail_on_alert and found.alerts:
+        tell(f"Gate failed: {found.alerts[0].message}")
+        raise typer.Exit(1)
 
 
 @with_option_groups
@@ -112,14 +123,22 @@ def retrain(
     store: Store,
     reading: Reading,
     history: HistoryFiles = None,
+    if_due: Annotated[
+        bool, option("Do only what a server would do by itself now: mostly an update.", None, "--if-due")
+    ] = False,
     n_jobs: Annotated[int, option("Cores to use. Default: all.", "N")] = -1,
     trust: Trust = None,
 ) -> None:
-    """Train a candidate on the stored labels. It goes into service if it beats the active model."""
+    """Train a candidate on the stored labels. It goes into service if it passes its checks."""
     registry = _registry(store, trust)
     from shelflife.service.retraining import attempt
 
-    run = attempt.retrain(registry, _history(history, reading), n_jobs)
+    run = (attempt.retrain_if_due if if_due else attempt.retrain)(
+        registry, _history(history, reading), n_jobs
+    )
+    if run is None:
+        show("No retraining is due. The active model stays.")
+        return
     if run.state == "failed":
         raise InputError(f"The retraining failed. {run.message}")
     show(
@@ -133,7 +152,7 @@ def rollback(
     to: Annotated[int | None, option("Default: the version that the active one replaced.", "VERSION")] = None,
 ) -> None:
     """Put an earlier version back into service."""
-    database = _database(store)
+    database = open_store(store)
     from shelflife.service.store.versions import roll_back
 
     show(f"Version {roll_back(database, to)} is now active.")
@@ -168,7 +187,28 @@ def export(
         export_model(registry.database, model, str(output))
 
 
-COMMANDS = (serve, labels, status, retrain, rollback, export)
+def forget(
+    store: Store,
+    before: Annotated[
+        str | None, option("All that were stored before a time, or over an age such as 90d.", "TIME")
+    ] = None,
+    ids: Annotated[list[str] | None, option("The decision with this id. Repeatable.", "ID", "--id")] = None,
+) -> None:
+    """Delete stored decisions and their labels for good."""
+    if (before is None) == (not ids):
+        raise InputError("Give one of --before and --id.")
+    database = open_store(store)
+    from shelflife.report.words import counted
+    from shelflife.service.forgetting import forget_before, forget_ids
+    from shelflife.service.stored_rows import seconds_of
+
+    decisions, labels = (
+        forget_ids(database, ids) if ids else forget_before(database, seconds_of(str(before), "--before"))
+    )
+    show(f"Deleted {counted(decisions, 'decision')} and {counted(labels, 'label')}.")
+
+
+COMMANDS = (serve, labels, status, retrain, rollback, export, forget)
 
 
 def _need_extra() -> None:
@@ -179,15 +219,17 @@ def _need_extra() -> None:
         )
 
 
-def _database(store: str) -> "Database":
+def open_store(store: str, *, create: bool = False) -> "Database":
     _need_extra()
     from shelflife.service.store.database import Database
 
-    return Database.open(store)
+    database = Database.open(store, create=create)
+    atexit.register(database.close)  # the last connection to close empties SQLite's write-ahead log
+    return database
 
 
 def _registry(store: str, trust: list[str] | None) -> "Registry":
-    database = _database(store)
+    database = open_store(store)
     from shelflife.service.registry import Registry
 
     return Registry(database, trust or ())

@@ -12,10 +12,12 @@ import polars as pl
 
 from shelflife.cli.options import Columns, Costing, Modelling, Reading
 from shelflife.data.frames import text_of, without
+from shelflife.data.schema import Schema
 from shelflife.data.typed_table import TypedTable
 from shelflife.errors import InputError
-from shelflife.files.reader import load_table
+from shelflife.files.reader import load_table, stream_table
 from shelflife.learners.registry import DEFAULT
+from shelflife.study.recipe import Recipe
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,29 @@ def read_training_table(
         },
     }
     return TrainingTable(replace(table, frame=without(table.frame, [y.name])), y, roles, settings)
+
+
+def read_later_table(
+    files: list[str], reading: Reading, recipe: Recipe, label: str | None
+) -> tuple[pl.DataFrame, pl.Series, list[pl.Series] | None]:
+    """X, y and the time. Features are read as `predict` reads them, and the other columns as in training."""
+    roles, label = recipe.roles, label or recipe.roles.label
+    if "-" in files:
+        raise InputError("The history is read twice, so it must be a file.")
+    if label is None:
+        raise InputError("The model does not know the name of its label column. Give it with --label.")
+    named = (roles.amount, roles.group, roles.correcting_group, *roles.privileged)
+    others = list(dict.fromkeys(name for name in named if name and name not in recipe.schema.names))
+    time = list(roles.time) or [own.name for own in recipe.derived_from]
+    table = load_table(files, reading.options, label=label, time=time, features=(), keep=others)
+    X = pl.concat(stream_table(files, reading.options, recipe.schema))
+    times = [table.frame[table.name(name)].alias(name) for name in time]
+    if (
+        recipe.time_column and not recipe.dated and times[0].dtype.is_temporal()
+    ):  # numbers that only look like dates
+        times[0] = pl.concat(stream_table(files, reading.options, Schema((recipe.time_column,)))).to_series()
+    X = X.with_columns(table.frame[table.name(name)].alias(name) for name in others)
+    return X, table.frame[table.name(label)], times or None
 
 
 def read_rule_file(path: str) -> str:

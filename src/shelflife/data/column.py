@@ -118,6 +118,13 @@ class Column:
             return np.array(list(map(self.category, distinct)), dtype=object)[places]
         return self.from_numbers(self._numbers(cells))
 
+    def series(self, cells: Any) -> pl.Series:
+        """The same as a column that training can read."""
+        if self.kind != "category":
+            return pl.Series(self.name, self.tidy(cells), nan_to_null=True)
+        distinct, places = factorised(cells)
+        return pl.Series(self.name, list(map(self.category, distinct)), pl.String).gather(places)
+
     def from_numbers(self, numbers: Floats) -> Array:
         return (numbers * MICROSECONDS_A_DAY).round().astype("M8[us]") if self.kind == "date" else numbers
 

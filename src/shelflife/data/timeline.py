@@ -1,6 +1,7 @@
 """Put rows in time order, and measure along that order."""
 
 import math
+from bisect import bisect_right
 from calendar import monthrange
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -133,7 +134,14 @@ class Timeline:
 
     def moment(self, position: int) -> float | datetime:
         """The time at a position as the user would write it. Dates with a zone are given in UTC."""
-        value = self.times[position].item()
+        return self.moment_of(self.times[position])
+
+    def after(self, moment: float | datetime) -> int:
+        """The first position that is later than a moment."""
+        return bisect_right(range(len(self)), moment, key=self.moment)
+
+    def moment_of(self, time: Any) -> float | datetime:
+        value = time.item()
         if self.dated:
             return _EPOCH + timedelta(microseconds=value)
         return value / _TICKS_A_SECOND if self.unit == "seconds" else value  # type: ignore[no-any-return]

@@ -24,6 +24,11 @@ def class_index(label: object, classes: Array) -> int:
     if classes.dtype.kind in "biuf":
         wanted = {"true": "1", "false": "0"}.get(wanted.lower(), wanted.removesuffix(".0").removeprefix("+"))
         spellings = [text_of(float(known)) for known in classes.tolist()]
+    if wanted not in spellings and wanted.lower() in (
+        "true",
+        "false",
+    ):  # JSON's true is a file's True or TRUE
+        wanted, spellings = wanted.lower(), [known.lower() for known in spellings]
     if wanted not in spellings:
         raise InputError(f"There is no class {label!r:.60}. {suggestion(label, classes.tolist())}")
     return spellings.index(wanted)

@@ -38,7 +38,7 @@ class Limit:
                     f"{kind}= takes one class and its share, as in {example}. Got {stated!r:.80}."
                 )
             ((label, share),) = stated.items()
-            limits.append(cls(kind, class_index(label, classes), _share(kind, share)))
+            limits.append(cls(kind, class_index(label, classes), share_of(f"{kind}=", share)))
         if len({limit.code for limit in limits}) > 1:
             raise InputError(
                 "The two limits conflict: they name different classes, and one threshold serves one class."
@@ -126,7 +126,7 @@ def costs_and_limits(
     return limits[0].balanced_costs(counts), limits
 
 
-def _share(kind: str, given: Any) -> float:
+def share_of(name: str, given: Any) -> float:
     share = given
     if isinstance(given, str):
         try:
@@ -134,5 +134,5 @@ def _share(kind: str, given: Any) -> float:
         except ValueError:
             share = None
     if not isinstance(share, Real) or isinstance(share, bool) or not 0 <= float(share) <= 1:
-        raise InputError(f"{kind}= must be from 0 to 100%, written as 0.05 or '5%'. Got {given!r}.")
+        raise InputError(f"{name} must be from 0 to 100%, written as 0.05 or '5%'. Got {given!r}.")
     return float(share)

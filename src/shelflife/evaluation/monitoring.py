@@ -48,9 +48,11 @@ def strain_of(recent: Predictions, limit: Limit) -> tuple[float | None, bool]:
     if not rows:
         return None, False
     strain = recent.mean(limit.strains(recent.labels, recent.decisions, recent.weights))
-    return strain, len(recent) >= FEWEST_ROWS and bool(
-        bdtrc(round(strain * rows) - 1, rows, limit.bound) < 0.002
-    )
+    return strain, is_past(limit, round(strain * rows), rows, len(recent))
+
+
+def is_past(limit: Limit, strained: int, counted: int, rows: int) -> bool:
+    return rows >= FEWEST_ROWS and bool(bdtrc(strained - 1, counted, limit.bound) < 0.002)
 
 
 def standing(recent: Predictions, low: float, high: float, *, window_is_full: bool) -> Standing:

@@ -29,13 +29,15 @@ def stream_table(
     schema: Schema,
     keep: Sequence[str] = (),
     time: Sequence[Column] = (),
+    others: Sequence[Column] = (),
 ) -> Iterator[pl.DataFrame]:
     """Every data row in order: the schema's columns, then the `keep` columns as the file spells them.
 
     Numbers are floats, dates are datetimes in UTC and categories are text as it stands. A `keep` column that is
     also in the schema appears once, typed. Each file is checked to its end before its first batch.
 
-    The `time` columns follow the schema's, in a file that has them. If one is kept, its name starts with `AS_SPELT`.
+    The `time` columns and any `others` follow the schema's, in a file that has them. If one is kept, its name starts
+    with `AS_SPELT`.
     """
     paths, empty = expand(source), True
     features = Names(schema.names)
@@ -43,7 +45,8 @@ def stream_table(
     kept: list[str] | None = None
     for path in paths:
         with open_part(path, options, [*schema.names, *extra]) as part:
-            names, timed = part.names, replace(schema, columns=(*schema.columns, *_times_in(part, time)))
+            names, more = part.names, [own for own in others if part.names.matches(own.name)]
+            timed = replace(schema, columns=(*schema.columns, *_times_in(part, time), *more))
             if kept is None:
                 kept = [names.columns[names.position(name)] for name in extra]
             positions = _feature_positions(part, timed)

@@ -48,12 +48,54 @@ class Part:
     steady_columns: bool = False  # whether it does without the columns that mostly tell the date
 
 
+@dataclass(frozen=True, eq=False)
+class Pushes:
+    """How far each column, or rule, moved each row's log-odds of one class against another."""
+
+    values: Floats  # by row, then by column or rule
+    usual: Floats  # the probabilities that they start from
+
+    @classmethod
+    def of_terms(
+        cls, terms: Array, weights: Floats, columns: Ints, width: int, contrast: "Contrast", usual: Floats
+    ) -> "Pushes":
+        """For a linear model. `weights` has a row for each class, and `columns` has each term's column."""
+        from scipy.sparse import csr_array
+
+        summing = csr_array(
+            (np.ones(len(columns)), (np.arange(len(columns)), columns)), (len(columns), width)
+        )
+        if len(weights) == 2 and not np.ptp(contrast.toward):
+            return cls(
+                terms
+                @ (summing * (weights[contrast.toward[0]] - weights[contrast.against[0]])[:, None]).tocsr(),
+                usual,
+            )
+        return cls((terms * (weights[contrast.toward] - weights[contrast.against])) @ summing, usual)
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """For each row, the two classes whose log-odds are to be explained."""
+
+    toward: Ints
+    against: Ints
+
+    def log_odds(self, probabilities: Floats) -> Floats:
+        """From a row of probabilities for each row, or from one for all."""
+        rows = np.arange(len(self.toward)) if len(probabilities) > 1 else 0
+        own, other = (np.maximum(probabilities[rows, codes], 1e-300) for codes in (self.toward, self.against))
+        return np.asarray(np.log(own / other))
+
+
 class Model(Protocol):
     """A dataclass fitted on some rows. It has a probability column for every class, seen in those rows or not."""
 
     kind: ClassVar[str]
 
     def probabilities(self, inputs: Inputs) -> Floats: ...
+
+    def pushes(self, inputs: Inputs, contrast: Contrast) -> Pushes: ...
 
 
 class Learner:
@@ -102,10 +144,18 @@ class ConstantModel:
     def probabilities(self, inputs: Inputs) -> Floats:
         return np.tile(self.shares, (len(inputs), 1))
 
+    def pushes(self, inputs: Inputs, contrast: Contrast) -> Pushes:
+        return Pushes(np.zeros_like(inputs.features.values), self.shares)
+
 
 def from_scores(scores: Floats) -> Floats:
     """Probabilities from one column of log-odds, or from a column for each class."""
     return np.asarray(expit(scores * (-1.0, 1.0)) if scores.shape[1] == 1 else softmax(scores, axis=1))
+
+
+def for_each_class(scores: Floats) -> Floats:
+    """Rows of weights, or scores, with one for the first class too where there is only the log-odds of the second."""
+    return np.concatenate([np.zeros_like(scores), scores]) if len(scores) == 1 else scores
 
 
 def in_all_classes(probabilities: Floats, seen: Ints, n_classes: int) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from shelflife._support.arrays import Floats, Ints, Mask
 from shelflife.errors import InputError
-from shelflife.learners.base import Examples, Inputs, Learner, from_scores
+from shelflife.learners.base import Contrast, Examples, Inputs, Learner, Pushes, from_scores
 from shelflife.learners.binning import Bins
 from shelflife.learners.forest import MOST_LEAVES, Forest
 
@@ -40,12 +40,20 @@ class BoostModel:
     timed: bool = False  # their last column is the time, and every new row is later than all that they saw
     gaps_as_zero: bool = True  # or else a missing value that training never met goes the way of most rows
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "forest"}
+
     @cached_property
     def forest(self) -> Forest:
         return Forest.parse(self.trees, timed=self.timed, gaps_as_zero=self.gaps_as_zero)
 
     def probabilities(self, inputs: Inputs) -> Floats:
         return from_scores(self.forest.scores(inputs.features.values))
+
+    def pushes(self, inputs: Inputs, contrast: Contrast) -> Pushes:
+        forest = self.forest
+        values = forest.pushes(inputs.features.values, contrast.toward, contrast.against)
+        return Pushes(values, from_scores(forest.paths.usual(forest.n_outputs)[None])[0])
 
 
 class Binned:

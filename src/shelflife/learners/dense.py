@@ -63,6 +63,11 @@ class DenseEncoder:
             indicator_codes=np.array(codes, dtype=np.float64),
         )
 
+    @property
+    def columns(self) -> Ints:
+        """The column that each of the transformed ones comes from."""
+        return np.concatenate([self.numbers, self.gappy, self.indicator_columns, self.numbers[self.wild[1]]])
+
     def transform(self, features: Features) -> Floats:
         values, (sides, places) = features.values, self.wild
         numbers = values[:, self.numbers]

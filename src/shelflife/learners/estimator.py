@@ -18,7 +18,7 @@ from shelflife.data.frames import take
 from shelflife.errors import InputError
 from shelflife.evaluation.recalibration import reweighted
 from shelflife.learners import introspection
-from shelflife.learners.base import Examples, Inputs, Learner, in_all_classes
+from shelflife.learners.base import Contrast, Examples, Inputs, Learner, Pushes, in_all_classes
 from shelflife.learners.calibration import Calibration
 from shelflife.learners.dense import DenseEncoder
 
@@ -52,6 +52,27 @@ class EstimatorModel:
             raise InputError(f"{type(self.estimator).__name__} gave probabilities that are not numbers.")
         factors = np.ones(1) if self.untilt is None else self.untilt
         return reweighted(in_all_classes(probabilities, self.seen, self.n_classes), factors)
+
+    def pushes(self, inputs: Inputs, contrast: Contrast) -> Pushes:
+        """Each column's effect when it alone is set to its mean, or to no category."""
+        if self.encoder is None:
+            raise InputError(
+                f"{type(self.estimator).__name__} reads the table itself, so shelflife cannot explain it. "
+                "Use its own library's tools, or a built-in model."
+            )
+        features = inputs.features
+        typical = np.full(features.values.shape[1], np.nan)
+        typical[self.encoder.numbers] = self.encoder.fills
+
+        def probabilities(values: Floats) -> Floats:
+            return self.probabilities(Inputs(replace(features, values=values)))
+
+        own = contrast.log_odds(self.probabilities(inputs))
+        changed = (
+            np.where(np.arange(len(typical)) == at, typical, features.values) for at in range(len(typical))
+        )
+        values = [own - contrast.log_odds(probabilities(rows)) for rows in changed]
+        return Pushes(np.column_stack(values), probabilities(typical[None])[0])
 
 
 @dataclass(frozen=True, eq=False)

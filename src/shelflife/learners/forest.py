@@ -6,13 +6,16 @@ vector instructions, and trees of at most 32 leaves.
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from shelflife._support.arrays import Array, Floats, Ints
 from shelflife._support.compiled import compiled
+from shelflife.learners.tree_paths import Paths, add_steps
 
 MOST_LEAVES = 32
 _BLOCK = 256
@@ -27,6 +30,7 @@ class Forest:
     n_outputs: int
     width: int
     arrays: tuple[Array, ...]
+    _find_paths: Callable[[], Paths]
 
     @classmethod
     def parse(cls, text: str, *, timed: bool = False, gaps_as_zero: bool = True) -> Self:
@@ -95,16 +99,36 @@ class Forest:
             survivors,
             values,
         )
-        return cls(n_outputs, width, arrays)
+
+        def find_paths() -> Paths:
+            return Paths.of(
+                starts, children, split_on, on_time, numbers("leaf_value"), numbers("leaf_count"), _SLOTS
+            )
+
+        return cls(n_outputs, width, arrays, find_paths)
+
+    @cached_property
+    def paths(self) -> Paths:
+        return self._find_paths()
 
     def scores(self, values: Floats) -> Floats:
         """The summed leaves: one column of log-odds for two classes, else one column for each class."""
+        return self._walked(values, np.empty((0, 0), dtype=np.uint8))
+
+    def pushes(self, values: Floats, toward: Ints, against: Ints) -> Floats:
+        """What each column adds to each row's score for one class, less its score for another."""
+        paths, out = self.paths, np.zeros(values.shape)
+        self._walked(values, reached := np.empty((len(paths.means), len(values)), dtype=np.uint8))
+        add_steps(reached, self.n_outputs, toward, against, paths.bounds, paths.columns, paths.changes, out)
+        return out
+
+    def _walked(self, values: Floats, reached: Array) -> Floats:
         if values.shape[1] != self.width:
             raise ValueError(f"The trees expect {self.width} columns, got {values.shape[1]}.")
         rows = np.ascontiguousarray(values, dtype=np.float64).view()
         rows.flags.writeable = False  # one compiled variant serves both kinds of array
         out = np.zeros((self.n_outputs, len(rows)))
-        _add_leaves(rows, out, *self.arrays)
+        _add_leaves(rows, out, reached, *self.arrays)
         return out.T
 
 
@@ -123,6 +147,7 @@ def _survivors(children: Ints, first_of_tree: Ints) -> Array:
 def _add_leaves(
     rows: Floats,
     out: Floats,
+    reached: Array,
     used: Ints,
     starts: Ints,
     columns: Ints,
@@ -133,6 +158,7 @@ def _add_leaves(
     survivors: Array,
     values: Floats,
 ) -> None:
+    """Or, if `reached` has room, note there the slot of each row's leaf in each tree."""
     size = min(_BLOCK, len(rows))
     block, codes = np.empty((len(used), size)), np.empty((len(used), size), np.uint32)
     alive, listed = np.empty(size, np.uint32), np.empty(size, np.uint32)
@@ -166,6 +192,10 @@ def _add_leaves(
                             listed[row] |= np.uint32(word >> (place & np.uint32(31))) & np.uint32(place < 32)
                     for row in range(count):
                         alive[row] &= left if listed[row] else right
+            if len(reached):
+                for row in range(count):
+                    reached[tree, first + row] = np.uint32(alive[row] * _DE_BRUIJN) >> np.uint32(27)
+                continue
             sums = out[tree % len(out), first : first + count]
             for row in range(count):
                 sums[row] += values[tree, np.uint32(alive[row] * _DE_BRUIJN) >> np.uint32(27)]

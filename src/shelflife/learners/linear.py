@@ -5,11 +5,12 @@ from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
+from scipy.special import softmax
 
 from shelflife._support.arrays import Array, Floats, Ints, Mask
 from shelflife._support.compiled import compiled
 from shelflife.data.schema import Features
-from shelflife.learners.base import Inputs, from_scores
+from shelflife.learners.base import Contrast, Inputs, Pushes, for_each_class, from_scores
 from shelflife.learners.ridge import fit_ridge
 
 _LIMIT = 3.0  # in standard deviations: no cell, however wild, counts for more
@@ -115,6 +116,18 @@ class LinearModel:
         scores = np.empty((len(values), len(self.offsets)))
         _score(_read_only(values), self.weights, self.offsets, scores, *vars(self.terms).values())
         return from_scores(scores)
+
+    def pushes(self, inputs: Inputs, contrast: Contrast) -> Pushes:
+        """From a row with every number at its median, and no category."""
+        terms, values, weights = self.terms, inputs.features.values, for_each_class(self.weights)
+        numbers, places = terms.expanded(values, np.arange(len(values)))
+        at_median = np.where(terms.forms == _BEND, np.abs(terms.shapes[:, 2]) / 2, 0)
+        own, by_place = np.split(weights, [len(at_median)], axis=1)
+        usual = softmax(for_each_class(self.offsets) + own @ at_median)
+        pushes = Pushes.of_terms(numbers - at_median, own, terms.columns, values.shape[1], contrast, usual)
+        toward, against = (by_place[codes[:, None], places] for codes in (contrast.toward, contrast.against))
+        pushes.values[:, terms.category_columns] = toward - against
+        return pushes
 
     @cached_property
     def _least_width(self) -> int:

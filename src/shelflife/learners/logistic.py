@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from shelflife._support.arrays import Floats, Ints
-from shelflife.learners.base import Examples, Inputs, Learner, in_all_classes
+from shelflife.learners.base import Contrast, Examples, Inputs, Learner, Pushes, in_all_classes
 from shelflife.learners.dense import DenseEncoder
 
 
@@ -24,6 +24,13 @@ class LogisticModel:
     def probabilities(self, inputs: Inputs) -> Floats:
         scores = self.encoder.transform(inputs.features) @ self.weights + self.offsets
         return in_all_classes(softmax(scores, axis=1), self.seen, self.n_classes)
+
+    def pushes(self, inputs: Inputs, contrast: Contrast) -> Pushes:
+        """From a row with every number at its mean, and no category."""
+        weights = in_all_classes(self.weights, self.seen, self.n_classes).T
+        usual = in_all_classes(softmax(self.offsets)[None], self.seen, self.n_classes)[0]
+        terms, width = self.encoder.transform(inputs.features), inputs.features.values.shape[1]
+        return Pushes.of_terms(terms, weights, self.encoder.columns, width, contrast, usual)
 
 
 class Logistic(Learner):

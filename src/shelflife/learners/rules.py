@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.base import clone
 
 from shelflife._support.arrays import Floats, Ints
 from shelflife.evaluation.recalibration import reweighted
-from shelflife.learners.base import Examples, Inputs, Learner, in_all_classes
+from shelflife.learners.base import Contrast, Examples, Inputs, Learner, Pushes, in_all_classes
 from shelflife.learners.fuzzy import FuzzyRuleClassifier
 from shelflife.learners.fuzzy.rule_file import pinned_to_dates
 
@@ -23,6 +24,15 @@ class RulesModel:
     def probabilities(self, inputs: Inputs) -> Floats:
         tilted = in_all_classes(self.classifier.predict_proba(inputs.features), self.seen, len(self.tilt))
         return reweighted(tilted, 1 / self.tilt)
+
+    def pushes(self, inputs: Inputs, contrast: Contrast) -> Pushes:
+        """By rule, from a row for which none fires."""
+        rules, n_classes = self.classifier.fitted_rules(), len(self.tilt)
+        weights = rules.rule_weights * (self.seen[rules.rule_codes] == np.arange(n_classes)[:, None])
+        start = softmax(rules.base * rules.additive)[None]
+        usual = reweighted(in_all_classes(start, self.seen, n_classes), 1 / self.tilt)[0]
+        firings, each = rules.firings(inputs.features.values), np.arange(len(rules.rules))
+        return Pushes.of_terms(firings, weights, each, len(each), contrast, usual)
 
 
 class Rules(Learner):

@@ -1,15 +1,17 @@
 """Turn batches of a file into batches of labels and probabilities."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
 from shelflife.cells.names import Names
+from shelflife.cells.options import ReadOptions
 from shelflife.data.frames import only, text_of
 from shelflife.evaluation.expectation import Expectation
-from shelflife.files.streaming import AS_SPELT
-from shelflife.model.trained import TrainedModel, check_margin
+from shelflife.files.streaming import AS_SPELT, stream_table
+from shelflife.learners.base import Inputs
+from shelflife.model.trained import Decisions, TrainedModel, check_margin
 
 
 class BatchPrediction:
@@ -21,9 +23,13 @@ class BatchPrediction:
         self.rows, self.timeless, self.unseen = 0, 0, Counter[str]()
         self.expected: Expectation | None = None
 
+    def batches(self, files: list[str], options: ReadOptions) -> Iterator[pl.DataFrame]:
+        recipe = self.model.recipe
+        return stream_table(files, options, recipe.schema, self.keep, recipe.derived_from)
+
     def __call__(self, batch: pl.DataFrame) -> pl.DataFrame:
         inputs, classes = self.model.inputs(batch), self.model.recipe.classes
-        decisions = self.model.decide(inputs, margin=self.margin)
+        decisions = self.decide(batch, inputs)
         self.rows += len(batch)
         expected = self.model.expectation(decisions)
         self.expected = expected if self.expected is None else self.expected + expected
@@ -45,3 +51,6 @@ class BatchPrediction:
         # The true label is the likeliest column to be kept, and it often has this very name.
         kept = kept.rename({result.name: f"input_{result.name}" for result in results}, strict=False)
         return pl.DataFrame([*kept, *results])
+
+    def decide(self, batch: pl.DataFrame, inputs: Inputs) -> Decisions:
+        return self.model.decide(inputs, margin=self.margin)

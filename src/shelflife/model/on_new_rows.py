@@ -1,6 +1,5 @@
 """A saved model's decisions on labelled rows, as a log."""
 
-from bisect import bisect_right
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +8,7 @@ import polars as pl
 
 from shelflife.data.frames import columns_of, has_names
 from shelflife.data.roles import columns_named
+from shelflife.data.timeline import Timeline
 from shelflife.data.times import time_values
 from shelflife.evaluation.costs import class_index
 from shelflife.learners.base import Inputs
@@ -59,7 +59,7 @@ def log_of_model(
     )
 
 
-def _seen_in_training(model: TrainedModel, timeline: Any) -> int:
+def _seen_in_training(model: TrainedModel, timeline: Timeline) -> int:
     if timeline.unit == "rows" or timeline.unit != model.data.span.unit:
         return 0
-    return bisect_right(range(len(timeline)), model.data.end, key=timeline.moment)
+    return timeline.after(model.data.end)

@@ -9,6 +9,7 @@ import numpy as np
 from shelflife._support.arrays import Array, Floats, Ints
 from shelflife._support.progress import Progress
 from shelflife.backtest.engine import Backtest
+from shelflife.backtest.evidence import Evidence
 from shelflife.backtest.forward import ForwardTests
 from shelflife.backtest.kfold import KFolds
 from shelflife.backtest.policy import Policy
@@ -52,6 +53,7 @@ class TrainedModel:
     shelf_life: ShelfLife | Unanswered
     data: DataSummary
     track_record: TrackRecord | None = None  # None for edited rules, and in files of format 1
+    evidence: Evidence | None = None  # likewise, and where the history was too short to test on
 
     @classmethod
     def train(cls, study: Study, n_jobs: int | None, progress: Progress | None = None) -> Self:
@@ -66,6 +68,7 @@ class TrainedModel:
             class_weights=study.class_weights,
             policy=search.policy,
             data=study.summary(),
+            evidence=Evidence.of(search),
             track_record=track_record_of(search, KFolds.of(backtest)),
         )
 
@@ -84,12 +87,18 @@ class TrainedModel:
         """The rule classifier, if this is a fuzzy model."""
         return getattr(self.members[0], "classifier", None)
 
-    def inputs(self, table: Any, owner: str = "the model") -> Inputs:
-        """Encode a frame, an array or `Records`."""
+    @property
+    def is_explainable(self) -> bool:
+        return self.recipe.form is None
+
+    def inputs(self, table: Any, owner: str = "the model", days: Floats | None = None) -> Inputs:
+        """Encode a frame, an array or `Records`. `days` are the rows' times, if the table does not state them."""
         schema, form, derived = self.recipe.schema, self.recipe.form, self.recipe.derived
         features = schema.encode(table, owner)
         if derived:
-            features = derived.applied(features, derived.days_of(table), self.recipe.learnt_schema)
+            features = derived.applied(
+                features, derived.days_of(table) if days is None else days, self.recipe.learnt_schema
+            )
         return Inputs(features, form and form.restore(schema.select(table), schema))
 
     def timeless_note(self, count: int, rows: int) -> str:
@@ -106,9 +115,7 @@ class TrainedModel:
     def probabilities(self, inputs: Inputs) -> Floats:
         if not len(inputs):
             return np.empty((0, len(self.recipe.classes)))
-        each = [member.probabilities(inputs) for member in self.members]
-        if self.data.rows_used < self.data.rows:
-            each = [reweighted(probabilities, self.class_weights) for probabilities in each]
+        each = self.probabilities_by_member(inputs)
         mean = pooled(
             zip((member.weight for member in self.policy.members), each, strict=True), self.policy.pooling
         )
@@ -116,10 +123,16 @@ class TrainedModel:
             raise InputError("The model cannot score a row: look for a number far out of range.")
         return self.policy.recalibration(mean)
 
+    def probabilities_by_member(self, inputs: Inputs) -> list[Floats]:
+        each = [member.probabilities(inputs) for member in self.members]
+        if self.data.rows_used < self.data.rows:
+            return [reweighted(probabilities, self.class_weights) for probabilities in each]
+        return each
+
     def decide(self, inputs: Inputs, amounts: Any = None, margin: float = 0.0) -> Decisions:
         """The decisions of least expected cost. See `Costs.decide` for the safety margin."""
         check_margin(margin)
-        probabilities, amounts = self.probabilities(inputs), self._amounts(inputs, amounts)
+        probabilities, amounts = self.probabilities(inputs), self.amounts(inputs, amounts)
         return Decisions(self.costs.decide(probabilities, amounts, margin), probabilities, amounts)
 
     def expectation(self, decisions: Decisions) -> Expectation:
@@ -147,7 +160,7 @@ class TrainedModel:
             decided=decisions.codes,
         )
 
-    def _amounts(self, inputs: Inputs, given: Any) -> Floats | None:
+    def amounts(self, inputs: Inputs, given: Any = None) -> Floats | None:
         """Each row's factor on the cost of a miss: as given, else from its column, else the typical one."""
         recipe, name = self.recipe, str(self.recipe.roles.amount)
         if given is not None:

@@ -90,10 +90,22 @@ class Forecast(Figures):
 
 def make_forecast(search: PolicySearch, kfolds: KFolds, volume: float | None = None) -> Forecast:
     """`volume` is the number of decisions that the confusion matrix is for; by default those of one horizon."""
-    forward, study, cutoff = search.forward, search.study, search.cutoff
     shuffled = kfolds.at_random(range(1), "forecast")[0].at_best_threshold(kfolds.shuffled(0))
-    tests = search.tests
-    pooled = Predictions.joined(tests) if tests else shuffled
+    forecast = _forecast(search, shuffled, volume)
+    return replace(forecast, random_loss=shuffled.loss, shuffled=figures_of(shuffled, search.study.classes))
+
+
+def renewed_forecast(search: PolicySearch, old: Forecast) -> Forecast:
+    """From the forward tests alone. What shuffled folds promised stays as it was."""
+    return replace(_forecast(search, None, None), random_loss=old.random_loss, shuffled=old.shuffled)
+
+
+def _forecast(search: PolicySearch, shuffled: Predictions | None, volume: float | None) -> Forecast:
+    forward, study, cutoff, tests = search.forward, search.study, search.cutoff, search.tests
+    everything = study.predictions(np.arange(len(study)), np.empty((len(study), 0)))
+    if shuffled is not None and cutoff:
+        shuffled = shuffled.at_threshold(cutoff.threshold)
+    pooled = Predictions.joined(tests if tests or shuffled is None else [shuffled])
     noise = pooled.root_loss_variance(1.0 if cutoff else study.examples.stakes.max()) * study.copies_a_row
 
     # A horizon too short to hold a few errors says little, so its tests run on. A limit needs all of its rare rows.
@@ -102,14 +114,14 @@ def make_forecast(search: PolicySearch, kfolds: KFolds, volume: float | None = N
         test[: int(min(max(forward.horizon_end(origin) - origin, enough), len(test)))]
         for origin, test in zip(forward.origins, tests, strict=True)
     ]
-    stand_in = shuffled.at_threshold(cutoff.threshold) if cutoff else shuffled
-    level = _Level.of(forward, tests, stand_in, noise)
-    outlook = Outlook.of(tests, level.weights, forward.horizon_rows * shuffled.weights.mean(), stand_in)
+    stand_in = tests[-1] if shuffled is None else shuffled
+    level = _Level.of(forward, tests, shuffled, noise)
+    outlook = Outlook.of(tests, level.weights, forward.horizon_rows * everything.weights.mean(), stand_in)
     figures = replace(outlook, rows=volume or outlook.rows).figures(study.classes)
 
     recency = 0.5 ** (np.arange(len(study), 0, -1) / (HALF_LIFE * len(study)))
-    lately, limit = replace(shuffled, weights=shuffled.weights * recency), study.recipe.limit
-    constant, moment = lately.best_constant(), study.timeline.moment
+    lately, limit = replace(everything, weights=everything.weights * recency), study.recipe.limit
+    constant, moment = lately.best_constant(), study.timeline.moment_of
     worst = float(
         study.recipe.costs.matrix.max() * (1 if study.amounts is None else max(study.amounts.max(), 1))
     )
@@ -127,22 +139,21 @@ def make_forecast(search: PolicySearch, kfolds: KFolds, volume: float | None = N
         high=high,
         horizon=forward.horizon,
         forward_loss=level.forward,
-        random_loss=shuffled.loss,
+        random_loss=loss,
         plain_loss=None if limit else level.plain,
         constant_loss=without_model(lately),
         constant_label=None if limit else study.classes.tolist()[constant],
-        unscored_rows=round(shuffled.weights[: min(forward.origins, default=len(study))].sum()),
+        unscored_rows=round(everything.weights[: max(min(forward.origins, default=len(study)), 0)].sum()),
         periods=tuple(
             Period(
-                moment(origin),
-                moment(origin + len(test) - 1),
+                moment(test.times.min()),
+                moment(test.times.max()),
                 round(test.weights.sum()),
                 test.loss,
                 without_model(test),
             )
-            for origin, test in zip(forward.origins, tests, strict=True)
+            for test in tests
         ),
-        shuffled=figures_of(shuffled, study.classes),
         forward=figures_of(Predictions.joined(tests), study.classes) if tests else None,
         trade_off=_trade_off([*tests, stand_in], level.weights),
         promises=tuple(_promise(own, outlook, figures, pooled) for own in study.recipe.limits),
@@ -152,7 +163,8 @@ def make_forecast(search: PolicySearch, kfolds: KFolds, volume: float | None = N
 def track_record_of(search: PolicySearch, kfolds: KFolds) -> TrackRecord:
     """How an estimate from the rows alone would have fared in the forward tests, or failing those in shuffled folds."""
     if len(tests := search.tests) > 1:
-        return TrackRecord.of(tests, search.forward.recency(search.forward.trials, MIX_HALF_LIFE))
+        recency = search.forward.recency(search.forward.trials, MIX_HALF_LIFE)
+        return TrackRecord.of(tests, recency * [test.weights.sum() for test in tests])
     shuffled = kfolds.at_random(range(1), "forecast")[0]
     return TrackRecord.of_log(shuffled.at_threshold(search.cutoff.threshold) if search.cutoff else shuffled)
 
@@ -174,11 +186,11 @@ class _Level:
 
     @classmethod
     def of(
-        cls, forward: ForwardTests, tests: list[Predictions], shuffled: Predictions, noise: float
+        cls, forward: ForwardTests, tests: list[Predictions], shuffled: Predictions | None, noise: float
     ) -> "_Level":
         """`noise` is the variance of the root of the loss, times the number of rows."""
         ahead = noise / forward.horizon_rows
-        if not tests:
+        if shuffled is not None and not tests:
             return cls(
                 shuffled.loss, reach(len(shuffled)) * np.sqrt(noise / len(shuffled) + ahead), np.ones(1)
             )
@@ -192,16 +204,17 @@ class _Level:
         robust, plain_robust = (_robust_weights(own, weights, sampling) for own in (levels, plain))
         level = float(robust @ levels)
         # Shuffled folds that do clearly worse are of a model that mixes up the times before and after a change.
-        part = _SHUFFLED_PART * (shuffled.loss < level + sampling)
+        promise = level if shuffled is None else shuffled.loss
+        part = _SHUFFLED_PART * (shuffled is not None and promise < level + sampling)
         swings = (
             max(np.sqrt(levels).var(ddof=1) - np.mean(noise / lengths), 0) if len(tests) > 1 else level / 4
         )
         # The next period's own swing and noise, and the past ones' in the level.
         variance = swings + ahead + weights**2 @ (swings + noise / lengths)
         # A limit's threshold is set on the forward tests, and no bad period may be played down.
-        mix = np.append(weights, 0) if shuffled.limit else np.append((1 - part) * robust, part)
+        mix = np.append(weights, 0) if tests[0].limit else np.append((1 - part) * robust, part)
         return cls(
-            level + part * (shuffled.loss - level),
+            level + part * (promise - level),
             reach(len(tests) - 1) * np.sqrt(variance),
             mix,
             level,

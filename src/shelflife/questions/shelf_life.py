@@ -53,6 +53,11 @@ class ShelfLife:
     measure: Literal["loss", "limit"] = "loss"  # what rises: the loss, or the share that a limit bounds
     fresh_loss: float = 0.0  # of that measure
 
+    @property
+    def is_steady(self) -> bool:
+        """No decay was seen, and no age was clearly worse either."""
+        return self.keeps is None and not any(age.low > self.tolerance for age in self.ages)
+
 
 @dataclass(frozen=True)
 class _Pairs:

@@ -168,7 +168,7 @@ def _shelf_life(life: ShelfLife, noun: str) -> Answer:
         least, most = (change(pick(age.excess for age in life.ages)) for pick in (min, max))
         seen = least if least == most else f"{least} to {most}"
         detail = f"Against a fresh model's, an older one's {noun} was {seen}"
-        if any(age.low > life.tolerance for age in life.ages):
+        if not life.is_steady:
             why = "but not steadily with age, or its probabilities were not clearly worse"
             return Answer("Cannot tell", f"{detail}, {why}.")
         return Answer(

@@ -3,9 +3,11 @@
 import time
 import uuid
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec import json, structs
 from sqlalchemy import Connection
 
@@ -14,11 +16,12 @@ from shelflife.data.frames import text_of
 from shelflife.data.schema import Records
 from shelflife.errors import InputError
 from shelflife.model.trained import check_margin
-from shelflife.service.errors import Conflict, NotFound
-from shelflife.service.messages import ArrivedLabel, Case, Decision, DecisionRecord, Reason
-from shelflife.service.registry import Registry
+from shelflife.service.errors import Conflict, NotFound, Unstorable
+from shelflife.service.flag_share import FlagShare
+from shelflife.service.messages import MOST_ROWS, ArrivedLabel, Case, Decision, DecisionRecord, Reason
+from shelflife.service.registry import Registry, Served
 from shelflife.service.store import log, versions
-from shelflife.service.store.database import Database
+from shelflife.service.store.database import Database, sharing_time
 
 Outcome = list[Decision] | Exception  # of one request
 
@@ -34,18 +37,57 @@ class Decider:
     def __init__(self, registry: Registry, margin: float = 0.0) -> None:
         check_margin(margin)
         self.registry, self.margin = registry, margin
-        self.served = registry.active()
+        self._serve(registry.active())
 
     def decide(self, requests: Sequence[list[Case]]) -> list[Outcome]:
         for case in (case for request in requests for case in request):
             case.id = _new_id() if case.id is None else str(case.id)
-        while True:
-            scored = self._score_apart(requests)  # before the lock, which other instances wait for
-            with self.registry.database.writing() as connection:
-                head = versions.head(connection)
-                if head.version == self.served.version:
-                    return _store(connection, requests, scored, head.decisions)
-            self.served = self.registry.get(head.version)
+        try:
+            while True:
+                scored = self._score_apart(requests)  # before the lock, which other instances wait for
+                if (outcomes := self._stored(requests, scored)) is not None:
+                    return outcomes
+        except Unstorable as error:
+            return [error] if len(requests) == 1 else [self.decide([request])[0] for request in requests]
+
+    def decide_all(self, cases: list[Case]) -> list[Decision]:
+        """Any number, with ids. They share one threshold, and are stored in turns short enough for a running server."""
+        replies: list[Decision] = []
+        while left := cases[len(replies) :]:
+            (scored,) = self._score_apart([left])
+            for turn in (slice(start, start + MOST_ROWS) for start in range(0, len(left), MOST_ROWS)):
+                with sharing_time():
+                    outcomes = self._stored(
+                        [left[turn]], [scored if isinstance(scored, Exception) else scored[turn]]
+                    )
+                if outcomes is None:
+                    break
+                if isinstance(outcomes[0], Exception):
+                    raise outcomes[0]
+                replies += outcomes[0]
+        return replies
+
+    def _serve(self, served: Served) -> None:
+        with self.registry.database.reading() as connection:
+            self._flag_share, self.served = FlagShare.of(connection, served), served
+
+    def _stored(
+        self, requests: Sequence[list[Case]], scored: list[list[_Scored] | Exception]
+    ) -> list[Outcome] | None:
+        """None if another version has become active, which must score them again."""
+        with self.registry.database.writing() as connection:
+            head = versions.head(connection)
+            if head.version == self.served.version:
+                outcomes, added = _store(connection, requests, scored, head.decisions)
+        if head.version != self.served.version:
+            self._serve(self.registry.get(head.version))
+            return None
+        if self._flag_share and added:
+            flags = [self.served.codes[own.row.label] == self._flag_share.limit.code for own in added]
+            self._flag_share.add(
+                np.array([list(own.reply.probabilities.values()) for own in added]), np.array(flags)
+            )
+        return outcomes
 
     def _score_apart(self, requests: Sequence[list[Case]]) -> list[list[_Scored] | Exception]:
         """Score all at once. If that fails, halve the batch until the requests at fault stand alone."""
@@ -74,6 +116,12 @@ class Decider:
             served.check(row)
         inputs = model.inputs(Records(rows))
         decisions = model.decide(inputs, margin=self.margin)
+        if (
+            self._flag_share
+            and (threshold := self._flag_share.threshold(decisions.probabilities)) is not None
+        ):
+            costs = self._flag_share.limit.costs_at(threshold, len(served.classes))
+            decisions = replace(decisions, codes=costs.decide(decisions.probabilities, None, self.margin))
         amounts, explained = (
             decisions.amounts,
             model.rules.explain(inputs.features) if model.rules and cases else None,
@@ -119,17 +167,18 @@ def _store(
     requests: Sequence[list[Case]],
     scored: list[list[_Scored] | Exception],
     after: int,
-) -> list[Outcome]:
+) -> tuple[list[Outcome], list[_Scored]]:
+    """Each request's outcome, and the decisions that are new."""
     known = log.find(connection, [str(case.id) for request in requests for case in request])
     classes: dict[int, dict[str, Any]] = {}
-    added: list[log.Stored] = []
+    added: list[_Scored] = []
 
     def answer(request: list[Case], results: list[_Scored] | Exception) -> Outcome:
         replies: list[Decision] = []
-        new: dict[str, log.Stored] = {}
+        new: dict[str, _Scored] = {}
         for at, case in enumerate(request):
             name = str(case.id)
-            if earlier := known.get(name) or new.get(name):
+            if earlier := new[name].row if name in new else known.get(name):
                 if _present(json.decode(earlier.features)) != _present(case.features):
                     return Conflict(f"The id {name!r} was used for other features. Give each row its own id.")
                 if earlier.version not in classes:
@@ -139,14 +188,14 @@ def _store(
                 return results
             else:
                 replies.append(results[at].reply)
-                new[name] = results[at].row
-        known.update(new)
+                new[name] = results[at]
+        known.update((name, own.row) for name, own in new.items())
         added.extend(new.values())
         return replies
 
     outcomes = list(map(answer, requests, scored))
-    log.add_decisions(connection, added, after)
-    return outcomes
+    log.add_decisions(connection, [own.row for own in added], after)
+    return outcomes, added
 
 
 def _reply(row: log.Stored, classes: dict[str, Any]) -> Decision:

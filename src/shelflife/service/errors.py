@@ -15,5 +15,9 @@ class TooLarge(InputError):
     """A body or a batch is past its limit."""
 
 
+class Unstorable(InputError):
+    """The database cannot hold some text."""
+
+
 class Unavailable(InputError):
     """The store cannot be used just now. The same request may be sent again."""

@@ -1,7 +1,6 @@
 """The log as a table that `shelflife audit` and `shelflife train` read."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 import polars as pl
@@ -13,7 +12,7 @@ from shelflife.errors import InputError
 from shelflife.service.registry import Registry, Served
 from shelflife.service.store import log, versions
 from shelflife.service.store.database import Database
-from shelflife.service.stored_rows import datetimes, table_columns, times_of, typed_frame
+from shelflife.service.stored_rows import datetimes, seconds_of, table_columns, times_of, typed_frame
 
 
 def exported(
@@ -27,7 +26,9 @@ def exported(
     with registry.database.reading() as connection:
         head = versions.head(connection)
         last, labels = (
-            log.known_at(connection, _seconds(known_at)) if known_at else (head.decisions, head.labels)
+            log.known_at(connection, seconds_of(known_at, "--known-at"))
+            if known_at
+            else (head.decisions, head.labels)
         )
     if not last:
         raise InputError(f"The store has no decisions{' from before that time' if known_at else ' yet'}.")
@@ -72,11 +73,3 @@ def _details(rows: Sequence[Row[Any]], served: Served) -> dict[str, pl.Series]:
         },
         "labelled_at": datetimes([row.arrived_at for row in rows]),
     }
-
-
-def _seconds(moment: str) -> float:
-    try:
-        parsed = datetime.fromisoformat(moment)
-    except ValueError:
-        raise InputError(f"--known-at takes a time such as 2026-03-01T12:00Z. Got {moment!r}.") from None
-    return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()

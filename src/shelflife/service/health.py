@@ -1,38 +1,30 @@
-"""Measure the active model against what was promised for it."""
+"""Measure the model in service against what was promised for it."""
 
 import time
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Literal, Self
+from typing import Literal
 
 import numpy as np
 import polars as pl
 from msgspec import Struct, json
 from sqlalchemy import Connection, select
 
-from shelflife._support.arrays import Floats, Ints
-from shelflife.data.column import Column
-from shelflife.data.spans import Span
-from shelflife.evaluation.amounts import filled
 from shelflife.evaluation.estimate import CostEstimate, estimate_awaited
 from shelflife.evaluation.limits import LimitKind
-from shelflife.evaluation.monitoring import Standing, share_rose, standing, strain_of
-from shelflife.evaluation.predictions import Predictions
+from shelflife.evaluation.monitoring import Standing, is_past, standing, strain_of
 from shelflife.model.trained import Decisions
 from shelflife.service.messages import ClassLabel
+from shelflife.service.outcomes import Outcomes, probabilities_of, window_rows
 from shelflife.service.registry import Served
 from shelflife.service.store import log, versions
 from shelflife.service.store.tables import retrainings
-from shelflife.service.stored_rows import stated_times, typed, usable_amounts
+from shelflife.service.stored_rows import moment_at, stated_times, typed
 
-_WINDOW_LIMITS = (500, 10_000)
-_CELLS = 100_000  # how much of the newest rows is read to watch the columns
+_LAST_FEW = 9
 
 
 class Cost(Struct):
-    """The mean cost per row of the active version's newest labelled decisions, and its forecast."""
+    """The mean cost per row of the newest labelled decisions, when those were made, and their forecast."""
 
     rows: int
     loss: float | None
@@ -40,19 +32,28 @@ class Cost(Struct):
     low: float | None
     high: float | None
     verdict: Standing
+    start: datetime | None = None
+    end: datetime | None = None
+    models: list[int] = []  # the versions that made them
 
 
 class Age(Struct):
-    """How far the stream has moved on since training. `shelf_life` is null if no decay was measured."""
+    """How far the stream has moved on since training.
+
+    `shelf_life` is null if no decay was measured. `steady_for` is then the age up to which training saw none, and is
+    null too if training could not tell.
+    """
 
     age: float
     shelf_life: float | None
     unit: Literal["rows", "seconds", "units"]
     expired: bool
+    steady_for: float | None = None
+    trained_to: datetime | None = None  # the date of the newest row that it learnt from
 
 
 class LimitKept(Struct):
-    """A limit, and the share caught or flagged among the same decisions as the cost."""
+    """A limit, and the share caught among the same decisions as the cost, or flagged among the newest of all."""
 
     kind: LimitKind
     label: ClassLabel
@@ -61,138 +62,93 @@ class LimitKept(Struct):
     broken: bool
 
 
-class ColumnHealth(Struct):
-    """The shares of the newest rows in which a feature is missing, or is a category unseen in training."""
-
-    name: str
-    missing: float
-    missing_in_training: float
-    unseen: float
-    commonest_unseen: list[str]
-    alert: Literal["missing", "unseen"] | None
-
-
-@dataclass(frozen=True, eq=False)
-class Outcomes:
-    """The newest labelled decisions, priced at the active model's costs, and the version that made each."""
-
-    predictions: Predictions
-    versions: Ints
-
-    @classmethod
-    def latest(cls, connection: Connection, served: Served, most: int) -> Self:
-        codes, recipe = served.codes, served.model.recipe
-        rows = [
-            row for row in log.latest_outcomes(connection, most) if row.label in codes and row.actual in codes
-        ]
-        table = np.array(
-            [(row.seq, row.version, codes[row.label], codes[row.actual]) for row in rows], np.int64
+def cost_of(in_force: Outcomes, served: Served) -> Cost:
+    recent, forecast = in_force[-window_rows(served) :], served.model.forecast
+    band = recent.band or (forecast and (forecast.low, forecast.loss, forecast.high))
+    cost = Cost(len(recent), None, None, None, None, "unknown", models=np.unique(recent.versions).tolist())
+    if len(recent):
+        cost.loss, (cost.start, cost.end) = (
+            recent.predictions.loss,
+            map(moment_at, recent.decided_at[[0, -1]]),
         )
-        seqs, made_by, decided, actual = table.reshape(-1, 4).T
-        amounts = None
-        if (
-            recipe.typical_amount is not None
-        ):  # one that came with the label outranks the one that was assumed
-            name = recipe.roles.amount
-            cells = [json.decode(row.privileged or "{}").get(name, row.amount) for row in rows]
-            amounts = filled(usable_amounts(typed(Column("", "number"), cells)), recipe.typical_amount)
-        return cls(
-            served.model.predictions(Decisions(decided, _probabilities(rows, served), amounts), actual, seqs),
-            made_by,
+    if band:
+        cost.low, cost.forecast, cost.high = band
+        cost.verdict = standing(
+            recent.predictions, band[0], band[2], window_is_full=len(recent) >= window_rows(served)
         )
-
-    def of_version(self, version: int) -> Predictions:
-        return self.predictions[self.versions == version]
+    return cost
 
 
-def window_rows(served: Served) -> int:
-    """How many labelled decisions the cost is taken over: the forecast's horizon, within limits."""
-    forecast, data = served.model.forecast, served.model.data
-    return int(
-        np.clip(data.in_rows(forecast.horizon).length if forecast else data.rows / 10, *_WINDOW_LIMITS)
-    )
-
-
-def cost_of(outcomes: Outcomes, served: Served) -> Cost:
-    recent, forecast = (
-        outcomes.of_version(served.version)[-window_rows(served) :],
-        served.model.forecast,
-    )
-    loss = recent.loss if len(recent) else None
-    if not forecast:
-        return Cost(len(recent), loss, None, None, None, "unknown")
-    verdict = standing(recent, forecast.low, forecast.high, window_is_full=len(recent) >= window_rows(served))
-    return Cost(len(recent), loss, forecast.loss, forecast.low, forecast.high, verdict)
-
-
-def estimate_of(connection: Connection, outcomes: Outcomes, served: Served, most: int) -> CostEstimate | None:
-    """For the active version's recent decisions that still wait for a label."""
-    model = served.model
-    if not (rows := log.latest_awaited(connection, served.version, most)):
+def estimate_of(
+    connection: Connection, in_force: Outcomes, served: Served, after: int
+) -> CostEstimate | None:
+    """For the decisions after a number that still wait for a label."""
+    model, start = served.model, versions.last_activation(connection, "file", "rollback").after_decision
+    if not (
+        rows := [row for row in log.awaited_after(connection, max(after, start)) if row.label in served.codes]
+    ):
         return None
     codes, seqs = np.array([(served.codes[row.label], row.seq) for row in rows]).T
-    amounts = None if model.recipe.typical_amount is None else np.array([row.amount for row in rows])
-    awaited = model.predictions(Decisions(codes, _probabilities(rows, served), amounts), codes, seqs)
-    return estimate_awaited(
-        awaited, outcomes.of_version(served.version), model.track_record, model.recipe.classes
+    typical = model.recipe.typical_amount
+    amounts = (
+        None if typical is None else np.array([typical if row.amount is None else row.amount for row in rows])
     )
+    awaited = model.predictions(Decisions(codes, probabilities_of(rows, served), amounts), codes, seqs)
+    return estimate_awaited(awaited, in_force.predictions, model.track_record, model.recipe.classes)
 
 
-def limits_of(outcomes: Outcomes, served: Served) -> list[LimitKept]:
-    recent, found = outcomes.of_version(served.version)[-window_rows(served) :], []
+def newest_decided(connection: Connection, served: Served, head: versions.Head) -> dict[str, int]:
+    """How often each class was decided in the newest window, with a label or without."""
+    start = max(
+        versions.last_activation(connection, "file", "rollback").after_decision,
+        head.decisions - window_rows(served),
+    )
+    return {
+        name: count for name, (count, _) in log.labelled_shares(connection, start + 1, head.decisions).items()
+    }
+
+
+def limits_of(in_force: Outcomes, decided: dict[str, int], served: Served) -> list[LimitKept]:
+    found = []
     for limit in served.model.recipe.limits:
-        strain, is_broken = strain_of(recent, limit)
-        share = 1 - strain if strain is not None and limit.is_catch else strain
-        found.append(
-            LimitKept(limit.kind, list(served.classes.values())[limit.code], limit.share, share, is_broken)
-        )
+        name, label = list(served.classes.items())[limit.code]
+        if limit.is_catch:
+            missed, is_broken = strain_of(in_force[-window_rows(served) :].predictions, limit)
+            share = None if missed is None else 1 - missed
+        else:
+            flagged, rows = decided.get(name, 0), sum(decided.values())
+            share, is_broken = flagged / rows if rows else None, is_past(limit, flagged, rows, rows)
+        found.append(LimitKept(limit.kind, label, limit.share, share, is_broken))
     return found
 
 
 def age_of(connection: Connection, served: Served, head: versions.Head) -> Age:
     """In the model's own time where decisions state it or the clock can stand in, else in decisions."""
-    data, gap, keeps = served.model.data, served.model.recipe.settings.gap, _keeps(served)
-    unit = data.span.unit
-    now = None if unit == "rows" else _stream_time(connection, served)
+    data, gap, life = served.model.data, served.model.recipe.settings.gap, served.model.shelf_life
+    spans = (life.keeps, life.observed if life.is_steady else None) if life else (None, None)
+    unit, end = data.span.unit, _seconds(data.end)
+    now = None if unit == "rows" else _stream_time(connection, served, head.decisions)
     # A shelf life is counted from when a model could first be had: one gap after its newest row.
-    if now is None:
-        unit, keeps = "rows", keeps and data.in_rows(keeps)
+    if now is None and (unit == "rows" or head.decisions):
+        unit, spans = "rows", (spans[0] and data.in_rows(spans[0]), spans[1] and data.in_rows(spans[1]))
         lateness = 0 if served.version == served.family else data.in_rows(gap).length
         age = head.decisions - served.seen_through - lateness
     else:
-        age = now - _seconds(data.end) - data.in_time(gap).length
-    return Age(max(age, 0), keeps.length if keeps else None, unit, keeps is not None and age >= keeps.length)
-
-
-def column_health(connection: Connection, served: Served) -> tuple[int, list[ColumnHealth]]:
-    """How many of the newest rows were looked at, and what they show of each feature."""
-    columns = (*served.model.recipe.schema.columns, *served.model.recipe.derived_from)
-    stored = log.latest_decisions(connection, int(np.clip(_CELLS // len(columns), 100, 1000)))
-    rows, found = [json.decode(row.features) for row in stored], []
-    for column in columns:
-        cells, unseen = [row.get(column.name) for row in rows], Counter[str]()
-        if column.kind == "category":
-            words = Counter(column.tidy(cells).tolist())
-            absent = words.pop(None, 0)
-            unseen.update({word: count for word, count in words.items() if word not in column.codes})
-        else:
-            absent = typed(column, cells).null_count()
-        missing, new = (count / max(len(rows), 1) for count in (absent, unseen.total()))
-        examples = [text[:80] for text, _ in unseen.most_common(3)]
-        health = ColumnHealth(column.name, missing, column.missing_share, new, examples, None)
-        if share_rose(missing, column.missing_share, len(rows)):
-            health.alert = "missing"
-        elif share_rose(new, 0, len(rows)):
-            health.alert = "unseen"
-        found.append(health)
-    return len(rows), found
+        if served.version != served.family:  # one row with a date in the future must not stop the clock
+            end = min(end, _stream_time(connection, served, served.seen_through) or end)
+        age = 0 if now is None else now - end - data.in_time(gap).length
+    keeps, steady_for = (span.length if span else None for span in spans)
+    trained_to = moment_at(end) if isinstance(data.end, datetime) else None
+    return Age(max(age, 0), keeps, unit, keeps is not None and age >= keeps, steady_for, trained_to)
 
 
 def staleness(
     connection: Connection, served: Served, head: versions.Head
 ) -> Literal["cost", "shelf_life"] | None:
-    outcomes = Outcomes.latest(connection, served, window_rows(served))
-    if cost_of(outcomes, served).verdict == "above" or any(own.broken for own in limits_of(outcomes, served)):
+    in_force = Outcomes.latest(connection, served, window_rows(served)).in_force(connection)
+    limits = limits_of(in_force, newest_decided(connection, served, head), served)
+    is_costly = cost_of(in_force, served).verdict == "above" or any(own.broken for own in limits)
+    if is_costly and (not len(in_force) or in_force.predictions.times[-1] > served.seen_through):
         return "cost"
     return "shelf_life" if age_of(connection, served, head).expired else None
 
@@ -205,26 +161,12 @@ def is_paused(connection: Connection, head: versions.Head) -> bool:
     return connection.execute(since.limit(1)).first() is None
 
 
-def _probabilities(rows: Sequence[Any], served: Served) -> Floats:
-    stated = json.decode(f"[{','.join(row.probabilities for row in rows)}]")
-    return np.array([[own.get(name, 0.0) for name in served.codes] for own in stated]).reshape(
-        -1, len(served.codes)
-    )
-
-
-def _keeps(served: Served) -> Span | None:
-    """A retraining has shown that the data move, so its model is trusted no further than its forecast reaches."""
-    model = served.model
-    keeps = model.shelf_life.keeps if model.shelf_life else None
-    if served.version == served.family or not model.forecast:
-        return keeps
-    horizon = model.data.in_time(model.forecast.horizon)
-    return keeps if keeps and keeps.length < horizon.length else horizon
-
-
-def _stream_time(connection: Connection, served: Served) -> float | None:
-    """The middle time of the last few rows, so that one wrong clock does not age the model."""
-    recipe, rows = served.recipe, [json.decode(row.features) for row in log.latest_decisions(connection, 9)]
+def _stream_time(connection: Connection, served: Served, through: int) -> float | None:
+    """The middle time of the last few rows up to a decision, so that one wrong clock does not age the model."""
+    recipe, stored = served.recipe, log.latest_decisions(connection, _LAST_FEW, through)
+    if not stored:
+        return None
+    rows = [json.decode(row.features) for row in stored]
     columns = (
         [recipe.time_column] if recipe.time_column else [served.fields[name] for name in recipe.date_parts]
     )

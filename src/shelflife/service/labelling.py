@@ -20,6 +20,7 @@ from shelflife.service.errors import NotFound
 from shelflife.service.messages import MOST_ROWS, Label, LabelReceipt
 from shelflife.service.registry import Registry
 from shelflife.service.store import log, versions
+from shelflife.service.store.database import sharing_time
 
 
 def record_labels(registry: Registry, labels: Sequence[Label]) -> LabelReceipt:
@@ -92,9 +93,8 @@ def load_labels(
         )
     receipts = []
     for batch in batches:
-        start_time = time.monotonic()
-        receipts.append(msgspec.structs.astuple(record_labels(registry, batch)))
-        time.sleep(time.monotonic() - start_time)  # SQLite has no queue: leave decisions half of the time
+        with sharing_time():
+            receipts.append(msgspec.structs.astuple(record_labels(registry, batch)))
     return LabelReceipt(*map(sum, zip(*receipts, strict=True))), len(unknown)
 
 

@@ -14,7 +14,7 @@ Id = (
     Annotated[str, Meta(min_length=1, max_length=MOST_ID_CHARACTERS, pattern=r"^[^\x00-\x1f\x7f]*$(?!\n)")]
     | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 )
-Cause = Literal["request", "schedule", "shelf_life", "cost"]
+Cause = Literal["request", "schedule", "labels", "shelf_life", "cost"]
 RunState = Literal["running", "switched", "kept", "skipped", "failed"]
 
 
@@ -25,14 +25,14 @@ class Case(Struct, forbid_unknown_fields=True):
     id: Id | None = None
 
 
-class Reason(Struct):
-    """A fuzzy rule that fired, and how strongly."""
+class Reason(Struct, omit_defaults=True):
+    """What spoke for the class `label`: a column's value, or a fuzzy rule and how strongly it fired."""
 
-    rule: int
     text: str
     label: ClassLabel
-    firing: float
     contribution: float
+    rule: int | None = None
+    firing: float | None = None
 
 
 class Decision(Struct, omit_defaults=True):
@@ -79,7 +79,7 @@ class DecisionRecord(Decision, kw_only=True):
 
 
 class Comparison(Struct):
-    """The mean cost per row of both models, on the same recent rows that neither was trained on."""
+    """The mean cost per row of both models, on the same recent rows that the active one was not trained on."""
 
     rows: int
     active_loss: float
@@ -89,6 +89,9 @@ class Comparison(Struct):
     mends_limit: Annotated[
         bool, Meta(description="The active model broke the limit, and the candidate far less.")
     ] = False
+    held_out: Annotated[bool, Meta(description="Whether the candidate was not trained on them either.")] = (
+        True
+    )
 
 
 class Retraining(Struct):

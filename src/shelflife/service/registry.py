@@ -92,7 +92,9 @@ class Registry:
         with self.database.reading() as connection:
             version = versions.head(connection).version
         if version is None:
-            raise InputError(f"{self.database.name} holds no model yet. Start `shelflife serve` on it first.")
+            raise InputError(
+                f"{self.database.name} holds no model yet. Run `shelflife serve` or `predict` on it first."
+            )
         return self.get(version)
 
     def get(self, version: int) -> Served:

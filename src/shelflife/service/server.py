@@ -4,14 +4,14 @@ import gc
 import logging
 import socket
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import uvicorn
 from joblib import cpu_count
 
 from shelflife.errors import InputError
-from shelflife.model.file import read_model
+from shelflife.model.file import read_with_bytes
 from shelflife.model.trained import check_margin
 from shelflife.service.deciding import Decider
 from shelflife.service.registry import Registry, Served
@@ -22,6 +22,7 @@ from shelflife.service.store import versions
 from shelflife.service.store.database import Database
 from shelflife.service.web.access import token_for
 from shelflife.service.web.app import App
+from shelflife.service.web.connections import ImpatientProtocol, allow_many_connections
 
 logger = logging.getLogger("shelflife")
 
@@ -43,17 +44,19 @@ def build_app(settings: Settings, token: str | None = None) -> App:
     check_margin(settings.margin)
     if settings.n_jobs == 0:
         raise InputError("--n-jobs cannot be 0. Give the number of cores to retrain on, or -1 for all.")
-    model = read_model(settings.model, settings.trusted)
+    file, model = read_with_bytes(settings.model, settings.trusted)
     if settings.history:
         if "-" in settings.history.files:
             raise InputError("--history is read at every retraining, so it must be a file.")
         read_history(settings.history, Served(0, 0, 0, model, model))
     default_store = str(Path(settings.model).with_suffix(".db"))
     database = Database.open(default_store if settings.store is None else settings.store, create=True)
-    versions.adopt(database, Path(settings.model).read_bytes(), model.recipe.classes.tolist())
+    database.claim_for_server()
+    versions.adopt(database, file, model)
     registry = Registry(database, settings.trusted)
+    triggers = replace(settings.triggers, has_history=settings.history is not None)
     n_jobs = settings.n_jobs or max(cpu_count() - 1, 1)
-    supervisor = Supervisor(registry, settings.triggers, settings.history, n_jobs, settings.check_seconds)
+    supervisor = Supervisor(registry, triggers, settings.history, n_jobs, settings.check_seconds)
     return App(Decider(registry, settings.margin), supervisor, token)
 
 
@@ -64,6 +67,7 @@ def web_server(app: App) -> uvicorn.Server:
         access_log=False,
         server_header=False,
         proxy_headers=False,
+        http=ImpatientProtocol,
         ws="none",
         lifespan="on",
         interface="asgi3",
@@ -75,6 +79,7 @@ def web_server(app: App) -> uvicorn.Server:
 
 def serve(settings: Settings, host: str, port: int, token_file: str | None) -> None:
     token = token_for(host, token_file)
+    allow_many_connections()
     with _bound(host, port) as listener:  # first, so that a start that fails has changed nothing
         app = build_app(settings, token)
         served, shown_host = app.routes.registry.active(), f"[{host}]" if ":" in host else host
@@ -83,6 +88,8 @@ def serve(settings: Settings, host: str, port: int, token_file: str | None) -> N
         logger.setLevel(logging.INFO)
         logger.info("Store: %s", app.routes.database.name)
         logger.info("Version %d is active, from %s.", served.version, origin)
+        if settings.triggers.when_stale and not settings.history:
+            logger.info("Without --history, updates begin once the store has more labels than the model had.")
         logger.info("Status page: http://%s:%d/", shown_host, listener.getsockname()[1])
         gc.freeze()  # or each full collection walks all that the libraries hold, while requests wait
         web_server(app).run([listener])

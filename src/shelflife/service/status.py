@@ -1,34 +1,38 @@
 """All that is known of the service's health, gathered in a time that does not grow with the store."""
 
-from datetime import UTC, datetime
+from datetime import datetime
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 from msgspec import Struct
+from sqlalchemy import Connection
 
-from shelflife.data.spans import Span
+from shelflife.data.frames import text_of
 from shelflife.evaluation.decay import Cause, can_tell, find_decay
 from shelflife.evaluation.estimate import CostEstimate
 from shelflife.evaluation.figures import Figures, figures_of
-from shelflife.evaluation.monitoring import FEWEST_ROWS, base_rate_moved
-from shelflife.report.words import DECAY_CAUSES, LossWords, label, percent
+from shelflife.evaluation.monitoring import FEWEST_ROWS
+from shelflife.report.words import LossWords
+from shelflife.service.column_health import ColumnHealth, column_health
+from shelflife.service.forgetting import deleted_so_far
 from shelflife.service.health import (
     Age,
-    ColumnHealth,
     Cost,
     LimitKept,
-    Outcomes,
     age_of,
-    column_health,
     cost_of,
     estimate_of,
     is_paused,
     limits_of,
-    window_rows,
+    newest_decided,
 )
+from shelflife.service.label_flow import LabelFlow, label_flow
 from shelflife.service.messages import ClassLabel, Retraining
+from shelflife.service.outcomes import Outcomes, window_rows
 from shelflife.service.registry import Registry, Served
 from shelflife.service.store import log, runs, versions
+from shelflife.service.stored_rows import moment_at
 
 _RECENT = 20_000  # decisions
 _PERIODS = 24
@@ -46,52 +50,94 @@ class ClassShares(Struct):
 
 
 class VersionCost(Struct):
-    """The mean cost of a run of labelled decisions, all made by one version."""
+    """The mean cost of a run of labelled decisions, and the band forecast for it. `model` made the last of them."""
 
     model: int
     first_decision: int
     last_decision: int
     rows: int
     loss: float
+    start: datetime
+    end: datetime
+    low: float | None
+    high: float | None
+
+
+class Flagged(Struct):
+    """The share of the newest decisions, with a label or without, that went to the watched class."""
+
+    label: ClassLabel
+    rows: int
+    share: float
 
 
 class Decayed(Struct):
-    """The active version has done worse from this decision on, counted in the order of storing."""
+    """The model in service has done worse from this decision on, counted in the order of storing."""
 
     since_decision: int
     cause: Cause
+    since: datetime
 
 
 class Version(Struct):
-    """A model that the store keeps."""
+    """A model that the store keeps, and can go back to."""
 
     model: int
     origin: Literal["file", "retraining"]
     created_at: datetime
 
 
-class Alert(Struct):
-    """Something that needs a look."""
+class Switch(Struct):
+    """A version became active."""
 
-    kind: Literal[
-        "cost", "limit", "shelf_life", "missing", "unseen", "base_rate", "labels", "retraining", "paused"
-    ]
+    model: int
+    cause: versions.Cause
+    at: datetime
+    after_decision: int
+
+
+class Outage(Struct):
+    """Decisions could not be stored, and so were refused."""
+
+    since: datetime
+    cause: str
+    requests: int = 0
+    until: datetime | None = None
+
+
+AlertKind = Literal[
+    "store", "cost", "limit", "shelf_life", "missing", "unseen", "base_rate", "labels", "retraining", "paused"
+]
+
+
+class Alert(Struct):
+    """Something that needs a look, and what to do about it."""
+
+    kind: AlertKind
     message: str
+    advice: str
+    since: datetime | None = None
 
 
 class Status(Struct):
-    """The active version against its forecast and shelf life, and what has changed in the rows."""
+    """The model in service against its forecast and shelf life, and what has changed in the rows."""
 
     model: int
     active_since: datetime
     decisions: int
     labels: int
+    forgotten: int
+    last_decision_at: datetime | None
+    label_flow: LabelFlow
     loss_is_error_rate: bool
     loss_name: str
     cost: Cost
+    overall: VersionCost | None
+    has_learnt_since: bool  # from all the labels that the cost is taken over
     estimate: CostEstimate | None
     limits: list[LimitKept]
     figures: Figures | None
+    flagged: Flagged | None
     decay: Decayed | None
     age: Age
     classes: list[ClassShares]
@@ -99,62 +145,93 @@ class Status(Struct):
     columns: list[ColumnHealth]
     periods: list[VersionCost]
     versions: list[Version]
+    switches: list[Switch]
     retrainings: list[Retraining]
     retraining_paused: bool
-    alerts: list[Alert]
+    outage: Outage | None = None
+    alerts: list[Alert] = []
 
 
-def gather_status(registry: Registry) -> Status:
+def measure_status(registry: Registry) -> Status:
+    """Without its alerts."""
+    served = registry.active()
     with registry.database.reading() as connection:
         head = versions.head(connection)
-    served = registry.get(head.version) if head.version else registry.active()
-    with registry.database.reading() as connection:
         outcomes = Outcomes.latest(connection, served, _RECENT)
-        own = outcomes.of_version(served.version)
-        decay = find_decay(own) if len(own) and can_tell(own) else None
+        in_force, decided = outcomes.in_force(connection), newest_decided(connection, served, head)
+        recent, flow = (
+            in_force[-window_rows(served) :].predictions,
+            label_flow(connection, outcomes, served, head),
+        )
         rows_watched, columns = column_health(connection, served)
-        status = Status(
+        switches, deleted = versions.switches(connection, _LISTED), deleted_so_far(connection)
+        loss_name = LossWords.of(served.model.data).noun
+        return Status(
             model=served.version,
-            active_since=_moment(versions.activation_row(connection, head.activation).activated_at),
+            active_since=moment_at(switches[0].activated_at),
             decisions=head.decisions,
             labels=head.labels,
-            loss_is_error_rate=LossWords.of(served.model.data).noun == "error rate",
-            loss_name=LossWords.of(served.model.data).noun,
-            cost=cost_of(outcomes, served),
-            estimate=estimate_of(connection, outcomes, served, _RECENT),
-            limits=limits_of(outcomes, served),
-            figures=figures_of(own[-window_rows(served) :], served.model.recipe.classes)
-            if len(own)
-            else None,
-            decay=Decayed(int(own.times[decay.start]), decay.cause) if decay else None,
+            forgotten=deleted.decisions if deleted else 0,
+            last_decision_at=next(
+                (moment_at(row.decided_at) for row in log.latest_decisions(connection, 1)), None
+            ),
+            label_flow=flow,
+            loss_is_error_rate=loss_name == "error rate",
+            loss_name=loss_name,
+            cost=cost_of(in_force, served),
+            overall=_cost(outcomes) if len(outcomes) else None,
+            has_learnt_since=bool(len(recent) and recent.times[-1] <= served.seen_through),
+            estimate=estimate_of(connection, in_force, served, head.decisions - _RECENT),
+            limits=limits_of(in_force, decided, served),
+            figures=figures_of(recent, served.model.recipe.classes) if len(recent) else None,
+            flagged=_flagged(decided, served),
+            decay=_decay(in_force),
             age=age_of(connection, served, head),
-            classes=_classes(outcomes, log.labelled_shares(connection, _RECENT), served),
+            classes=_classes(
+                connection, outcomes, served, head.decisions if flow.stopped or not len(outcomes) else None
+            ),
             rows_watched=rows_watched,
             columns=columns,
-            periods=_periods(outcomes),
+            periods=_periods(outcomes, [row.after_decision for row in switches if row.cause != "update"]),
             versions=[
                 Version(
                     row.version,
                     "file" if row.family == row.version else "retraining",
-                    _moment(row.created_at),
+                    moment_at(row.created_at),
                 )
-                for row in versions.model_rows(connection, _LISTED)
+                for row in versions.kept_rows(connection)[: 3 * _LISTED]
+            ],
+            switches=[
+                Switch(row.version, row.cause, moment_at(row.activated_at), row.after_decision)
+                for row in switches
             ],
             retrainings=[runs.described(row) for row in runs.latest(connection, _LISTED)],
             retraining_paused=is_paused(connection, head),
-            alerts=[],
         )
-    status.alerts = _model_alerts(status) + _row_alerts(
-        status, min(len(outcomes.versions), window_rows(served))
+
+
+def _flagged(decided: dict[str, int], served: Served) -> Flagged | None:
+    watched, rows = served.model.data.watched, sum(decided.values())
+    return (
+        Flagged(watched[0], rows, decided.get(text_of(watched[0]), 0) / rows)
+        if rows and len(watched) == 1
+        else None
     )
-    return status
 
 
-def _moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
+def _decay(in_force: Outcomes) -> Decayed | None:
+    table = in_force.predictions
+    if not (len(table) and can_tell(table) and (decay := find_decay(table))):
+        return None
+    return Decayed(int(table.times[decay.start]), decay.cause, moment_at(in_force.decided_at[decay.start]))
 
 
-def _classes(outcomes: Outcomes, shares: dict[str, tuple[int, int]], served: Served) -> list[ClassShares]:
+def _classes(
+    connection: Connection, outcomes: Outcomes, served: Served, last: int | None
+) -> list[ClassShares]:
+    """Up to the `last` decision. By default that is the newest with a label: later ones have not had their chance."""
+    last = int(outcomes.predictions.times[-1]) if last is None else last
+    shares = log.labelled_shares(connection, last - _RECENT + 1, last)
     recent, data = outcomes.predictions[-window_rows(served) :], served.model.data
     rates = recent.class_shares.tolist() if len(recent) else [None] * len(served.classes)
     return [
@@ -163,75 +240,22 @@ def _classes(outcomes: Outcomes, shares: dict[str, tuple[int, int]], served: Ser
     ]
 
 
-def _periods(outcomes: Outcomes) -> list[VersionCost]:
-    made_by, periods = outcomes.versions, []
-    size = max(len(made_by) // _PERIODS, 2 * FEWEST_ROWS)
-    for stretch in np.split(np.arange(len(made_by)), np.flatnonzero(np.diff(made_by)) + 1):
-        for rows in np.array_split(stretch, max(len(stretch) // size, 1)) if len(stretch) else ():
-            own = outcomes.predictions[rows]
-            periods.append(
-                VersionCost(int(made_by[rows[0]]), int(own.times[0]), int(own.times[-1]), len(own), own.loss)
-            )
-    return periods[-2 * _PERIODS :]
+def _periods(outcomes: Outcomes, breaks: list[int]) -> list[VersionCost]:
+    """Of about equal size. None runs across the `breaks`, which are decision numbers."""
+    size, periods = max(len(outcomes) // _PERIODS, 2 * FEWEST_ROWS), []
+    edges = np.unique([0, *np.searchsorted(outcomes.predictions.times, breaks, side="right"), len(outcomes)])
+    for start, stop in pairwise(edges):
+        cuts = np.linspace(start, stop, max((stop - start) // size, 1) + 1).astype(int)
+        periods += [_cost(outcomes[first:end]) for first, end in pairwise(cuts)]
+    return periods
 
 
-def _model_alerts(status: Status) -> list[Alert]:
-    loss, cost, age, alerts = LossWords(status.loss_name), status.cost, status.age, []
-    why = (
-        f" Since about decision {status.decay.since_decision:,}, {DECAY_CAUSES[status.decay.cause]}."
-        if status.decay
-        else ""
+def _cost(own: Outcomes) -> VersionCost:
+    (first, last), (start, end) = (
+        own.predictions.times[[0, -1]].tolist(),
+        map(moment_at, own.decided_at[[0, -1]]),
     )
-    if cost.verdict == "above":
-        figures = f"{loss(cost.loss or 0)}, where the forecast allowed up to {loss(cost.high or 0)}"
-        alerts.append(Alert("cost", f"The {loss.noun} is {figures}.{why}"))
-    for own in (own for own in status.limits if own.broken):
-        did = (
-            f"It catches {percent(own.share)} of"
-            if own.kind == "catch_at_least"
-            else f"It flags {percent(own.share)} of rows as"
-        )
-        alerts.append(
-            Alert("limit", f"{did} {label(own.label)}, and the limit is {percent(own.limit)}.{why}")
-        )
-    if age.expired:
-        spans = Span(age.age, age.unit), Span(age.shelf_life or 0, age.unit)
-        alerts.append(Alert("shelf_life", "The model's age is {}, past its shelf life of {}.".format(*spans)))
-    if status.retrainings and status.retrainings[0].state == "failed":
-        alerts.append(Alert("retraining", f"The last retraining failed. {status.retrainings[0].message}"))
-    if status.retraining_paused:
-        text = "Automatic retraining is paused after a rollback. Ask for a retraining to resume it."
-        alerts.append(Alert("paused", text))
-    return alerts
-
-
-def _row_alerts(status: Status, labelled_rows: int) -> list[Alert]:
-    alerts = []
-    for column in status.columns:
-        if column.alert == "missing":
-            shares = (
-                f"{percent(column.missing)} of recent rows, against {percent(column.missing_in_training)}"
-            )
-            alerts.append(
-                Alert("missing", f"Column {label(column.name)} is missing in {shares} in training.")
-            )
-        elif column.alert == "unseen":
-            text = f"has a category that training never saw in {percent(column.unseen)} of recent rows"
-            alerts.append(Alert("unseen", f"Column {label(column.name)} {text}."))
-    judged = [item for item in status.classes if item.decided >= FEWEST_ROWS]
-    best = max((item.labelled / item.decided for item in judged), default=0)
-    thin = [item for item in judged if best > 0.05 and item.labelled / item.decided < best / 2]
-    for item in thin:
-        share = (
-            f"Only {percent(item.labelled / item.decided)} of the {label(item.label)} decisions have a label"
-        )
-        alerts.append(
-            Alert("labels", f"{share}, so the measured cost and any retraining see a slanted sample.")
-        )
-    rarer = sorted(status.classes, key=lambda item: item.base_rate_in_training)[:-1]  # the last mirrors them
-    for item in () if thin else rarer:
-        now, then = item.base_rate or 0, item.base_rate_in_training
-        if base_rate_moved(now, then, labelled_rows):
-            shares = f"{percent(now)} of recent labels, against {percent(then)} in training"
-            alerts.append(Alert("base_rate", f"Class {label(item.label)} makes up {shares}."))
-    return alerts
+    low, _, high = own.band or (None, None, None)
+    return VersionCost(
+        int(own.versions[-1]), first, last, len(own), own.predictions.loss, start, end, low, high
+    )

@@ -2,19 +2,30 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 
 from shelflife.data.spans import Span
+from shelflife.evaluation.limits import LimitKind
 from shelflife.evaluation.monitoring import FEWEST_ROWS
 from shelflife.report.estimate import estimate_answer
 from shelflife.report.summary import Tone
-from shelflife.report.words import LossWords, counted, label, percent
+from shelflife.report.words import LossWords, counted, label, number, percent
+from shelflife.service.alerts import when
 from shelflife.service.status import Status
 
+STORE_DOWN = "Decisions cannot be stored"
 CAUSES = {
     "request": "On request",
     "schedule": "On schedule",
+    "labels": "New labels",
     "shelf_life": "Shelf life over",
     "cost": "Cost too high",
+}
+SWITCHES = {
+    "file": "Started with version {}",
+    "update": "Updated to version {}",
+    "retraining": "Retrained to version {}",
+    "rollback": "Rolled back to version {}",
 }
 
 
@@ -28,53 +39,63 @@ class Card:
 
 def headline(status: Status) -> tuple[str, Tone]:
     kinds = {alert.kind for alert in status.alerts}
+    if status.outage and not status.outage.until:
+        return STORE_DOWN, "bad"
     if "limit" in kinds:
         return "The limit is broken", "bad"
     if "cost" in kinds:
         return "Errors cost more than forecast", "bad"
+    if status.label_flow.stopped:
+        return (
+            "Labels have stopped coming" if status.label_flow.last_label_at else "No labels have come",
+            "warning",
+        )
     if "shelf_life" in kinds:
         return "The model is past its shelf life", "warning"
     if kinds:
         return "Something needs a look", "warning"
     if status.cost.forecast is None:
         return "Serving a model that has no forecast", "plain"
-    if status.cost.verdict == "unknown":
-        return "Waiting for labels" if status.decisions else "Waiting for the first decision", "plain"
-    return "The model is holding up", "good"
+    if status.cost.verdict != "unknown":
+        return "The model is holding up", "good"
+    if not status.decisions:
+        return "Waiting for the first decision", "plain"
+    return (
+        f"Too few labels yet to judge version {status.model}" if status.labels else "Waiting for labels",
+        "plain",
+    )
 
 
 def figures(status: Status) -> list[Card]:
-    labels = f"{counted(status.labels, 'label')} received."
     return [
         _cost(status),
         *_estimate(status),
-        *_limits(status),
+        *_shares(status),
         _age(status),
-        Card("Decisions stored", f"{status.decisions:,}", labels),
+        *_overall(status),
+        _stored(status),
     ]
 
 
 def status_text(status: Status) -> str:
     lines = [
         f"{headline(status)[0]}.",
-        f"Version {status.model}, active since {status.active_since:%Y-%m-%d %H:%M} UTC.",
+        f"Version {status.model}, active since {when(status.active_since)}. Times are UTC.",
     ]
     lines += ["", *(f"{figure.title}: {figure.value}. {figure.detail}" for figure in figures(status))]
     sections = {
-        "Needs a look": [alert.message for alert in status.alerts],
+        "Needs a look": [f"{alert.message} {alert.advice}" for alert in status.alerts],
         "Recent decisions": [
             f"{label(item.label)}: {item.decided:,}, {percent(item.labelled / item.decided)} with a label"
             for item in status.classes
             if item.decided
         ],
         "Retrainings": [
-            f"{run.started_at:%Y-%m-%d %H:%M}, {CAUSES[run.cause].lower()}: {run.state}. {run.message}"
+            f"{when(run.started_at)}, {CAUSES[run.cause].lower()}: {run.state}. {run.message}"
             for run in status.retrainings
         ],
-        "Versions": [
-            f"{item.model}: from a {item.origin}, {item.created_at:%Y-%m-%d %H:%M}"
-            for item in status.versions
-        ],
+        "Switches": [f"{when(own.at)}: {SWITCHES[own.cause].format(own.model)}" for own in status.switches],
+        "Versions kept": [", ".join(str(item.model) for item in status.versions)],
     }
     for title, items in sections.items():
         lines += ["", title, *(f"  - {item}" for item in items)] if items else []
@@ -86,11 +107,19 @@ def _cost(status: Status) -> Card:
     band = "There is no forecast."
     if cost.low is not None and cost.high is not None:
         band = f"The forecast was {loss(cost.low)} to {loss(cost.high)}."
-    if cost.loss is None or cost.rows < FEWEST_ROWS:
-        wanted = f"It takes {FEWEST_ROWS} labels for this version, and there are {cost.rows}."
+    if cost.loss is None or not (cost.start and cost.end) or cost.rows < FEWEST_ROWS:
+        start = next(own for own in status.switches if own.cause in ("file", "rollback"))
+        wanted = (
+            f"It takes {FEWEST_ROWS} labels for decisions since {when(start.at)}, and there are {cost.rows}."
+        )
         return Card(loss.noun.capitalize(), "Not yet known", f"{wanted} {band}")
     tone: Tone = "bad" if cost.verdict == "above" else "plain" if cost.verdict == "unknown" else "good"
-    detail = f"Over the last {cost.rows:,} labelled decisions. {band}"
+    by = (
+        f"version {cost.models[0]}"
+        if len(cost.models) == 1
+        else f"versions {cost.models[0]} to {cost.models[-1]}"
+    )
+    detail = f"Over the last {cost.rows:,} labelled decisions, made {_between(cost.start, cost.end)} by {by}. {band}"
     return Card(loss.noun.capitalize(), loss(cost.loss), detail, tone)
 
 
@@ -101,22 +130,67 @@ def _estimate(status: Status) -> Iterator[Card]:
         yield Card(f"Estimated {loss.noun}", loss(estimate.loss), answer.detail)
 
 
-def _limits(status: Status) -> Iterator[Card]:
-    for own in status.limits:
-        title, side = ("Caught", "at least") if own.kind == "catch_at_least" else ("Flagged", "at most")
-        value = "Not yet known" if own.share is None else percent(own.share, 3)
-        yield Card(
-            title,
-            value,
-            f"The limit for {label(own.label)} is {side} {percent(own.limit, 3)}.",
-            "bad" if own.broken else "plain",
+def _shares(status: Status) -> Iterator[Card]:
+    """Caught and flagged, each beside its limit if it has one."""
+    limits, measured, flagged = {own.kind: own for own in status.limits}, status.figures, status.flagged
+
+    def card(title: str, share: float | None, detail: str, kind: LimitKind) -> Card:
+        limit = limits.get(kind)
+        if limit:
+            detail += f" The limit is {kind.partition('_')[2].replace('_', ' ')} {percent(limit.limit, 3)}."
+        value = "Not yet known" if share is None else percent(share, 3)
+        return Card(title, value, detail.strip(), "bad" if limit and limit.broken else "plain")
+
+    if measured and measured.caught.value is not None and status.cost.rows >= FEWEST_ROWS:
+        whose = "each class on average" if measured.label is None else label(measured.label)
+        likely = f"likely {percent(measured.caught.low)} to {percent(measured.caught.high)}"
+        yield card(
+            "Caught", measured.caught.value, f"Of {whose} among those labels, {likely}.", "catch_at_least"
         )
+    elif "catch_at_least" in limits:
+        yield card("Caught", None, "", "catch_at_least")
+    if flagged:
+        detail = f"Of the last {counted(flagged.rows, 'decision')}, as {label(flagged.label)}."
+        yield card("Flagged", flagged.share, detail, "flag_at_most")
+    elif "flag_at_most" in limits:
+        yield card("Flagged", None, "", "flag_at_most")
 
 
 def _age(status: Status) -> Card:
     age = status.age
-    value = str(Span(age.age, age.unit))
-    if age.shelf_life is None:
-        return Card("Age", value, "Training saw no decay with age, so it set no shelf life.")
-    detail = f"Its shelf life is {Span(age.shelf_life, age.unit)}."
-    return Card("Age", value, detail, "warning" if age.expired else "good")
+    value = str(Span(age.age, age.unit)) if status.decisions else "Not yet known"
+    learnt = f"It has learnt from rows up to {when(age.trained_to)}. " if age.trained_to else ""
+    if age.shelf_life is not None:
+        tone: Tone = "warning" if age.expired else "good" if status.decisions else "plain"
+        return Card("Age", value, f"{learnt}Its shelf life is {Span(age.shelf_life, age.unit)}.", tone)
+    if age.steady_for is None:
+        return Card("Age", value, f"{learnt}Training could not tell how long it keeps.")
+    beyond = ", and could not test an age like this" * (age.age > age.steady_for)
+    return Card(
+        "Age", value, f"{learnt}Training saw no decay within {Span(age.steady_for, age.unit)}{beyond}."
+    )
+
+
+def _overall(status: Status) -> Iterator[Card]:
+    if (own := status.overall) and own.rows > status.cost.rows:
+        loss = LossWords(status.loss_name)
+        total = f" That makes {number(own.loss * own.rows)} in all." * (not loss.is_rate)
+        detail = (
+            f"Over {counted(own.rows, 'labelled decision')} of all versions, {_between(own.start, own.end)}."
+        )
+        yield Card(f"Overall {loss.noun}", loss(own.loss), detail + total)
+
+
+def _stored(status: Status) -> Card:
+    flow = status.label_flow
+    parts = [
+        f"The last was made at {when(status.last_decision_at)}." if status.last_decision_at else "",
+        f"{counted(status.labels, 'label')} received"
+        + (f", the last at {when(flow.last_label_at)}." if flow.last_label_at else "."),
+        f"{counted(status.forgotten, 'other')} deleted." * bool(status.forgotten),
+    ]
+    return Card("Decisions stored", f"{status.decisions - status.forgotten:,}", " ".join(filter(None, parts)))
+
+
+def _between(start: datetime, end: datetime) -> str:
+    return f"at {when(end)}" if when(start) == when(end) else f"from {when(start)} to {when(end)}"

@@ -1,7 +1,10 @@
 """From stored JSON back to typed columns, for the status, retraining and export."""
 
 import math
+import time
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,7 @@ from sqlalchemy import Row
 from shelflife._support.arrays import Floats
 from shelflife.data.column import Column
 from shelflife.data.frames import text_of
+from shelflife.data.spans import Span
 from shelflife.data.times import date_from
 from shelflife.errors import InputError
 from shelflife.evaluation.costs import LARGEST
@@ -22,10 +26,9 @@ from shelflife.study.recipe import Recipe
 def table_columns(served: Served) -> list[Column]:
     """The recipe's features, then its other columns that have a role."""
     recipe, roles = served.recipe, served.recipe.roles
-    time = recipe.time_column.name if recipe.time_column else None
     names = [
         *recipe.schema.names,
-        time,
+        recipe.time_column.name if recipe.time_column else None,
         *recipe.date_parts,
         *(column.name for column in recipe.derived_from),
         roles.amount,
@@ -85,3 +88,20 @@ def times_of(rows: Sequence[Row[Any]], frame: pl.DataFrame, served: Served) -> p
 
 def datetimes(seconds: Sequence[float | None]) -> pl.Series:
     return (pl.Series(seconds, dtype=pl.Float64) * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+
+
+def seconds_of(moment: str, option: str) -> float:
+    """A time, in UTC unless it has an offset, or a duration before now."""
+    with suppress(ValueError):
+        parsed = datetime.fromisoformat(moment)
+        return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
+    with suppress(InputError):
+        if (span := Span.parse(moment, option)).unit == "seconds":
+            return time.time() - span.length
+    raise InputError(
+        f"{option} takes a time such as 2026-03-01T12:00Z, or an age such as 90d. Got {moment!r}."
+    )
+
+
+def moment_at(seconds: float) -> datetime:
+    return datetime.fromtimestamp(0, UTC) + timedelta(seconds=float(seconds))

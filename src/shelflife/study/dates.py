@@ -26,6 +26,12 @@ def days_at(timeline: Timeline) -> Floats:
     return timeline.times / (MICROSECONDS_A_DAY if timeline.dated else np.nan)
 
 
+def stated_days(rows: LabelledRows, timeline: Timeline) -> Floats:
+    """The times of some of the rows as the model is told them: NaN where only the clock gave one."""
+    days = days_at(timeline)
+    return days if rows.timed_by_clock is None else np.where(rows.timed_by_clock[timeline.rows], np.nan, days)
+
+
 def distances_in(
     frame: pl.DataFrame, timeline: Timeline, schema: Schema, skip: Collection[str]
 ) -> list[Column]:

@@ -22,7 +22,8 @@ from shelflife.data.schema import check_not_empty
 from shelflife.data.spans import in_own_units
 from shelflife.data.times import Times, time_values
 from shelflife.data.typed_table import TypedTable
-from shelflife.errors import InputError
+from shelflife.errors import InputError, listing
+from shelflife.evaluation.costs import class_index
 from shelflife.evaluation.limits import costs_and_limits
 from shelflife.learners.registry import learner_for
 from shelflife.study.dates import derived_columns
@@ -101,6 +102,47 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
     )
     own_cells = own.cells(chosen.schema, table.frame) if chosen.form else None
     return recipe, replace(rows, features=table.frame, own_cells=own_cells, notes=notes)
+
+
+def rows_for(recipe: Recipe, X: Any, y: Any, given: GivenRoles) -> LabelledRows:
+    """A later table under a recipe that is settled: no column is chosen or typed anew.
+
+    A role that is not given is taken from the columns that had it in training.
+    """
+    require_polars("Training")
+    frame, roles, settings = as_frame(X), recipe.roles, recipe.settings
+    X = frame if is_frame(X) and not is_pandas(X) else X
+
+    def held(*names: str | None) -> Any:
+        is_there = has_names(X) and names and set(names) <= set(frame.columns)
+        return (names[0] if len(names) == 1 else list(names)) if is_there else None
+
+    usual = GivenRoles(
+        time=held(*roles.time),
+        amounts=held(roles.amount),
+        groups=held(roles.group),
+        privileged=held(*roles.privileged),
+        correcting_groups=held(roles.correcting_group),
+    )
+    given = replace(usual, **{name: value for name, value in vars(given).items() if value is not None})
+    if recipe.typical_amount is None:
+        given = replace(given, amounts=None)
+    check_indexes(X, {"y": y, **vars(given)})
+    times = Times.of(X, given.time, as_numbers=not recipe.dated)
+    rows, _, _ = _rows_and_roles(OwnTable(learner_for(settings.estimator), X), frame, y, given, times)
+    try:
+        codes = np.array([class_index(label, recipe.classes) for label in rows.classes.tolist()])
+    except InputError as error:
+        raise InputError(f"{error} Correct the label, or train a new model if the class is new.") from None
+    if absent := np.setdiff1d(np.arange(len(recipe.classes)), codes).tolist():
+        raise InputError(
+            f"No row has the class {listing(recipe.classes[absent].tolist())}. Give the whole history."
+        )
+    cells = recipe.schema.select(recipe.features_of(X))
+    features = pl.DataFrame(list(map(Column.series, recipe.schema.columns, cells)))
+    return replace(
+        rows, classes=recipe.classes, labels=codes[rows.labels], features=features, notes=times.notes
+    )
 
 
 def _time_column(roles: Roles, times: Times, rows: LabelledRows, table: TypedTable) -> Column | None:

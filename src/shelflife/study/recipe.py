@@ -9,7 +9,7 @@ from shelflife._support.arrays import Array
 from shelflife.data.column import Column
 from shelflife.data.derived import Derived
 from shelflife.data.forms import TableForm
-from shelflife.data.frames import name_of
+from shelflife.data.frames import as_matrix, columns_of, has_names, name_of
 from shelflife.data.schema import Schema
 from shelflife.data.spans import Span, SpanLike
 from shelflife.errors import InputError
@@ -119,6 +119,13 @@ class Recipe:
     def derived_from(self) -> tuple[Column, ...]:
         """The columns that a new row should have besides the features."""
         return self.derived.time if self.derived else ()
+
+    def features_of(self, X: Any) -> Any:
+        """A table without names may still have the columns that were left out."""
+        names = self.schema.names
+        if len(names) < len(self.columns) and not has_names(X) and len(columns_of(X)) == len(self.columns):
+            return as_matrix(X)[:, list(map(self.columns.index, names))]
+        return X
 
     @property
     def limit(self) -> Limit | None:

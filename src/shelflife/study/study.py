@@ -28,7 +28,7 @@ from shelflife.history.findings import Finding
 from shelflife.learners.base import Examples, Inputs, Learner
 from shelflife.learners.registry import learner_for
 from shelflife.study.checks import copies_finding, leak_finding, trustworthy
-from shelflife.study.dates import days_at
+from shelflife.study.dates import stated_days
 from shelflife.study.recipe import Recipe
 from shelflife.study.rows import LabelledRows
 from shelflife.study.thinning import checked_limit, thin, usual_limit
@@ -59,6 +59,11 @@ class DataSummary:
     limits: tuple[Limit, ...] = ()
     base_rate: BaseRate | None = None
     derived: dict[str, str] = field(default_factory=dict)  # column: what it measures of the row's time
+
+    def is_priced_as(self, other: Self) -> bool:
+        """Whether a loss means the same for both."""
+        prices = ((own.limits or own.costs, own.typical_amount is None) for own in (self, other))
+        return next(prices) == next(prices)
 
     def in_rows(self, span: Span) -> Span:
         """A span as the number of rows that it held, on average."""
@@ -114,12 +119,7 @@ class Study:
         recipe = replace(recipe, schema=schema, form=form, typical_amount=typical)
         features = own = schema.encode(frame)
         if recipe.derived:
-            days = (
-                days_at(timeline)
-                if rows.timed_by_clock is None
-                else np.where(rows.timed_by_clock[timeline.rows], np.nan, days_at(timeline))
-            )
-            features = recipe.derived.applied(own, days, recipe.learnt_schema)
+            features = recipe.derived.applied(own, stated_days(rows, timeline), recipe.learnt_schema)
         examples = Examples(
             inputs=Inputs(features, table),
             labels=rows.labels[kept],
@@ -184,17 +184,25 @@ class Study:
 
     def predictions(self, rows: Ints, probabilities: Floats) -> Predictions:
         amounts = None if self.amounts is None else self.amounts[rows]
+        return self.table(
+            self.timeline.times[rows], self.labels[rows], probabilities, self.weights(rows), amounts
+        )
+
+    def table(
+        self, times: Array, labels: Ints, probabilities: Floats, weights: Floats, amounts: Floats | None
+    ) -> Predictions:
+        """Any rows, priced as this study prices its own."""
         return Predictions(
             costs=self.recipe.costs,
             limit=self.recipe.limit,
-            times=self.timeline.times[rows],
-            labels=self.labels[rows],
+            times=times,
+            labels=labels,
             probabilities=probabilities,
-            weights=self.weights(rows),
+            weights=weights,
             amounts=amounts,
             assumed_amounts=amounts
             if self.recipe.roles.amount_known
-            else np.full(len(rows), self.recipe.typical_amount),
+            else np.full(len(labels), self.recipe.typical_amount),
         )
 
     def blanking(self, names: Collection[str]) -> Self:

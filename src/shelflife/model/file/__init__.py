@@ -1,7 +1,9 @@
 """The model file. Its format is described in docs/model-files.md."""
 
+import io
 import os
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 from shelflife._support.arrays import PlainData
@@ -44,3 +46,17 @@ def read_model(source: Source, trusted: Collection[str] = ()) -> TrainedModel:
             "Make the model with `shelflife train` or AdaptiveClassifier."
         )
     return model
+
+
+def read_with_bytes(path: str, trusted: Collection[str] = ()) -> tuple[bytes, TrainedModel]:
+    """A model and the very bytes that it came from, even if the file is replaced meanwhile."""
+
+    class Named(io.BytesIO):
+        def __str__(self) -> str:
+            return path
+
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot open {path}: {error.strerror}.") from error
+    return content, read_model(Named(content), trusted)

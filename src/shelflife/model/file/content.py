@@ -8,6 +8,7 @@ import numpy as np
 
 from shelflife._support.arrays import PlainData
 from shelflife._support.plain import parameters_from_data, parameters_to_data, plain, rebuilt
+from shelflife.backtest.evidence import Evidence
 from shelflife.backtest.policy import Policy
 from shelflife.data.schema import Records
 from shelflife.evaluation.estimate import TrackRecord
@@ -29,6 +30,7 @@ _MEMBERS = {
     "logistic": ("logistic", "LogisticModel"),
 }
 _ACCOUNTS = {"policy": Policy, "forecast": Forecast, "shelf_life": ShelfLife, "data": DataSummary}
+_RECORDS = {"track_record": TrackRecord, "evidence": Evidence}
 _BY_CLASS = ("costs", "catch_at_least", "flag_at_most")
 _ESTIMATOR_FIELDS = ("estimator", "classifier")
 
@@ -43,7 +45,7 @@ def model_to_data(model: TrainedModel) -> PlainData:
         "recipe": plain(replace(model.recipe, settings=replace(settings, **stated)), keep_arrays=True),
         "members": [_member_to_data(member) for member in model.members],
         "class_weights": model.class_weights,
-        "track_record": plain(model.track_record, keep_arrays=True),
+        **{name: plain(getattr(model, name), keep_arrays=True) for name in _RECORDS},
         **{name: plain(getattr(model, name)) for name in _ACCOUNTS},
     }
 
@@ -57,11 +59,11 @@ def model_from_data(data: PlainData) -> TrainedModel:
         name: rebuilt(data[name], Unanswered if "reason" in data[name] else kind)
         for name, kind in _ACCOUNTS.items()
     }
+    accounts |= {name: data[name] and rebuilt(data[name], kind) for name, kind in _RECORDS.items()}
     model = TrainedModel(
         recipe=replace(recipe, settings=replace(recipe.settings, estimator=estimator, **stated)),
         members=tuple(_member_from_data(member) for member in data["members"]),
         class_weights=data["class_weights"],
-        track_record=data["track_record"] and rebuilt(data["track_record"], TrackRecord),
         **accounts,
     )
     _try_out(model)
@@ -91,6 +93,8 @@ def _try_out(model: TrainedModel) -> None:
         recipe.costs.watched.shape,
         model.class_weights.shape,
     }
+    if model.evidence:
+        model.evidence.check(len(model.members), count)
     if recipe.form is None:  # a pipeline of the user's may refuse an empty row
         try:
             inputs = model.inputs(Records([{}]))

@@ -15,6 +15,7 @@ def upgraded(content: PlainData) -> PlainData:
             "recipe": _recipe(old),
             "members": list(map(_member, old["models"])),
             "track_record": None,
+            "evidence": None,
             **{name: old[name] for name in kept},
         }
     }

@@ -1,4 +1,4 @@
-"""Is the candidate better than the active model, on recent rows that neither was trained on?"""
+"""Set a candidate against the active model, on recent rows."""
 
 from dataclasses import replace
 
@@ -15,14 +15,14 @@ from shelflife.service.registry import Served
 from shelflife.service.retraining.rows import LoggedRows
 from shelflife.service.stored_rows import usable_amounts
 
-FEWEST_LABELS = 200  # that the active model has not seen
+FEWEST_TO_UPDATE, FEWEST_TO_TEST = 100, 200  # labels that the active model has not seen
 _LEVEL, _LEVEL_IF_STALE = 0.025, 0.1
-_LEAST_GAIN = 0.02
+_LEAST_GAIN, _LEAST_HARM = 0.02, 0.1
 
 
 def split(rows: LoggedRows, served: Served, most: int) -> tuple[Mask, Mask]:
     """Rows to train on, and rows to test on: the newer half of those that the active model never saw."""
-    fresh = rows.facts["seq"].to_numpy() > served.seen_through
+    fresh = rows.later_than(served)
     start = int(np.flatnonzero(fresh)[-min(int(fresh.sum()) // 2, most)])
     # Equal times stay together, unless that leaves the candidate no new row to learn from.
     edge = rows.timeline.edge_before(start)
@@ -68,3 +68,8 @@ def candidate_wins(comparison: Comparison, *, is_stale: bool) -> bool:
         return is_better and comparison.candidate_loss <= comparison.active_loss
     is_worth_it = comparison.candidate_loss < (1 - _LEAST_GAIN) * comparison.active_loss
     return is_worth_it and comparison.p_value < _LEVEL
+
+
+def is_clearly_worse(comparison: Comparison) -> bool:
+    is_much = comparison.candidate_loss > (1 + _LEAST_HARM) * comparison.active_loss
+    return is_much and comparison.p_value > 1 - _LEVEL

@@ -9,7 +9,6 @@ import polars as pl
 
 from shelflife._support.arrays import Ints, Mask
 from shelflife.cells.options import ReadOptions
-from shelflife.data.column import Column
 from shelflife.data.frames import text_of
 from shelflife.data.schema import Schema
 from shelflife.data.spans import Span
@@ -19,6 +18,7 @@ from shelflife.evaluation.costs import class_index
 from shelflife.files.reader import load_table, stream_table
 from shelflife.history.findings import Finding
 from shelflife.model.trained import TrainedModel
+from shelflife.model.updating import updated
 from shelflife.service.registry import Served
 from shelflife.service.store import log
 from shelflife.service.store.database import Database
@@ -27,6 +27,8 @@ from shelflife.study.checks import trustworthy
 from shelflife.study.recipe import Recipe
 from shelflife.study.rows import LabelledRows
 from shelflife.study.study import DataSummary, Study
+
+_MOST_UPDATES, _MOST_GROWTH = 50, 1.5  # between two full fits
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class LoggedRows:
 
     def where(self, mask: Mask) -> Self:
         return replace(self, table=self.table.filter(mask), facts=self.facts.filter(mask))
+
+    def later_than(self, served: Served) -> Mask:
+        """The rows that a version cannot have learnt from."""
+        return np.asarray(self.facts["seq"].to_numpy() > served.seen_through)
 
     def column(self, name: str | None) -> pl.Series | None:
         """None if no row has a value for it."""
@@ -129,11 +135,29 @@ def read_history(history: History, served: Served) -> LoggedRows:
 
 def trained(rows: LoggedRows, served: Served, n_jobs: int, findings: Sequence[Finding] = ()) -> TrainedModel:
     """A model from the recipe of the served one, trained on these rows."""
+    return TrainedModel.train(_study(rows, served, findings)[0], n_jobs)
+
+
+def refreshed(rows: LoggedRows, served: Served, n_jobs: int, findings: Sequence[Finding]) -> TrainedModel:
+    """An update of the served model; now and then a full fit, which alone measures the shelf life anew."""
+    evidence, is_new = served.model.evidence, rows.later_than(served)
+    if (
+        evidence is None
+        or evidence.updates >= _MOST_UPDATES
+        or len(rows) > _MOST_GROWTH * evidence.fitted_rows
+        or (~is_new).sum() < served.model.data.rows / 2
+    ):
+        return trained(rows, served, n_jobs, findings)
+    study, labelled = _study(rows, served, findings)
+    return updated(served.model, study, labelled, is_new[study.timeline.rows], n_jobs)
+
+
+def _study(rows: LoggedRows, served: Served, findings: Sequence[Finding]) -> tuple[Study, LabelledRows]:
     recipe, labelled = served.recipe, replace(_labelled(rows, served.recipe), findings=tuple(findings))
     spans = (recipe.settings.horizon, recipe.settings.gap)
     horizon, gap = (_testable(span, labelled.timeline, served.original.data) for span in spans)
     settings = replace(recipe.settings, horizon=horizon, gap=gap or Span(0, "rows"))
-    return TrainedModel.train(Study.of(replace(recipe, settings=settings), labelled), n_jobs)
+    return Study.of(replace(recipe, settings=settings), labelled), labelled
 
 
 def checked(rows: LoggedRows, recipe: Recipe) -> tuple[LoggedRows, list[Finding]]:
@@ -149,14 +173,6 @@ def checked(rows: LoggedRows, recipe: Recipe) -> tuple[LoggedRows, list[Finding]
 
 
 def _labelled(rows: LoggedRows, recipe: Recipe) -> LabelledRows:
-    def tidy(column: Column) -> pl.Series:
-        cells = rows.table[column.name]
-        return (
-            pl.Series(column.name, column.tidy(cells).tolist(), pl.String)
-            if column.kind == "category"
-            else cells
-        )
-
     roles, timeline, amounts = recipe.roles, rows.timeline, rows.column(recipe.roles.amount)
     privileged = [own for own in map(rows.column, roles.privileged) if own is not None]
     stated = stated_times(rows.table, recipe)
@@ -164,7 +180,7 @@ def _labelled(rows: LoggedRows, recipe: Recipe) -> LabelledRows:
         timeline=timeline,
         classes=recipe.classes,
         labels=rows.codes[timeline.rows],
-        features=pl.DataFrame(list(map(tidy, recipe.schema.columns))),
+        features=pl.DataFrame([column.series(rows.table[column.name]) for column in recipe.schema.columns]),
         amounts=None if amounts is None else pl.Series(amounts.name, usable_amounts(amounts)),
         groups=rows.column(roles.group),
         correcting_groups=rows.column(roles.correcting_group),

@@ -34,7 +34,7 @@ class Supervisor:
     ) -> None:
         self.registry, self.triggers, self.history, self.n_jobs = registry, triggers, history, n_jobs
         self.worker: subprocess.Popen[bytes] | None = None
-        self.store_answers = True
+        self.failing_since: float | None = None  # to read the store
         self._seconds, self._version = seconds, registry.active().version
         self._news: object = None
         self._stopping = threading.Event()
@@ -85,13 +85,13 @@ class Supervisor:
             try:
                 self.check()
             except Unavailable as error:
-                if self.store_answers:
+                if not self.failing_since:
+                    self.failing_since = time.time()
                     logger.error("%s", error)
-                self.store_answers = False
             except Exception:
                 logger.exception("Checking the triggers failed.")
             else:
-                self.store_answers = True
+                self.failing_since = None
 
     def _launch(self, seq: int, cause: Cause) -> None:
         logger.info("Retraining %d began (%s).", seq, cause.replace("_", " "))

@@ -1,50 +1,82 @@
-"""When to retrain without being asked."""
+"""When to update or retrain without being asked."""
 
 import time
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Row
 
 from shelflife.data.spans import Span
 from shelflife.errors import InputError
-from shelflife.service.health import is_paused, staleness, window_rows
+from shelflife.evaluation.limits import share_of
+from shelflife.service.health import is_paused, staleness
 from shelflife.service.messages import Cause
+from shelflife.service.outcomes import window_rows
 from shelflife.service.registry import Served
-from shelflife.service.retraining.comparison import FEWEST_LABELS
+from shelflife.service.retraining.comparison import FEWEST_TO_TEST, FEWEST_TO_UPDATE
 from shelflife.service.store import runs, versions
+
+USUAL_SHARE = "25%"
+_WORTH_AN_UPDATE = 0.005  # new labels, as a share of those that the model has learnt from
+_HOUR = 3600
 
 
 @dataclass(frozen=True)
 class Triggers:
-    when_stale: bool = True  # at the end of the shelf life, or when cost is above the forecast band
+    when_stale: bool = (
+        True  # on new labels, at the end of the shelf life, or when cost is above the forecast band
+    )
     every: Span | None = None  # a duration on the clock, or a number of decisions
+    share: float = 0.25  # of the time, that those first causes may take
+    has_history: bool = False
 
     @classmethod
-    def parse(cls, when_stale: bool, every: str | None) -> Self:
+    def parse(cls, when_stale: bool, every: str | None, share: str = USUAL_SHARE) -> Self:
         span = None if every is None else Span.parse(every, "--retrain-every")
         if span and span.unit == "units":
             raise InputError("--retrain-every takes a duration such as 7d, or a number of decisions.")
-        return cls(when_stale, span)
+        if not (part := share_of("--update-share", share)):
+            raise InputError("--update-share must be more than 0. To have no updates, pass --keep-stale.")
+        return cls(when_stale, span, part)
 
     def due(self, connection: Connection, served: Served, head: versions.Head) -> Cause | None:
-        last = next(iter(runs.latest(connection, 1)), None)
+        last, model = next(iter(runs.latest(connection, 1)), None), served.model
         new_labels = head.labels - (last.labels_known if last else 0)
-        if new_labels < FEWEST_LABELS or head.decisions - served.seen_through < FEWEST_LABELS:
+        # With fewer rows than the active model had, a candidate must prove itself. So must one for edited rules.
+        can_update = bool(model.forecast) and (self.has_history or head.labels > model.data.rows)
+        if min(new_labels, head.decisions - served.seen_through) < (
+            FEWEST_TO_UPDATE if can_update else FEWEST_TO_TEST
+        ):
             return None
-        if (last and runs.described(last).state == "running") or is_paused(connection, head):
+        if runs.is_under_way(connection) or is_paused(connection, head):
             return None
-        activation = versions.activation_row(connection, head.activation)
-        if self.every:
-            elapsed: float
-            if self.every.unit == "rows":
-                elapsed = head.decisions - max(activation.after_decision, last.decisions_known if last else 0)
-            else:
-                elapsed = time.time() - max(activation.activated_at, last.started_at if last else 0)
-            if elapsed >= self.every.length:
-                return "schedule"
-        # A stale model that has just beaten a candidate would beat the next, unless much is new.
-        has_defended = last is not None and last.activation == head.activation
+        if self._is_scheduled(connection, head):
+            return "schedule"
+        # A model that has just seen off a candidate would see off the next, unless much is new.
+        has_defended = last is not None and last.activation == head.activation and last.state != "skipped"
         if not self.when_stale or (has_defended and new_labels < window_rows(served) / 2):
             return None
+        if last and not self._has_time(connection, last):
+            return None
+        if can_update and new_labels >= _WORTH_AN_UPDATE * model.data.rows:
+            return "labels"
         return staleness(connection, served, head)
+
+    def _is_scheduled(self, connection: Connection, head: versions.Head) -> bool:
+        """Updates in between do not put a full retraining off."""
+        if not self.every:
+            return False
+        start, last = versions.last_activation(connection, "file", "rollback"), runs.last_full(connection)
+        if self.every.unit == "rows":
+            return bool(
+                head.decisions - max(start.after_decision, last.decisions_known if last else 0)
+                >= self.every.length
+            )
+        return bool(
+            time.time() - max(start.activated_at, last.started_at if last else 0) >= self.every.length
+        )
+
+    def _has_time(self, connection: Connection, last: Row[Any]) -> bool:
+        """Within the last hour, or as much longer as one run needs."""
+        span = max(_HOUR, (last.updated_at - last.started_at) / self.share)
+        return bool(runs.seconds_spent(connection, time.time() - span) < self.share * span - 1e-3)

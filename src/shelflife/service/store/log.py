@@ -1,5 +1,6 @@
 """Decisions and their labels."""
 
+from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -7,7 +8,6 @@ from sqlalchemy import Connection, Row, exists, func, select
 
 from shelflife.service.store.database import Database
 from shelflife.service.store.tables import decisions, labels
-from shelflife.service.store.versions import newest
 
 _PAGE = 5000
 _ROWS_A_STATEMENT = 50
@@ -93,10 +93,26 @@ def known_at(connection: Connection, moment: float) -> tuple[int, int]:
     return next(counts), next(counts)
 
 
-def latest_decisions(connection: Connection, most: int) -> Sequence[Any]:
+def latest_decisions(connection: Connection, most: int, through: int | None = None) -> Sequence[Any]:
     """Newest first."""
-    columns = (decisions.c.version, decisions.c.margin, decisions.c.features)
-    return connection.execute(select(*columns).order_by(decisions.c.seq.desc()).limit(most)).all()
+    columns = (decisions.c[name] for name in ("seq", "decided_at", "label", "margin", "features"))
+    query = select(*columns).order_by(decisions.c.seq.desc()).limit(most)
+    return connection.execute(query if through is None else query.where(decisions.c.seq <= through)).all()
+
+
+def decided_by(connection: Connection, moment: float, last: int) -> int:
+    """The number of the last decision before a moment, by bisection: the times have no index, but hardly ever fall."""
+
+    def decided_at(seq: int) -> float:
+        return next((row.decided_at for row in latest_decisions(connection, 1, seq)), 0.0)
+
+    return bisect_right(range(1, last + 1), moment, key=decided_at)
+
+
+def last_arrival(connection: Connection) -> float | None:
+    query = select(labels.c.arrived_at).order_by(labels.c.seq.desc()).limit(1)
+    arrival: float | None = connection.scalar(query)
+    return arrival
 
 
 def latest_outcomes(connection: Connection, most: int) -> list[Any]:
@@ -104,43 +120,33 @@ def latest_outcomes(connection: Connection, most: int) -> list[Any]:
     recent = select(labels).order_by(labels.c.decision.desc(), labels.c.seq.desc()).limit(most).subquery()
     decided = (
         decisions.c.seq,
+        decisions.c.decided_at,
         decisions.c.version,
         decisions.c.label,
         decisions.c.amount,
         decisions.c.probabilities,
     )
     query = (
-        select(*decided, recent.c.label.label("actual"), recent.c.privileged)
+        select(*decided, recent.c.label.label("actual"), recent.c.arrived_at, recent.c.privileged)
         .join_from(recent, decisions, decisions.c.seq == recent.c.decision)
         .order_by(recent.c.decision, recent.c.seq)
     )
     return list({row[0]: row for row in connection.execute(query).all()}.values())  # a correction wins
 
 
-def latest_awaited(connection: Connection, version: int, most: int) -> Sequence[Any]:
-    """Those of the newest decisions that this version made and that have no label."""
-    last = connection.execute(select(newest(decisions.c.seq))).scalar_one()
-    query = select(decisions.c.seq, decisions.c.label, decisions.c.amount, decisions.c.probabilities).where(
-        decisions.c.seq > last - most,
-        decisions.c.version == version,
-        ~exists().where(labels.c.decision == decisions.c.seq),
-    )
-    return connection.execute(query).all()
+def awaited_after(connection: Connection, seq: int) -> Sequence[Any]:
+    """The decisions after this one that have no label."""
+    query = select(decisions.c.seq, decisions.c.label, decisions.c.amount, decisions.c.probabilities)
+    has_label = exists().where(labels.c.decision == decisions.c.seq)
+    return connection.execute(query.where(decisions.c.seq > seq, ~has_label)).all()
 
 
-def labelled_shares(connection: Connection, most: int) -> dict[str, tuple[int, int]]:
-    """For each decided label, how many decisions there are and how many have a label.
-
-    It looks at the decisions that lead up to the newest labelled one: later ones have not had their chance.
-    """
-    last = (
-        connection.scalar(select(newest(labels.c.decision)))
-        or connection.execute(select(newest(decisions.c.seq))).scalar_one()
-    )
+def labelled_shares(connection: Connection, first: int, last: int) -> dict[str, tuple[int, int]]:
+    """For each decided label, how many of these decisions there are and how many have a label."""
     has_label = exists().where(labels.c.decision == decisions.c.seq)
     query = (
         select(decisions.c.label, func.count(), func.count().filter(has_label))
-        .where(decisions.c.seq.between(last - most + 1, last))
+        .where(decisions.c.seq.between(first, last))
         .group_by(decisions.c.label)
     )
     return {label: (count, labelled) for label, count, labelled in connection.execute(query)}

@@ -13,6 +13,7 @@ from shelflife.service.store.tables import retrainings
 from shelflife.service.store.versions import head
 
 LEASE_SECONDS = 30
+_MOST_COUNTED = 2000  # more than fit into an hour's share of the time
 _STOPPED = "Its process stopped. The active model was not touched."
 
 
@@ -32,6 +33,10 @@ def begin(connection: Connection, cause: Cause) -> int:
     row = {"seq": seq, "cause": cause, "state": "running", "message": "Under way.", **known, **times}
     connection.execute(retrainings.insert(), row)
     return seq
+
+
+def is_under_way(connection: Connection) -> bool:
+    return any(described(row).state == "running" for row in latest(connection, 1))
 
 
 def renew(connection: Connection, seq: int, **changes: Any) -> bool:
@@ -58,6 +63,19 @@ def abandon(connection: Connection, seq: int) -> None:
 
 def latest(connection: Connection, most: int) -> list[Row[Any]]:
     return list(connection.execute(select(retrainings).order_by(retrainings.c.seq.desc()).limit(most)))
+
+
+def last_full(connection: Connection) -> Row[Any] | None:
+    """The newest that was asked for or scheduled."""
+    query = select(retrainings).where(retrainings.c.cause.in_(["request", "schedule"]))
+    return connection.execute(query.order_by(retrainings.c.seq.desc()).limit(1)).first()
+
+
+def seconds_spent(connection: Connection, since: float) -> float:
+    rows = select(retrainings.c.started_at, retrainings.c.updated_at).order_by(retrainings.c.seq.desc())
+    return float(
+        sum(max(end - max(start, since), 0) for start, end in connection.execute(rows.limit(_MOST_COUNTED)))
+    )
 
 
 def run_row(connection: Connection, seq: int) -> Row[Any]:

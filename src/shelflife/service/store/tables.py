@@ -1,7 +1,7 @@
 """The tables as the newest revision leaves them.
 
-Rows are only ever added, except that a retraining records its own progress. Every `seq` counts from 1 without
-gaps in the order of commits, so a number stands for "all that was known then". Times are seconds since 1970.
+Every `seq` counts from 1 in the order of commits and is never used twice, so a number stands for "all that was
+known then". Only `forget` deletes rows. Times are seconds since 1970.
 """
 
 from typing import Any
@@ -40,7 +40,8 @@ models = Table(
     _required("seen_through", _Count),  # the newest decision that it may have been trained on
     _required("classes", Text),  # JSON
     _required("digest", Text),  # SHA-256 of the file
-    _required("file", LargeBinary),
+    _required("file", LargeBinary),  # empty once the version is retired
+    Column("forecast", Text),  # JSON: the low end, the loss and the high end
 )
 
 activations = Table(
@@ -49,7 +50,7 @@ activations = Table(
     _key(),
     _required("activated_at", Double),
     _required("version", _Count, ForeignKey(models.c.version)),
-    _required("cause", Text),  # file, retraining or rollback
+    _required("cause", Text),  # file, update, retraining or rollback
     _required("after_decision", _Count),
 )
 
@@ -87,7 +88,7 @@ retrainings = Table(
     metadata,
     _key(),
     _required("started_at", Double),
-    _required("cause", Text),  # request, schedule, shelf_life or cost
+    _required("cause", Text),  # request, schedule, labels, shelf_life or cost
     _required("activation", _Count, ForeignKey(activations.c.seq)),  # of the model to beat
     _required("decisions_known", _Count),
     _required("labels_known", _Count),
@@ -96,4 +97,16 @@ retrainings = Table(
     _required("message", Text),
     Column("version", _Count, ForeignKey(models.c.version)),  # the one that it made
     Column("comparison", Text),  # JSON
+)
+
+# Each row has the totals so far, so the newest says it all.
+deletions = Table(
+    "shelflife_deletions",
+    metadata,
+    _key(),
+    _required("deleted_at", Double),
+    _required("decisions", _Count),
+    _required("labels", _Count),
+    _required("last_decision", _Count),  # the highest `seq` that had been given out
+    _required("last_label", _Count),
 )

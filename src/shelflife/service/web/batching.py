@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import queue
 import threading
 import time
@@ -11,10 +10,10 @@ from collections.abc import Sequence
 from shelflife.service.deciding import Decider, Outcome
 from shelflife.service.errors import Unavailable
 from shelflife.service.messages import MOST_ROWS, Case, Decision
+from shelflife.service.outages import Outages
 
 logger = logging.getLogger("shelflife")
 _MOST_WAITING = 20 * MOST_ROWS
-_UNWELL_SECONDS = 5
 _QUIET_TURNS = 4
 _GATHERING_SECONDS = 0.002
 
@@ -30,13 +29,9 @@ class Batcher:
     def __init__(self, decider: Decider) -> None:
         self._decider = decider
         self._waiting: list[_Waiting] = []
-        self._waiting_rows, self._busy, self._failed_at = 0, False, -math.inf
+        self._waiting_rows, self._busy, self.outages = 0, False, Outages()
         self._batches: queue.SimpleQueue[list[_Waiting] | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="shelflife-decide", daemon=True)
-
-    @property
-    def failed_lately(self) -> bool:
-        return time.monotonic() - self._failed_at < _UNWELL_SECONDS
 
     def start(self) -> None:
         self._loop = asyncio.get_running_loop()
@@ -48,7 +43,8 @@ class Batcher:
 
     def decide(self, cases: list[Case]) -> asyncio.Future[list[Decision]]:
         if self._waiting_rows > _MOST_WAITING:
-            raise Unavailable("Too many rows are waiting to be decided.")
+            self.outages.failed(cause := "Too many rows are waiting to be decided.", 1)
+            raise Unavailable(cause)
         future = self._loop.create_future()
         self._waiting.append((cases, future))
         self._waiting_rows += len(cases)
@@ -80,11 +76,15 @@ class Batcher:
             outcomes: Sequence[Outcome]
             try:
                 outcomes = self._decider.decide([cases for cases, _ in batch])
-                self._failed_at = -math.inf
+                if not all(isinstance(own, Exception) for own in outcomes):
+                    self.outages.stored()
             except Exception as error:
-                if not self.failed_lately:
+                if not self.outages.failed_lately:
                     logger.error("No decision could be stored. %s", error)
-                outcomes, self._failed_at = [error] * len(batch), time.monotonic()
+                outcomes = [error] * len(batch)
+                self.outages.failed(
+                    str(error) if isinstance(error, Unavailable) else "The log has the cause.", len(batch)
+                )
             self._loop.call_soon_threadsafe(self._answer, batch, outcomes)
 
     def _answer(self, batch: list[_Waiting], outcomes: Sequence[Outcome]) -> None:

@@ -1,5 +1,6 @@
 """The routes: each turns a request into a call, and the result into a reply."""
 
+import time
 from functools import cache
 from typing import Any
 
@@ -11,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from shelflife.errors import InputError
+from shelflife.service.alerts import gather_status
 from shelflife.service.deciding import Decider, look_up
 from shelflife.service.errors import TooLarge, Unavailable
 from shelflife.service.labelling import record_labels
@@ -26,12 +28,13 @@ from shelflife.service.messages import (
     Rollback,
 )
 from shelflife.service.retraining.supervisor import Supervisor
-from shelflife.service.status import Status, gather_status
+from shelflife.service.status import Outage, Status
 from shelflife.service.store import runs, versions
+from shelflife.service.stored_rows import moment_at
 from shelflife.service.web.batching import Batcher
 from shelflife.service.web.metrics import Metrics
 from shelflife.service.web.openapi import Operation, describe
-from shelflife.service.web.page import PAGE_HEADERS, status_page
+from shelflife.service.web.page import PAGE_HEADERS, outage_page, status_page
 
 _CASES, _LABELS = Case | list[Case], Label | list[Label]
 _decoder = cache(msgspec.json.Decoder)
@@ -47,7 +50,7 @@ class Routes:
     def __init__(self, decider: Decider, supervisor: Supervisor, needs_token: bool) -> None:
         self.registry, self.database = decider.registry, decider.registry.database
         self.supervisor, self.needs_token = supervisor, needs_token
-        self.batcher, self.metrics = Batcher(decider), Metrics(decider.registry)
+        self.batcher, self.metrics = Batcher(decider), Metrics(self.status)
         self.operations = [
             Operation("POST", "/v1/decisions", self.decide, Decision | list[Decision], _CASES, (409, 503)),
             Operation("GET", "/v1/decisions/{id:path}", self.get_decision, DecisionRecord, None, (404, 503)),
@@ -61,6 +64,9 @@ class Routes:
             Operation("GET", "/metrics", self.get_metrics, "text/plain"),
             Operation("GET", "/openapi.json", self.get_description, "application/json", None, (503,)),
         ]
+
+    def status(self) -> Status:
+        return gather_status(self.registry, self.batcher.outages.latest)
 
     async def decide(self, request: Request) -> Response:
         """Decide a row or a batch. The decisions are stored before they are answered."""
@@ -83,7 +89,7 @@ class Routes:
 
     def get_status(self, request: Request) -> Response:
         """What the status page shows."""
-        return json_reply(gather_status(self.registry))
+        return json_reply(self.status())
 
     def retrain(self, request: Request) -> Response:
         """Start a retraining."""
@@ -102,11 +108,17 @@ class Routes:
 
     def get_page(self, request: Request) -> Response:
         """The status page."""
-        return HTMLResponse(status_page(gather_status(self.registry)), headers=PAGE_HEADERS)
+        try:
+            return HTMLResponse(status_page(self.status()), headers=PAGE_HEADERS)
+        except Unavailable as error:
+            outage = self.batcher.outages.latest
+            if outage is None or outage.until:
+                outage = Outage(moment_at(self.supervisor.failing_since or time.time()), str(error))
+            return HTMLResponse(outage_page(outage), 503, PAGE_HEADERS | {"Retry-After": "1"})
 
     async def get_health(self, request: Request) -> Response:
         """Whether decisions can be made and stored. Needs no token."""
-        if self.batcher.failed_lately or not self.supervisor.store_answers:
+        if self.batcher.outages.failed_lately or self.supervisor.failing_since:
             raise Unavailable("The store cannot be used.")
         return json_reply({"status": "ok"})
 

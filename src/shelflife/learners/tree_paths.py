@@ -1,0 +1,89 @@
+"""Put a tree's score down to its columns: each split on a row's path gets the change that it made to the mean."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from shelflife._support.arrays import Array, Floats, Ints, Mask
+from shelflife._support.compiled import compiled
+
+
+@dataclass(frozen=True, eq=False)
+class Paths:
+    means: Floats  # of each tree, over its training rows
+    bounds: Ints  # by tree and slot of a leaf: where its steps start and end
+    columns: Ints
+    changes: Floats
+
+    @classmethod
+    def of(
+        cls,
+        starts: Ints,
+        children: Ints,
+        split_on: Ints,
+        on_time: Mask,
+        leaves: Floats,
+        counts: Floats,
+        slots: Ints,
+    ) -> Self:
+        """`leaves` and `counts` run through all trees. New rows always pass a split `on_time` to its right."""
+        means, bounds = np.empty(len(starts) - 1), np.zeros((len(starts) - 1, len(slots), 2), dtype=np.int64)
+        steps: list[tuple[int, float]] = []
+        for tree, first in enumerate(starts[:-1].tolist()):
+            own = slice(first, starts[tree + 1])
+            splits = list(
+                zip(children[own].tolist(), split_on[own].tolist(), on_time[own].tolist(), strict=True)
+            )
+            means[tree], _, ways = _below(
+                0 if splits else -1, splits, leaves[first + tree :], counts[first + tree :]
+            )
+            for leaf, way in ways.items():
+                bounds[tree, slots[leaf]] = len(steps), len(steps) + len(way)
+                steps += way.items()
+        columns, changes = np.array(steps).reshape(-1, 2).T
+        return cls(means, bounds, columns.astype(np.int64), changes.copy())
+
+    def usual(self, n_outputs: int) -> Floats:
+        return np.asarray(self.means.reshape(-1, n_outputs).sum(axis=0))
+
+
+def _below(
+    node: int, splits: list[tuple[list[int], int, bool]], leaves: Floats, counts: Floats
+) -> tuple[float, float, dict[int, dict[int, float]]]:
+    """A node's mean and rows, and for each leaf below it what each column changes on the way there."""
+    if node < 0:
+        return float(leaves[~node]), max(float(counts[~node]), 1e-9), {~node: {}}
+    children, column, on_time = splits[node]
+    sides = [_below(child, splits, leaves, counts) for child in children]
+    rows = sides[0][1] + sides[1][1]
+    if on_time:
+        return sides[1][0], rows, sides[1][2]
+    mean = sum(value * count for value, count, _ in sides) / rows
+    for value, _, ways in sides:
+        for way in ways.values():
+            way[column] = way.get(column, 0.0) + value - mean
+    return mean, rows, sides[0][2] | sides[1][2]
+
+
+@compiled()
+def add_steps(
+    reached: Array,
+    n_outputs: int,
+    toward: Ints,
+    against: Ints,
+    bounds: Ints,
+    columns: Ints,
+    changes: Floats,
+    out: Floats,
+) -> None:
+    """`reached` has each row's slot in each tree. With one output, the trees score the second class."""
+    for first in range(0, len(out), 256):
+        for tree in range(len(reached)):
+            code = tree % n_outputs if n_outputs > 1 else 1
+            for row in range(first, min(first + 256, len(out))):
+                sign = (toward[row] == code) * 1.0 - (against[row] == code)
+                if sign:
+                    slot = reached[tree, row]
+                    for step in range(bounds[tree, slot, 0], bounds[tree, slot, 1]):
+                        out[row, columns[step]] += sign * changes[step]

@@ -1,0 +1,93 @@
+"""Decide a file by a store's active version, and store each decision as a server would."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from shelflife.cells.names import Names
+from shelflife.cells.options import ReadOptions
+from shelflife.errors import InputError
+from shelflife.files.reader import stream_table
+from shelflife.files.streaming import AS_SPELT
+from shelflife.learners.base import Inputs
+from shelflife.model.batch import BatchPrediction
+from shelflife.model.trained import Decisions, TrainedModel
+from shelflife.service.deciding import Decider
+from shelflife.service.messages import MOST_ID_CHARACTERS, Case, Id
+from shelflife.service.registry import Registry, Served
+from shelflife.service.store import versions
+from shelflife.service.stored_rows import table_columns
+
+
+def admit(registry: Registry, file: bytes, model: TrainedModel) -> None:
+    """A file that is new to the store becomes active, if it is for the same job. One that it knows changes nothing."""
+    with registry.database.reading() as connection:
+        head, is_known = versions.head(connection), versions.version_of(connection, file) is not None
+    if is_known:
+        return
+    cause: versions.Cause = "file"
+    if head.version:
+        active, offered = registry.get(head.version), Served(0, 0, 0, model, model)
+        if active.classes != offered.classes or not active.fields.keys() <= offered.fields.keys():
+            raise InputError(
+                f"{registry.database.name} serves a model with other classes or columns. Choose another --store, "
+                "or replace that model with `shelflife serve`."
+            )
+        cause = "update" if active.model.data.is_priced_as(model.data) else "file"
+    with registry.database.writing() as connection:
+        if versions.version_of(connection, file) is None:
+            versions.activate(connection, versions.add_file(connection, file, model), cause)
+
+
+class LoggedPrediction(BatchPrediction):
+    """A row whose id is stored already gets the stored decision, so a job that failed can simply run again."""
+
+    def __init__(self, registry: Registry, id_column: str, keep: Sequence[str], margin: float) -> None:
+        self._decider, self._id_column = Decider(registry, margin), id_column
+        self._served = self._decider.served
+        self.version = self._served.version
+        super().__init__(self._served.model, [id_column, *keep], margin)
+
+    def batches(self, files: list[str], options: ReadOptions) -> Iterator[pl.DataFrame]:
+        """With the time, the amount and the group too, where the files have them: retraining needs those."""
+        recipe = self._served.recipe
+        time = (recipe.time_column,) if recipe.time_column else recipe.derived_from
+        if Names(recipe.schema.names).matches(self._id_column):
+            raise InputError(f"--id must name a column that is no feature, and {self._id_column!r} is one.")
+        taken = {*recipe.schema.names, *recipe.roles.privileged, *(own.name for own in time)}
+        others = [own for own in table_columns(self._served) if own.name not in taken]
+        if not recipe.schema.named:
+            time, others = (), []
+        return stream_table(files, options, recipe.schema, self.keep, time, others)
+
+    def decide(self, batch: pl.DataFrame, inputs: Inputs) -> Decisions:
+        spelt = {name.removeprefix(AS_SPELT): name for name in batch.columns}
+        ids = batch[list(spelt.values())[Names(list(spelt)).position(self._id_column)]].to_list()
+        self._check(ids)
+        stored = {own.name for own in table_columns(self._served)}
+        cells = [
+            own.dt.to_string("iso:strict") if own.dtype.is_temporal() else own
+            for own in batch
+            if own.name in stored
+        ]
+        rows = pl.DataFrame(cells).to_dicts()
+        replies, codes = self._decider.decide_all(list(map(Case, rows, ids))), self._served.codes
+        probabilities = np.array([[own.probabilities.get(name, 0.0) for name in codes] for own in replies])
+        decided = {label: code for code, label in enumerate(self._served.classes.values())}
+        return Decisions(
+            np.array([decided[own.label] for own in replies], dtype=np.int64),
+            probabilities.reshape(len(ids), len(codes)),
+            self.model.amounts(inputs),
+        )
+
+    def _check(self, ids: list[str | None]) -> None:
+        try:
+            msgspec.convert(ids, list[Id])
+        except msgspec.ValidationError as error:
+            row = self.rows + int(str(error).rpartition("$[")[2].rstrip("]`")) + 1
+            raise InputError(
+                f"Data row {row:,} has no usable {self._id_column!r}. An id is text of 1 to {MOST_ID_CHARACTERS} "
+                "characters on one line."
+            ) from None

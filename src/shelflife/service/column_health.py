@@ -1,0 +1,50 @@
+"""Watch the newest rows' columns for gaps and for categories that training never saw."""
+
+from collections import Counter
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct, json
+from sqlalchemy import Connection
+
+from shelflife.evaluation.monitoring import share_rose
+from shelflife.service.registry import Served
+from shelflife.service.store import log
+from shelflife.service.stored_rows import typed
+
+_CELLS = 100_000  # how much of the newest rows is read
+
+
+class ColumnHealth(Struct):
+    """The shares of the newest rows in which a feature is missing, or is a category unseen in training."""
+
+    name: str
+    missing: float
+    missing_in_training: float
+    unseen: float
+    commonest_unseen: list[str]
+    alert: Literal["missing", "unseen"] | None
+
+
+def column_health(connection: Connection, served: Served) -> tuple[int, list[ColumnHealth]]:
+    """How many of the newest rows were looked at, and what they show of each feature."""
+    columns = (*served.model.recipe.schema.columns, *served.model.recipe.derived_from)
+    stored = log.latest_decisions(connection, int(np.clip(_CELLS // len(columns), 100, 1000)))
+    rows, found = [json.decode(row.features) for row in stored], []
+    for column in columns:
+        cells, unseen = [row.get(column.name) for row in rows], Counter[str]()
+        if column.kind == "category":
+            words = Counter(column.tidy(cells).tolist())
+            absent = words.pop(None, 0)
+            unseen.update({word: count for word, count in words.items() if word not in column.codes})
+        else:
+            absent = typed(column, cells).null_count()
+        missing, new = (count / max(len(rows), 1) for count in (absent, unseen.total()))
+        examples = [text[:80] for text, _ in unseen.most_common(3)]
+        health = ColumnHealth(column.name, missing, column.missing_share, new, examples, None)
+        if share_rose(missing, column.missing_share, len(rows)):
+            health.alert = "missing"
+        elif share_rose(new, 0, len(rows)):
+            health.alert = "unseen"
+        found.append(health)
+    return len(rows), found

@@ -1,0 +1,104 @@
+"""The newest labelled decisions, with what was forecast for them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from msgspec import json
+from sqlalchemy import Connection
+
+from shelflife._support.arrays import Floats, Ints
+from shelflife.data.column import Column
+from shelflife.evaluation.amounts import filled
+from shelflife.evaluation.predictions import Predictions
+from shelflife.model.trained import Decisions
+from shelflife.service.registry import Served
+from shelflife.service.store import log, versions
+from shelflife.service.stored_rows import typed, usable_amounts
+
+_WINDOW_LIMITS = (500, 10_000)
+_ENOUGH_SINCE = 100  # labelled decisions since a full retraining, for those before it to stop counting
+
+
+def window_rows(served: Served) -> int:
+    """How many labelled decisions the cost is taken over: the forecast's horizon, within limits."""
+    forecast, data = served.model.forecast, served.model.data
+    return int(
+        np.clip(data.in_rows(forecast.horizon).length if forecast else data.rows / 10, *_WINDOW_LIMITS)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """Oldest first, and priced at the active model's costs. The `times` of the predictions are decision numbers."""
+
+    predictions: Predictions
+    versions: Ints
+    decided_at: Floats
+    labelled_at: Floats
+    forecasts: Floats  # low, loss and high, of the version that decided; NaN if it had none
+
+    @classmethod
+    def latest(cls, connection: Connection, served: Served, most: int) -> Self:
+        codes, recipe = served.codes, served.model.recipe
+        rows = [
+            row for row in log.latest_outcomes(connection, most) if row.label in codes and row.actual in codes
+        ]
+        table = np.array(
+            [(row.seq, row.version, codes[row.label], codes[row.actual]) for row in rows], np.int64
+        )
+        seqs, made_by, decided, actual = table.reshape(-1, 4).T
+        amounts = None
+        if (
+            recipe.typical_amount is not None
+        ):  # one that came with the label outranks the one that was assumed
+            cells = [json.decode(row.privileged or "{}").get(recipe.roles.amount, row.amount) for row in rows]
+            amounts = filled(usable_amounts(typed(Column("", "number"), cells)), recipe.typical_amount)
+        distinct, places = np.unique(made_by, return_inverse=True)
+        known = versions.forecasts(connection, distinct.tolist())
+        if forecast := served.model.forecast:
+            known[served.version] = [forecast.low, forecast.loss, forecast.high]
+        return cls(
+            served.model.predictions(
+                Decisions(decided, probabilities_of(rows, served), amounts), actual, seqs
+            ),
+            made_by,
+            np.array([row.decided_at for row in rows]),
+            np.array([row.arrived_at for row in rows]),
+            np.array([known.get(version, [np.nan] * 3) for version in distinct.tolist()]).reshape(-1, 3)[
+                places
+            ],
+        )
+
+    def __len__(self) -> int:
+        return len(self.versions)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)(*(own[rows] for own in vars(self).values()))
+
+    def in_force(self, connection: Connection) -> Self:
+        """Those that speak for the model in service.
+
+        Labels come late and updates often, so the versions that it was updated from count too. Whatever was decided
+        before the last rollback or change of file does not.
+        """
+        starts = (
+            versions.last_activation(connection, "file", "rollback"),
+            versions.last_activation(connection, "file", "rollback", "retraining"),
+        )
+        by_hand, retrained = (self[self.predictions.times > start.after_decision] for start in starts)
+        return retrained if len(retrained) >= _ENOUGH_SINCE else by_hand
+
+    @property
+    def band(self) -> tuple[float, float, float] | None:
+        """What was forecast for these decisions: low, loss and high."""
+        known = self.forecasts[~np.isnan(self.forecasts[:, 0])]
+        return tuple(known.mean(axis=0).tolist()) if len(known) else None
+
+
+def probabilities_of(rows: Sequence[Any], served: Served) -> Floats:
+    stated = json.decode(f"[{','.join(row.probabilities for row in rows)}]")
+    return np.array([[own.get(name, 0.0) for name in served.codes] for own in stated]).reshape(
+        -1, len(served.codes)
+    )

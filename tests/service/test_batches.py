@@ -1,0 +1,112 @@
+"""The whole loop from cron, with no server or beside one."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
+
+import polars as pl
+import pytest
+
+from shelflife import AdaptiveClassifier, load, save
+from tests.service.helpers import cases_of, payments, serving
+
+
+def day(number, rows=300, **changes):
+    start = pl.int_range(1000 * number, 1000 * number + rows)
+    return payments(rows, seed=number, **changes).with_columns(
+        at=datetime(2024, 1, 1) + timedelta(minutes=1) * start, id=pl.format("00{}", start)
+    )
+
+
+@pytest.fixture
+def cron(shelflife, store, tmp_path, monkeypatch):
+    """Runs a command in a folder that has a history and its model, and expects an exit status."""
+
+    def run(command, status=0):
+        code, output, notes = shelflife(*command.replace("STORE", store).split())
+        assert code == status, notes
+        return output + notes
+
+    monkeypatch.chdir(tmp_path)
+    day(0, 900).write_csv("past.csv")
+    run("train past.csv --label label --time at --ignore id --model logistic --n-jobs 1 --output m.shelf")
+    return run
+
+
+def test_decide_label_check_and_retrain(cron):
+    for number in (1, 2):
+        day(number, flipped=True).write_csv(f"day{number}.csv")
+    cron("predict m.shelf day1.csv --output plain.csv --keep id")
+    assert "Version 1" in cron("predict m.shelf day1.csv --store STORE --id id --output out.csv")
+    assert pl.read_csv("out.csv", infer_schema=False).equals(pl.read_csv("plain.csv", infer_schema=False))
+    assert "No retraining is due" in cron("retrain --store STORE --history past.csv --if-due")
+    assert "Waiting for labels" in cron("status --store STORE --fail-on-alert")
+    assert "300 added" in cron("labels day1.csv --store STORE")
+    assert "Gate failed: The error rate" in cron("status --store STORE --fail-on-alert", 1)
+    assert "Version 2 is now active" in cron("retrain --store STORE --history past.csv --if-due --n-jobs 1")
+
+    cron("predict m.shelf day1.csv --store STORE --id id --output again.csv")
+    assert pl.read_csv("again.csv").equals(pl.read_csv("out.csv"))
+    assert "Version 2" in cron("predict m.shelf day2.csv --store STORE --id id --output out.csv")
+    assert (pl.read_csv("out.csv")["label"] == day(2, flipped=True)["label"]).mean() > 0.8
+    cron("export --store STORE --output log.parquet")
+    assert pl.read_parquet("log.parquet")["at"].equals(pl.concat([day(1), day(2)])["at"])
+
+
+def test_an_updated_file_takes_over_and_the_old_one_does_not_come_back(cron):
+    pl.concat([day(0, 900), day(1)]).write_csv("history.csv")
+    day(2).write_csv("new.csv")
+    cron("predict m.shelf past.csv --store STORE --id id")
+    assert "+300 labelled rows" in cron("update m.shelf history.csv --output n.shelf --n-jobs 1")
+    in_python = load("m.shelf").update(pl.read_csv("history.csv"), "label")
+    assert load("n.shelf").forecast_ == in_python.forecast_ and load("n.shelf").model_.evidence.updates == 1
+    for name in ("n.shelf", "m.shelf"):
+        assert "Version 2" in cron(f"predict {name} new.csv --store STORE --id id")
+    save(AdaptiveClassifier("logistic").fit(day(0).select("score", "label"), "label"), "other.shelf")
+    assert "other classes or columns" in cron("predict other.shelf new.csv --store STORE --id id", 2)
+
+
+def test_bad_ids_are_named(cron):
+    assert "go together" in cron("predict m.shelf past.csv --store STORE", 2)
+    day(1).with_columns(id=pl.when(pl.int_range(300) != 6).then("id")).write_csv("gap.csv")
+    assert "row 7 has no usable 'id'" in cron("predict m.shelf gap.csv --store STORE --id id", 2)
+    day(1).with_columns(id=pl.lit("same")).write_csv("twins.csv")
+    assert "'same' was used for other features" in cron("predict m.shelf twins.csv --store STORE --id id", 2)
+    assert json.loads(cron("status --store STORE --json"))["decisions"] == 0
+
+
+def test_beside_a_running_server_nothing_is_lost(cron, store):
+    day(1, 3000).write_csv("new.csv")
+    with serving("m.shelf", store) as client, ThreadPoolExecutor(1) as pool:
+        asking = pool.submit(lambda: [client.decide(case) for case in cases_of(payments(200), "http")])
+        cron("predict m.shelf new.csv --store STORE --id id --output out.csv")
+        cron("labels new.csv --store STORE")
+        assert len(asking.result()) == 200
+        assert (client.status()["decisions"], client.status()["labels"]) == (3200, 3000)
+        assert client.get("/v1/decisions/001005").json()["labels"]
+
+
+def test_forgetting_deletes_rows_and_never_reuses_their_numbers(cron, store, tmp_path):
+    rows = day(1).with_columns(
+        shop=pl.when(pl.col("id") == "001299").then(pl.lit("Secret-Shop")).otherwise("shop")
+    )
+    rows.write_csv("new.csv")
+    with serving("m.shelf", store) as client:
+        cron("predict m.shelf new.csv --store STORE --id id")
+        cron("labels new.csv --store STORE")
+        assert "Nothing was deleted" in cron("forget --store STORE --id 001000 --id typo", 2)
+        assert "Deleted 2 decisions and 2 labels" in cron("forget --store STORE --id 001000 --id 001299")
+        assert client.get("/v1/decisions/001299").status_code == 404
+        assert "Deleted 0" in cron("forget --store STORE --before 1d")
+        moment = datetime.now().astimezone().isoformat()
+        client.feed(payments(60), "later")
+        assert "Deleted 298 decisions" in cron(f"forget --store STORE --before {moment}")
+        status = client.status()
+        assert (status["decisions"], status["forgotten"], status["periods"][0]["first_decision"]) == (
+            360,
+            300,
+            301,
+        )
+        cron("forget --store STORE --before 2999-01-01")
+        assert client.get("/").is_success and "Decisions stored: 0" in cron("status --store STORE")
+        assert "takes a time" in cron("forget --store STORE --before soon", 2)

@@ -1,0 +1,104 @@
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from shelflife import AdaptiveClassifier, InputError, load, save
+from shelflife.backtest.engine import Backtest
+from tests.streams import bookings, stream
+
+
+def streamed(model, X, y, start, step):
+    """Each batch is decided by a model that has had the labels of all before it."""
+    decided = []
+    for cut in range(start, len(y), step):
+        decided.append(model.update(X[:cut], y[:cut]).predict(X[cut : cut + step]))
+    return np.concatenate(decided)
+
+
+@pytest.mark.parametrize("estimator", ["auto", "logistic"])
+def test_it_follows_a_turning_rule_and_its_forecast_holds(estimator):
+    X, y = stream(8000, turn=2.5)
+    model = AdaptiveClassifier(estimator, n_jobs=1).fit(X[:2000], y[:2000])
+    alone = np.mean(model.predict(X[2000:]) != y[2000:])
+    errors = streamed(model, X, y, 2000, 500) != y[2000:]
+    assert errors.mean() < 0.65 * alone
+    assert model.forecast_.low < errors[-1000:].mean() < model.forecast_.high
+    assert model.data_.rows == 7500 and model.forecast_.periods[-1].end == 7499
+
+
+def test_on_a_steady_stream_it_costs_no_more_than_leaving_the_model_alone():
+    X, y = stream(8000, offset=-1, features=8)
+    model = AdaptiveClassifier().fit(X[:2000], y[:2000])
+    alone = np.mean(model.predict(X[2000:]) != y[2000:])
+    assert np.mean(streamed(model, X, y, 2000, 500) != y[2000:]) <= alone
+
+
+def test_it_fits_each_member_once_or_twice_and_keeps_a_bounded_record(monkeypatch):
+    X, y = stream(4000)
+    model, fitted, run = AdaptiveClassifier().fit(X[:1000], y[:1000]), [], Backtest._run
+    monkeypatch.setattr(
+        Backtest, "_run", lambda self, splits, why: fitted.extend(splits) or run(self, splits, why)
+    )
+    streamed(model, X, y, 1100, 100)
+    assert len(fitted) <= 29 * 6
+    evidence = model.model_.evidence
+    assert evidence.updates == 29 and len(evidence.tests) <= 20
+    assert np.array_equal(np.concatenate([test.labels for test in evidence.tests])[-2000:], y[1900:3900])
+
+
+def test_a_break_calls_for_a_full_fit():
+    X, y = stream(5000, break_at=0.7)
+    model = AdaptiveClassifier().fit(X[:3400], y[:3400])
+    with pytest.warns(UserWarning, match="changed at about row 3,[45]"):
+        model.update(X[:4000], y[:4000])
+    assert model.score(X[4000:], y[4000:]) > 0.75
+    assert model.update(X[:4500], y[:4500]).score(X[4500:], y[4500:]) > 0.75
+    assert model.model_.evidence.updates == 1
+
+
+def test_a_limit_is_kept_as_the_scores_slide():
+    X, y = stream(9000, offset=-2)
+    X[:, 0] -= np.linspace(0, 1.5, 9000)
+    model = AdaptiveClassifier("logistic", catch_at_least={1: 0.9}, n_jobs=1).fit(X[:3000], y[:3000])
+    assert model.predict(X[3000:])[y[3000:] == 1].mean() < 0.8
+    assert streamed(model, X, y, 3000, 500)[y[3000:] == 1].mean() > 0.88
+
+
+@pytest.mark.parametrize("estimator", ["auto", "fuzzy", "svm", LogisticRegression()])
+def test_a_saved_model_updates_as_the_one_in_memory_does(estimator, tmp_path):
+    X, y = bookings(900)
+    X = X.with_columns(amount=pl.col("age") / 10, shop=pl.Series(["a", "b"] * 350 + ["a", "c"] * 100))
+    model = AdaptiveClassifier(estimator, n_jobs=1).fit(X[:700], y[:700], time="visit", amounts="amount")
+    save(model, tmp_path / "m.shelf")
+    later = X.with_columns(answer=y)  # a column that the fit never had must not become a feature
+    loaded = load(tmp_path / "m.shelf").set_params(n_jobs=1).update(later, y)
+    assert np.array_equal(loaded.predict_proba(X), model.update(X, y, time="visit").predict_proba(X))
+    assert loaded.model_.evidence.updates == 1 and loaded.forecast_ == model.forecast_
+    assert "c" in loaded.model_.recipe.schema.by_name["shop"].categories
+
+
+def test_a_thinned_history_and_a_rolling_window():
+    X, y = stream(12_000, offset=-3)
+    model = AdaptiveClassifier("logistic", {1: 5}, max_rows=2000, n_jobs=1).fit(
+        X[:8000], y[:8000], time=np.arange(8000)
+    )
+    model.update(X[3000:10_000], y[3000:10_000], time=np.arange(3000, 10_000))
+    real = np.mean((model.predict(X[10_000:]) != y[10_000:]) * np.where(y[10_000:], 5, 1))
+    assert model.model_.evidence.updates == 1 and model.forecast_.low < real < model.forecast_.high
+
+
+def test_what_cannot_be_the_history_is_refused_and_the_model_stays():
+    X, y = bookings(800)
+    model = AdaptiveClassifier("logistic", n_jobs=1).fit(X[:600], y[:600], time="visit")
+    before = model.model_
+    for rows, labels, words in [
+        (X[600:], y[600:], "none of them"),
+        (X[:300], y[:300], "only 300"),
+        (X.drop("visit"), y, "time="),
+        (X.drop("age"), y, "lacks 'age'"),
+        (X, [*y[:-1], "mised"], "no class 'mised'"),
+    ]:
+        with pytest.raises(InputError, match=words):
+            model.update(rows, labels)
+    assert model.model_ is before
