@@ -102,3 +102,17 @@ def test_what_cannot_be_the_history_is_refused_and_the_model_stays():
         with pytest.raises(InputError, match=words):
             model.update(rows, labels)
     assert model.model_ is before
+
+
+def test_columns_that_were_constant_or_empty_are_taken_in_once_they_vary():
+    X, y = stream(3000)
+    is_later = pl.int_range(3000) >= 1000
+    frame = pl.DataFrame(
+        {"a": X[:, 1], "gauge": X[:, 0], "flag": np.where(y, "D", "A"), "site": "x"}
+    ).with_columns(
+        gauge=pl.when(is_later).then("gauge"),
+        flag=pl.when(is_later & (pl.col("a") > 1)).then("flag").otherwise(pl.lit("A")),
+    )
+    model = AdaptiveClassifier().fit(frame[:1000], y[:1000]).update(frame[:2000], y[:2000])
+    assert (model.data_.features, list(model.data_.left_out)) == (("a", "gauge", "flag"), ["site"])
+    assert model.score(frame[2000:], y[2000:]) > 0.8

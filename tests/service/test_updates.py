@@ -129,3 +129,20 @@ def test_edited_rules_are_not_updated_away(tmp_path, history):
         client.feed(payments(400, seed=1), "d")
         assert due(client, UPDATING) is None
         assert retrain(client.registry, history, 1).state == "kept"
+
+
+def test_a_column_that_was_constant_in_training_is_learnt_once_it_varies(tmp_path):
+    past = payments(600).with_columns(alarm=0.0)
+    past.write_csv(tmp_path / "past.csv")
+    save(AdaptiveClassifier(n_jobs=1).fit(past, "label"), tmp_path / "m")
+    new = payments(300, seed=1).with_columns(alarm=(pl.col("amount") > 7) * 1.5)
+    with serving(tmp_path / "m", tmp_path / "store.db") as client:
+        client.feed(
+            new.with_columns(label=pl.when(pl.col("alarm") > 0).then(pl.lit("fraud")).otherwise("label")), "d"
+        )
+        assert (
+            retrain_if_due(client.registry, History((str(tmp_path / "past.csv"),), ReadOptions()), 1).model
+            == 2
+        )
+        assert client.decide({"features": {"score": -1, "amount": 8, "alarm": 1.5}})["label"] == "fraud"
+        assert client.registry.active().model.recipe.schema.by_name["alarm"].kind == "number"

@@ -17,6 +17,7 @@ from shelflife.data.typed_table import TypedTable
 from shelflife.errors import InputError
 from shelflife.files.reader import load_table, stream_table
 from shelflife.learners.registry import DEFAULT
+from shelflife.study.dormant import dormant_columns
 from shelflife.study.recipe import Recipe
 
 
@@ -85,7 +86,8 @@ def read_later_table(
     others = list(dict.fromkeys(name for name in named if name and name not in recipe.schema.names))
     time = list(roles.time) or [own.name for own in recipe.derived_from]
     table = load_table(files, reading.options, label=label, time=time, features=(), keep=others)
-    X = pl.concat(stream_table(files, reading.options, recipe.schema))
+    dormant = [own for own in dormant_columns(recipe) if own.name not in others]
+    X = pl.concat(stream_table(files, reading.options, recipe.schema, others=dormant), how="diagonal")
     times = [table.frame[table.name(name)].alias(name) for name in time]
     if (
         recipe.time_column and not recipe.dated and times[0].dtype.is_temporal()

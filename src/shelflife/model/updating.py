@@ -16,6 +16,7 @@ from shelflife.errors import InputError
 from shelflife.model.trained import TrainedModel
 from shelflife.questions.forecast import renewed_forecast, track_record_of
 from shelflife.study.dates import stated_days
+from shelflife.study.dormant import awakened
 from shelflife.study.rows import LabelledRows
 from shelflife.study.study import Study
 
@@ -38,7 +39,8 @@ def updated_on_history(
             f"{'none of them' if not old else f'only {old:,} and none that is later'}. "
             "Give the history so far, old rows included."
         )
-    study = Study.of(model.recipe, rows)
+    recipe, rows = awakened(model.recipe, rows)
+    study = Study.of(recipe, rows)
     return updated(
         model, study, rows, np.arange(len(study)) >= study.timeline.after(data.end), n_jobs, progress
     )
@@ -57,11 +59,11 @@ def updated(
     The members' predictions for those are true forward tests. They reweigh the blend, move the operating point and
     renew the forecast. Then the members are fitted once. Where that cannot do, this is a full fit.
     """
-    if (
-        not (model.evidence and model.forecast)
-        or study.too_few
-        or study.timeline.unit != model.data.span.unit
-    ):
+    old, now = (
+        {(own.name, own.kind) for own in recipe.schema.columns} for recipe in (model.recipe, study.recipe)
+    )
+    is_alike = old <= now and study.timeline.unit == model.data.span.unit
+    if not (model.evidence and model.forecast and is_alike) or study.too_few:
         return TrainedModel.train(study, n_jobs, progress)
     new = study.apart_from(np.flatnonzero(is_new), np.flatnonzero(~is_new))
     backtest = Backtest(study, n_jobs, progress)

@@ -20,11 +20,12 @@ from shelflife.data.times import date_from
 from shelflife.errors import InputError
 from shelflife.evaluation.costs import LARGEST
 from shelflife.service.registry import Served
+from shelflife.study.dormant import dormant_columns
 from shelflife.study.recipe import Recipe
 
 
 def table_columns(served: Served) -> list[Column]:
-    """The recipe's features, then its other columns that have a role."""
+    """The recipe's features, then its other columns that have a role or may yet become features."""
     recipe, roles = served.recipe, served.recipe.roles
     names = [
         *recipe.schema.names,
@@ -35,6 +36,7 @@ def table_columns(served: Served) -> list[Column]:
         roles.group,
         roles.correcting_group,
         *roles.privileged,
+        *(column.name for column in dormant_columns(recipe)),
     ]
     return [served.fields.get(name, Column(name, "category")) for name in dict.fromkeys(names) if name]
 

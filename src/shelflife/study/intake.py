@@ -27,6 +27,7 @@ from shelflife.evaluation.costs import class_index
 from shelflife.evaluation.limits import costs_and_limits
 from shelflife.learners.registry import learner_for
 from shelflife.study.dates import derived_columns
+from shelflife.study.dormant import dormant_columns
 from shelflife.study.features import ChosenFeatures
 from shelflife.study.given import Given, GivenRoles, check_indexes, names_of
 from shelflife.study.labels import checked_labels, coded, timeline_of_labelled
@@ -140,6 +141,9 @@ def rows_for(recipe: Recipe, X: Any, y: Any, given: GivenRoles) -> LabelledRows:
         )
     cells = recipe.schema.select(recipe.features_of(X))
     features = pl.DataFrame(list(map(Column.series, recipe.schema.columns, cells)))
+    features = features.with_columns(
+        frame[own.name] for own in dormant_columns(recipe) if own.name in frame.columns
+    )
     return replace(
         rows, classes=recipe.classes, labels=codes[rows.labels], features=features, notes=times.notes
     )

@@ -11,6 +11,7 @@ from shelflife.data.frames import as_series
 from shelflife.data.timeline import Timeline
 
 IDENTIFIES, REPEATS = "it identifies the row", "it repeats the time"
+EMPTY, CONSTANT = "it is empty", "it never changes"
 _ENOUGH_ROWS = 50  # in fewer rows, a measurement can look like a counter by chance
 _SAMPLE, _MOST_ROWS = 20_000, 200_000
 
@@ -23,9 +24,9 @@ def useless_columns(frame: pl.DataFrame, timeline: Timeline, keep: Sequence[str]
             continue
         column = as_series(whole.gather(some.rows))
         if not column.count() and not as_series(whole).count():
-            reasons[name] = "it is empty"
+            reasons[name] = EMPTY
         elif all(cells.eq_missing(cells.head(1)).all() for cells in (column, whole)):
-            reasons[name] = "it never changes"
+            reasons[name] = CONSTANT
         elif name in keep or column.count() < _ENOUGH_ROWS:
             continue
         elif _identifies(column.drop_nulls()):

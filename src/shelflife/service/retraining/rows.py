@@ -24,6 +24,7 @@ from shelflife.service.store import log
 from shelflife.service.store.database import Database
 from shelflife.service.stored_rows import stated_times, table_columns, times_of, typed_frame, usable_amounts
 from shelflife.study.checks import trustworthy
+from shelflife.study.dormant import awakened, dormant_columns
 from shelflife.study.recipe import Recipe
 from shelflife.study.rows import LabelledRows
 from shelflife.study.study import DataSummary, Study
@@ -98,15 +99,19 @@ def stored_rows(database: Database, served: Served, decisions: int, labels: int)
 def read_history(history: History, served: Served) -> LoggedRows:
     """Features are read as `shelflife predict` reads them, and the label and time as in training."""
     recipe, files, time = served.recipe, list(history.files), served.recipe.time_column
+    dormant = dormant_columns(recipe)
     label, columns = (
         recipe.roles.label or "label",
         [
             own
             for own in table_columns(served)
-            if own is not time and (recipe.date_parts or own not in recipe.derived_from)
+            if own is not time
+            and own not in dormant
+            and (recipe.date_parts or own not in recipe.derived_from)
         ],
     )
-    table = pl.concat(stream_table(files, history.options, replace(recipe.schema, columns=tuple(columns))))
+    schema = replace(recipe.schema, columns=tuple(columns))
+    table = pl.concat(stream_table(files, history.options, schema, others=dormant), how="diagonal")
     read = load_table(files, history.options, label=label, time=time.name if time else None, features=())
     labels = read.frame[read.name(label)]
     try:
@@ -153,7 +158,9 @@ def refreshed(rows: LoggedRows, served: Served, n_jobs: int, findings: Sequence[
 
 
 def _study(rows: LoggedRows, served: Served, findings: Sequence[Finding]) -> tuple[Study, LabelledRows]:
-    recipe, labelled = served.recipe, replace(_labelled(rows, served.recipe), findings=tuple(findings))
+    recipe, labelled = awakened(
+        served.recipe, replace(_labelled(rows, served.recipe), findings=tuple(findings))
+    )
     spans = (recipe.settings.horizon, recipe.settings.gap)
     horizon, gap = (_testable(span, labelled.timeline, served.original.data) for span in spans)
     settings = replace(recipe.settings, horizon=horizon, gap=gap or Span(0, "rows"))
@@ -176,11 +183,14 @@ def _labelled(rows: LoggedRows, recipe: Recipe) -> LabelledRows:
     roles, timeline, amounts = recipe.roles, rows.timeline, rows.column(recipe.roles.amount)
     privileged = [own for own in map(rows.column, roles.privileged) if own is not None]
     stated = stated_times(rows.table, recipe)
+    columns = [
+        own for own in (*recipe.schema.columns, *dormant_columns(recipe)) if own.name in rows.table.columns
+    ]
     return LabelledRows(
         timeline=timeline,
         classes=recipe.classes,
         labels=rows.codes[timeline.rows],
-        features=pl.DataFrame([column.series(rows.table[column.name]) for column in recipe.schema.columns]),
+        features=pl.DataFrame([column.series(rows.table[column.name]) for column in columns]),
         amounts=None if amounts is None else pl.Series(amounts.name, usable_amounts(amounts)),
         groups=rows.column(roles.group),
         correcting_groups=rows.column(roles.correcting_group),
