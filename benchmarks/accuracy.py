@@ -79,6 +79,13 @@ def without_time(X):
     return frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
 
 
+def usual_learner(y):
+    """LightGBM's defaults, which diverge on many classes unless they are steadied."""
+    return LGBMClassifier(
+        n_jobs=1, verbose=-1, **{"reg_lambda": 1, "min_child_weight": 0.1} if y.max() > 1 else {}
+    )
+
+
 def peers(X, y, cut, future):
     """Probabilities: CatBoost's and LightGBM's for the future, and LightGBM's for the past under shuffled folds."""
     size = (
@@ -90,9 +97,7 @@ def peers(X, y, cut, future):
     strong = CatBoostClassifier(
         cat_features=text, border_count=63, verbose=0, allow_writing_files=False, **size
     )
-    usual = LGBMClassifier(
-        n_jobs=1, verbose=-1, **{"reg_lambda": 1, "min_child_weight": 0.1} if y.max() > 1 else {}
-    )
+    usual = usual_learner(y)
     past = X[:cut], y[:cut]
     shuffled = cross_val_predict(
         usual, *past, cv=KFold(5, shuffle=True, random_state=0), method="predict_proba"

@@ -1,8 +1,12 @@
 """The whole loop from cron, with no server or beside one."""
 
 import json
+import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -110,3 +114,25 @@ def test_forgetting_deletes_rows_and_never_reuses_their_numbers(cron, store, tmp
         cron("forget --store STORE --before 2999-01-01")
         assert client.get("/").is_success and "Decisions stored: 0" in cron("status --store STORE")
         assert "takes a time" in cron("forget --store STORE --before soon", 2)
+
+
+def block_of_the_manual(language):
+    page = (Path(__file__).parents[2] / "docs" / "running.md").read_text("utf-8")
+    return re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1]
+
+
+def test_the_manuals_crontab_runs_and_is_silent_while_all_is_well(tmp_path):
+    day(0, 900).drop("id").write_csv(tmp_path / "history.csv")
+    save(
+        AdaptiveClassifier("logistic").fit(day(0, 900).drop("id"), "label", time="at"),
+        tmp_path / "model.shelf",
+    )
+    day(1).drop("label").write_csv(tmp_path / "new.csv")
+    day(1).select("id", "label").write_csv(tmp_path / "labels.csv")
+    text = block_of_the_manual("crontab").replace("/var/lib/shelflife", str(tmp_path))
+    text = text.replace("/opt/shelflife/bin", str(Path(sys.executable).parent))
+    settings = dict(re.findall(r"^(\w+)=(.*)", text, re.MULTILINE))
+    for job in re.findall(r"^(?:[\d*]+ ){5} (.*)", text, re.MULTILINE):
+        done = subprocess.run(["/bin/sh", "-c", job], env=settings, capture_output=True, text=True)
+        assert (done.returncode, done.stdout, done.stderr) == (0, "", ""), job
+    assert "Updated to version 2" in (tmp_path / "status.txt").read_text()
