@@ -13,7 +13,7 @@ from shelflife._support.progress import progress_bar
 from shelflife.backtest.policy import Policy
 from shelflife.data.roles import columns_named
 from shelflife.data.spans import SpanLike
-from shelflife.errors import HistoryWarning, MissingTimeWarning, UnseenCategoryWarning
+from shelflife.errors import HistoryWarning, InputError, MissingTimeWarning, UnseenCategoryWarning
 from shelflife.evaluation.estimate import CostEstimate
 from shelflife.learners.base import Inputs
 from shelflife.model.explanation import Explanation
@@ -113,7 +113,10 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         y = column_or_1d(y, warn=True) if isinstance(y, np.ndarray) else y
         with progress_bar(bool(progress)) as report_progress:
             study = Study.of(*resolve(X, y, roles, Settings.checked(**parameters)))
-            self.model_ = TrainedModel.train(study, n_jobs, report_progress)
+            model = TrainedModel.train(study, n_jobs, report_progress)
+        if model.rules and (words := model.rules.doubt_about_pins()):
+            raise InputError(f"{words} Correct the pin, or remove it.")
+        self.model_ = model
         self._warn_of_history()
         return self
 

@@ -5,25 +5,43 @@ from typing import Any
 
 import numpy as np
 
-from shelflife._support.arrays import Floats
+from shelflife._support.arrays import Floats, Ints
 from shelflife.adaptive import AdaptiveClassifier
 from shelflife.data.frames import text_of
 from shelflife.errors import InputError
+from shelflife.learners.arithmetic import Arithmetic, Pricing
 from shelflife.learners.fuzzy import FuzzyRuleClassifier, to_c, to_sql
+from shelflife.learners.fuzzy.formulas import Formulas
 from shelflife.learners.fuzzy.rules import quoted
+from shelflife.learners.logistic import LogisticModel
 from shelflife.learners.rules import RulesModel
+from shelflife.learners.sql import Sql, query
+from shelflife.model.logistic_formulas import LogisticFormulas
+from shelflife.model.trained import TrainedModel
 from shelflife.questions.answers import Unanswered
 
 
 def export_rules(model: Any, form: str = "text", table: str = "rows") -> str:
-    """The rules as editable "text", or as "sql" or "c" that decides exactly as `model.predict` does."""
-    rules = model if isinstance(model, FuzzyRuleClassifier) else _member(model).classifier
-    costs: dict[str, Any] = {} if rules is model else _costs(model)
-    if form == "text":
-        return rules.to_text() + _decision_note(model, costs)
-    if form not in ("sql", "c"):
+    """The rules as editable "text", or as "sql" or "c" that decides exactly as `model.predict` does.
+
+    A logistic model has the form "sql" too.
+    """
+    if form not in ("text", "sql", "c"):
         raise InputError(f"There is no rule format {form!r}. Choose 'text', 'sql' or 'c'.")
-    return to_sql(rules, table=table, **costs) if form == "sql" else to_c(rules, **costs)
+    if isinstance(model, FuzzyRuleClassifier):
+        return (
+            model.to_text()
+            if form == "text"
+            else to_sql(model, table=table)
+            if form == "sql"
+            else to_c(model)
+        )
+    if form == "sql":
+        return _as_sql(model, table)
+    rules, pricing = _member(model).classifier, _pricing(model)
+    return (
+        rules.to_text() + _decision_note(model, pricing) if form == "text" else to_c(rules, **vars(pricing))
+    )
 
 
 def with_rules(model: Any, text: str, source: str = "rules.txt") -> Any:
@@ -49,43 +67,62 @@ def _member(model: Any) -> RulesModel:
     if not (
         isinstance(model, AdaptiveClassifier) and isinstance(member := model.model_.members[0], RulesModel)
     ):
-        raise InputError("This model has no rules. Train one with --model fuzzy.")
+        raise InputError(
+            "This model has no rules. Train one with --model fuzzy. One with --model logistic can be exported as SQL."
+        )
     return member
 
 
-def _costs(model: AdaptiveClassifier) -> dict[str, Any]:
-    """The costs as they apply to the rules' own probabilities: every later correction is a factor on a class."""
-    recipe, member = model.model_.recipe, _member(model)
-    factors: Floats = model.model_.class_weights / member.tilt
+def _as_sql(model: Any, table: str) -> str:
+    trained: Any = getattr(model, "model_", None)
+    formulas: Arithmetic
+    if trained and all(isinstance(own, LogisticModel) for own in trained.members):
+        seen: Ints = np.arange(len(trained.recipe.classes))
+        factors: Floats = np.ones(len(seen))
+        formulas = LogisticFormulas(trained, list(trained.members), Sql(), _priced(trained, factors, seen))
+    else:
+        member = _member(model)
+        seen, factors = member.seen, _factors(model)[member.seen]
+        formulas = Formulas(member.classifier.fitted_rules(), Sql(), _pricing(model))
+    recipe, watched = trained.recipe, np.flatnonzero(trained.recipe.costs.watched[seen]).tolist()
+    labels, taken = recipe.classes[seen].tolist(), [*recipe.columns, recipe.roles.label or ""]
+    return query(formulas, labels, watched[0] if len(watched) == 1 else None, factors.tolist(), table, taken)
+
+
+def _factors(model: AdaptiveClassifier) -> Floats:
+    """Every correction to the rules' own probabilities is a factor on a class."""
+    factors: Floats = model.model_.class_weights / _member(model).tilt
     factors[1] *= np.exp(model.policy_.recalibration.offset)
-    matrix = (factors[:, None] * model.model_.costs.matrix)[np.ix_(member.seen, member.seen)]
-    watched = recipe.costs.watched[member.seen]
+    return factors
+
+
+def _pricing(model: AdaptiveClassifier) -> Pricing:
+    return _priced(model.model_, _factors(model), _member(model).seen)
+
+
+def _priced(model: TrainedModel, factors: Floats, seen: Ints) -> Pricing:
+    """The costs as they apply to probabilities that still lack these factors."""
+    recipe, matrix = model.recipe, (factors[:, None] * model.costs.matrix)[np.ix_(seen, seen)]
+    watched = recipe.costs.watched[seen]
     if recipe.typical_amount is None:
-        return {"costs": matrix}
+        return Pricing(matrix)
     if recipe.roles.amount not in recipe.schema.by_name:
         misses = watched[:, None] & ~np.eye(len(matrix), dtype=bool)
-        return {"costs": np.where(misses, matrix * recipe.typical_amount, matrix)}
-    return {
-        "costs": matrix,
-        "amount": recipe.roles.amount,
-        "scaled": watched,
-        "missing_amount": recipe.typical_amount,
-    }
+        return Pricing(np.where(misses, matrix * recipe.typical_amount, matrix))
+    return Pricing(matrix, recipe.roles.amount, watched, recipe.typical_amount)
 
 
-def _decision_note(model: Any, costs: dict[str, Any]) -> str:
-    if not costs:
-        return ""
+def _decision_note(model: Any, pricing: Pricing) -> str:
     if model.model_.recipe.limit:
         code = model.model_.recipe.costs.positive
         flagged, threshold = quoted(text_of(model.classes_[code])), model.policy_.threshold
         return f"# The limit has the last word: class {flagged} is chosen above a probability of {threshold:.3g}.\n"
-    if len(costs["costs"]) > 2 or "amount" in costs or len(model.classes_) > 2:
+    if pricing.amount or len(model.classes_) > 2:
         return (
             "# Costs have the last word: the scores become probabilities, and the least expected cost wins.\n"
         )
     positive = model.model_.recipe.costs.positive
-    regrets = np.maximum(costs["costs"][[0, 1], [1, 0]] - costs["costs"].diagonal(), 1e-300)
+    regrets = np.maximum(pricing.costs[[0, 1], [1, 0]] - pricing.costs.diagonal(), 1e-300)
     lead = np.log(regrets[1 - positive] / regrets[positive])
     flagged, other = (quoted(text_of(model.classes_[code])) for code in (positive, 1 - positive))
     if not _member(model).classifier.fitted_rules().additive:

@@ -163,7 +163,9 @@ class Backtest:
 
     def train(self, splits: Sequence[Split]) -> list[Model]:
         """The models of splits with no test rows. Their probabilities are for the thinned classes."""
-        return [fit.model for fit in self._run(splits, "model") if fit.model]
+        models = [fit.model for fit in self._run(splits, "model") if fit.model]
+        self.study.notes.extend(self.learner.remarks(models, self.study.examples))
+        return models
 
     def left_out(self, split: Split) -> tuple[str, ...]:
         """The columns that the split's model does without."""

@@ -88,6 +88,8 @@ class Evidence:
 class CarriedTests(ForwardTests):
     """The stored tests, and then the members' predictions for rows that have come since they were trained."""
 
+    pace = 0.25  # a model that is being updated has only the near future to get right
+
     def __init__(self, backtest: Backtest, evidence: Evidence, new: Ints, active: list[Floats]) -> None:
         """`new` has those rows' positions. `active` has their probabilities, from each member with a weight."""
         super().__init__(backtest)

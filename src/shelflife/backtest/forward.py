@@ -42,6 +42,8 @@ class Trial:
 
 
 class ForwardTests:
+    pace = 1.0  # a factor on the half-lives of the evidence that a policy is chosen by
+
     def __init__(self, backtest: Backtest, since: int = 0) -> None:
         """With `since`, the tests lie after that position, and more memories start there."""
         horizon, gap = backtest.study.recipe.settings.horizon, backtest.study.recipe.settings.gap

@@ -6,6 +6,8 @@ from typing import Literal
 from shelflife.evaluation.recalibration import Pooling
 from shelflife.learners.base import Learner, Part
 
+LEAST_DOUBT = 4.0
+
 
 @dataclass(frozen=True)
 class Memory:
@@ -27,7 +29,7 @@ class Lineup:
     memories: tuple[Memory, ...]  # the first is the plain model on all history
     after_a_change: tuple[Part | None, ...] = (None,)
     pooling: Pooling = "probabilities"
-    doubt: float = 4.0  # of a correction to the probabilities: before any evidence, 1 / its variance
+    doubt: float = LEAST_DOUBT  # of a correction to the probabilities: before any evidence, 1 / its variance
     shrinkage: float = 0.1  # of the weights toward equal ones, against a Brier score of 1
 
     @property

@@ -10,7 +10,7 @@ import numpy as np
 from shelflife._support.arrays import Floats, Mask
 from shelflife.backtest.engine import Split
 from shelflife.backtest.forward import ForwardTests, Trial
-from shelflife.backtest.lineup import Memory
+from shelflife.backtest.lineup import LEAST_DOUBT, Memory
 from shelflife.backtest.mixing import least_squares_mix
 from shelflife.backtest.operating_point import fit_recalibration
 from shelflife.backtest.promise import Cutoff, set_cutoff
@@ -164,11 +164,12 @@ class PolicySearch:
             mix = self._default
         if self.study.recipe.limit:
             return Choice(mix, Recalibration(), is_clear)
+        pace = self.forward.pace
         recalibration = fit_recalibration(
             [trial.blended(mix) for trial in trials],
             self.study.typical_stakes,
-            self.forward.recency(trials, _CALIBRATION_HALF_LIFE),
-            lineup.doubt,
+            self.forward.recency(trials, _CALIBRATION_HALF_LIFE * pace),
+            max(lineup.doubt * pace, LEAST_DOUBT),
             fixed_slope=not blendable,
         )
         return Choice(mix, recalibration, is_clear)
@@ -206,7 +207,7 @@ class PolicySearch:
 
     def _pieces(self, trials: list[Trial]) -> Floats:
         """For short runs of rows, the matrix P for which `mix @ P @ mix` is their weighted Brier score."""
-        recency = self.forward.recency(trials, MIX_HALF_LIFE)
+        recency = self.forward.recency(trials, MIX_HALF_LIFE * self.forward.pace)
         return np.concatenate(
             [weight * self._residual_products(trial) for weight, trial in zip(recency, trials, strict=True)]
         )

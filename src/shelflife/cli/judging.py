@@ -97,9 +97,9 @@ def evaluate(
         return table.frame[table.name(name)] if name else None
 
     if model:
-        recipe = model.model_.recipe
         scores = pl.concat(
-            stream_table(files, reading.options, recipe.schema, time=recipe.derived_from), how="diagonal"
+            stream_table(files, reading.options, model.model_.needed, time=model.model_.recipe.derived_from),
+            how="diagonal",
         )
     else:
         scores = (

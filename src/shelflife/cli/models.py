@@ -98,6 +98,10 @@ def predict(
         list[str] | None, option("Copy this column, such as an id, to the output. Repeatable.", "COL")
     ] = None,
     margin: Margin = 0.0,
+    reasons: Annotated[int, option("Add each row's N strongest reasons.", "N")] = 0,
+    top: Annotated[
+        str | None, option("Only this share or number of rows, most urgent first.", "5%|N")
+    ] = None,
     store: Annotated[
         str | None, option("Store each decision here, and decide by its active version.", "PATH|URL")
     ] = None,
@@ -110,23 +114,30 @@ def predict(
     if (store is None) != (id_column is None):
         raise InputError("--store and --id go together: labels find their decisions by the ids.")
     from shelflife.files.writer import write_table
-    from shelflife.model.batch import BatchPrediction
+    from shelflife.model.batch import BatchPrediction, Wanted
     from shelflife.model.file import read_with_bytes
+    from shelflife.model.queue import Queue
     from shelflife.report.estimate import estimate_answer
     from shelflife.report.words import LossWords
 
     file, trained = read_with_bytes(model, trust or ())
-    prediction = BatchPrediction(trained, keep or [], margin)
+    queue = None if top is None else Queue.parse(top)
+    prediction = BatchPrediction(trained, wanted := Wanted(keep or [], margin, reasons, queue is not None))
     if store is not None and id_column is not None:
         database = open_store(store, create=True)
         from shelflife.service.batch_log import LoggedPrediction, admit
         from shelflife.service.registry import Registry
 
         admit(registry := Registry(database, trust or ()), file, trained)
-        prediction = LoggedPrediction(registry, id_column, keep or [], margin)
+        prediction = LoggedPrediction(registry, id_column, wanted)
         trained = prediction.model
         tell(f"Version {prediction.version} of {database.name} decides.")
-    write_table(map(prediction, prediction.batches(files, reading.options)), output)
+    batches = map(prediction, prediction.batches(files, reading.options))
+    write_table(queue(batches) if queue else batches, output)
+    if queue and queue.tied_out:
+        tell(
+            f"Note: the model cannot tell {queue.tied_out:,} more rows from the last of these. Earlier rows went first."
+        )
     for name, count in prediction.unseen.items():
         tell(
             f"Note: {count:,} of {prediction.rows:,} rows have a value of {name!r} that training never "
@@ -135,7 +146,12 @@ def predict(
     if prediction.timeless:
         tell(f"Warning: {trained.timeless_note(prediction.timeless, prediction.rows)}")
     if estimate := trained.estimate(prediction.expected):
-        answer = estimate_answer(estimate, LossWords.of(trained.data), trained.data.classes, "these {} rows")
+        answer = estimate_answer(
+            estimate,
+            LossWords.of(trained.data),
+            trained.data.classes,
+            "all {} rows" if queue else "these {} rows",
+        )
         tell(f"{answer.headline}. {answer.detail}")
 
 
@@ -152,7 +168,7 @@ def rules(
         str | None, option("Where to write the rules, or with --edited the model.", "FILE")
     ] = None,
 ) -> None:
-    """Show the rules of a fuzzy model, export them, or apply your edits."""
+    """Show the rules of a fuzzy model, export them or a logistic model, or apply your edits."""
     check_outputs([output], [edited or model])
     from shelflife import rule_models
     from shelflife.saving import load, save
@@ -164,7 +180,10 @@ def rules(
         raise InputError("--edited needs --output MODEL.shelf for the edited model.")
     from shelflife.cli.training_table import read_rule_file
 
-    save(rule_models.with_rules(load(model), read_rule_file(edited), edited), output)
+    with warnings.catch_warnings(record=True, action="always") as said:
+        save(rule_models.with_rules(load(model), read_rule_file(edited), edited), output)
+    for warning in said:
+        tell(f"Warning: {warning.message}")
     tell(
         f"Model: {output}. It has no forecast: to get one, pin your rules and run `shelflife train --rules {edited}`."
     )

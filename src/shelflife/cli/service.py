@@ -1,4 +1,4 @@
-"""The commands `serve`, `labels`, `status`, `retrain`, `rollback`, `export` and `forget`."""
+"""The commands `serve`, `labels`, `status`, `explain`, `retrain`, `rollback`, `export` and `forget`."""
 
 import atexit
 from importlib.util import find_spec
@@ -102,17 +102,12 @@ def status(
 ) -> None:
     """Show how the model in service is doing."""
     registry = _registry(store, trust)
-    from msgspec import json
-
     from shelflife.service.alerts import gather_status
     from shelflife.service.outages import outage_now
     from shelflife.service.status_words import status_text
 
     found = gather_status(registry, outage_now(registry.database))
-    if as_json:
-        deliver(json.format(json.encode(found).decode()) + "\n", None)
-    else:
-        show(status_text(found))
+    _deliver_json(found) if as_json else show(status_text(found))
     if fail_on_alert and found.alerts:
         tell(f"Gate failed: {found.alerts[0].message}")
         raise typer.Exit(1)
@@ -187,6 +182,26 @@ def export(
         export_model(registry.database, model, str(output))
 
 
+def explain(
+    decision_id: Annotated[
+        str, typer.Argument(metavar="ID", help="Of a stored decision.", show_default=False)
+    ],
+    store: Store,
+    reasons: Annotated[int, option("How many to give. Default: 5.", "N")] = 5,
+    as_json: Annotated[bool, option("Write JSON, with the row's features.", None, "--json")] = False,
+    trust: Trust = None,
+) -> None:
+    """Say why a stored decision was made, by the version that made it."""
+    registry = _registry(store, trust)
+    from shelflife.model.explanation import count_of
+    from shelflife.service.deciding import look_up
+    from shelflife.service.reasons import explained, record_text
+
+    record = look_up(registry.database, decision_id)
+    (record.reasons,) = explained(registry, [decision_id], count_of(reasons))
+    _deliver_json(record) if as_json else show(record_text(record))
+
+
 def forget(
     store: Store,
     before: Annotated[
@@ -208,7 +223,13 @@ def forget(
     show(f"Deleted {counted(decisions, 'decision')} and {counted(labels, 'label')}.")
 
 
-COMMANDS = (serve, labels, status, retrain, rollback, export, forget)
+COMMANDS = (serve, labels, status, explain, retrain, rollback, export, forget)
+
+
+def _deliver_json(value: object) -> None:
+    from msgspec import json
+
+    deliver(json.format(json.encode(value).decode()) + "\n", None)
 
 
 def _need_extra() -> None:

@@ -1,5 +1,6 @@
 """What the backtest needs of a learner, and of the model that it fits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Protocol
 
@@ -81,10 +82,10 @@ class Contrast:
     toward: Ints
     against: Ints
 
-    def log_odds(self, probabilities: Floats) -> Floats:
+    def log_odds(self, probabilities: Floats, least: float = 1e-300) -> Floats:
         """From a row of probabilities for each row, or from one for all."""
-        rows = np.arange(len(self.toward)) if len(probabilities) > 1 else 0
-        own, other = (np.maximum(probabilities[rows, codes], 1e-300) for codes in (self.toward, self.against))
+        rows = np.arange(len(self.toward)) if len(probabilities) != 1 else 0
+        own, other = (np.maximum(probabilities[rows, codes], least) for codes in (self.toward, self.against))
         return np.asarray(np.log(own / other))
 
 
@@ -113,6 +114,10 @@ class Learner:
 
     def needs_as_dates(self, names: list[str]) -> list[str]:
         """Those of the date columns that must not become distances."""
+        return []
+
+    def remarks(self, models: Sequence[Model], examples: Examples) -> list[str]:
+        """What to tell the user of the final models."""
         return []
 
     def prepare(self, examples: Examples) -> Any:

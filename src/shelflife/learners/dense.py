@@ -11,7 +11,7 @@ from shelflife.data.schema import Features
 MOST_INDICATORS = 32  # for each text column; its rarer values share the all-zero code
 _FENCE = 6  # usual deviations from the middle; about seven standard deviations of a normal column
 _FENCE_ROWS = 1000
-_WILD = 3.0  # as large as a bound, so that a small weight can cancel one
+WILD = 3.0  # as large as a bound, so that a small weight can cancel one
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +75,7 @@ class DenseEncoder:
         np.clip(numbers, *self.bounds, out=numbers)
         numbers = (np.where(np.isnan(numbers), self.fills, numbers) - self.centres) / self.spreads
         indicators = np.floor(values[:, self.indicator_columns]) == self.indicator_codes
-        return np.hstack([numbers, np.isnan(values[:, self.gappy]), indicators, _WILD * wild])
+        return np.hstack([numbers, np.isnan(values[:, self.gappy]), indicators, WILD * wild])
 
 
 def _fences(values: Floats) -> Floats:

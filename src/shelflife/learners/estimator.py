@@ -24,6 +24,7 @@ from shelflife.learners.dense import DenseEncoder
 
 _WATCHED_PART = 7  # early stopping watches one in this many training rows
 _TILT_ROWS = 5000
+_SURE = 1e-4  # or the last vote of a forest would outweigh all others
 _TURN = threading.RLock()
 
 
@@ -55,11 +56,7 @@ class EstimatorModel:
 
     def pushes(self, inputs: Inputs, contrast: Contrast) -> Pushes:
         """Each column's effect when it alone is set to its mean, or to no category."""
-        if self.encoder is None:
-            raise InputError(
-                f"{type(self.estimator).__name__} reads the table itself, so shelflife cannot explain it. "
-                "Use its own library's tools, or a built-in model."
-            )
+        assert self.encoder is not None
         features = inputs.features
         typical = np.full(features.values.shape[1], np.nan)
         typical[self.encoder.numbers] = self.encoder.fills
@@ -67,11 +64,11 @@ class EstimatorModel:
         def probabilities(values: Floats) -> Floats:
             return self.probabilities(Inputs(replace(features, values=values)))
 
-        own = contrast.log_odds(self.probabilities(inputs))
+        own = contrast.log_odds(self.probabilities(inputs), _SURE)
         changed = (
             np.where(np.arange(len(typical)) == at, typical, features.values) for at in range(len(typical))
         )
-        values = [own - contrast.log_odds(probabilities(rows)) for rows in changed]
+        values = [own - contrast.log_odds(probabilities(rows), _SURE) for rows in changed]
         return Pushes(np.column_stack(values), probabilities(typical[None])[0])
 
 

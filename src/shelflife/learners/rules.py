@@ -1,5 +1,7 @@
 """Fuzzy rules as a learner."""
 
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,8 +11,9 @@ from sklearn.base import clone
 
 from shelflife._support.arrays import Floats, Ints
 from shelflife.evaluation.recalibration import reweighted
-from shelflife.learners.base import Contrast, Examples, Inputs, Learner, Pushes, in_all_classes
+from shelflife.learners.base import Contrast, Examples, Inputs, Learner, Model, Pushes, in_all_classes
 from shelflife.learners.fuzzy import FuzzyRuleClassifier
+from shelflife.learners.fuzzy.constraints import UNKNOWN_CATEGORY, stand_in_notes, unknown_category
 from shelflife.learners.fuzzy.rule_file import pinned_to_dates
 
 
@@ -46,6 +49,13 @@ class Rules(Learner):
     def needs_as_dates(self, names: list[str]) -> list[str]:
         return pinned_to_dates(self.classifier.rules or "", names)
 
+    def remarks(self, models: Sequence[Model], examples: Examples) -> list[str]:
+        (model,) = models
+        if not isinstance(model, RulesModel):
+            return []
+        rules = model.classifier.fitted_rules()
+        return [*filter(None, [unknown_category(rules)]), *stand_in_notes(rules, examples.inputs.features)]
+
     def fit(
         self, examples: Examples, shared: Any, rows: Ints, weights: Floats | None, seed: int
     ) -> RulesModel:
@@ -60,5 +70,7 @@ class Rules(Learner):
             )
         if classifier.random_state is None:
             classifier.set_params(random_state=seed)
-        classifier.fit(examples.inputs.features[rows], examples.classes[labels], sample_weight=weights)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", UNKNOWN_CATEGORY)  # said once, of the final model
+            classifier.fit(examples.inputs.features[rows], examples.classes[labels], sample_weight=weights)
         return RulesModel(classifier, seen, tilt)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -11,21 +12,35 @@ from shelflife.data.frames import only, text_of
 from shelflife.evaluation.expectation import Expectation
 from shelflife.files.streaming import AS_SPELT, stream_table
 from shelflife.learners.base import Inputs
+from shelflife.model.explanation import Explanation, count_of
+from shelflife.model.queue import urgency
 from shelflife.model.trained import Decisions, TrainedModel, check_margin
+
+
+@dataclass(frozen=True)
+class Wanted:
+    keep: Sequence[str] = ()
+    margin: float = 0.0
+    reasons: int = 0
+    is_ranked: bool = False  # whether to add the keys that a `Queue` sorts by
 
 
 class BatchPrediction:
     """Call it on each batch. It counts the rows and the unseen categories, and sums up what to expect of them."""
 
-    def __init__(self, model: TrainedModel, keep: Sequence[str], margin: float) -> None:
-        check_margin(margin)
-        self.model, self.keep, self.margin = model, keep, margin
+    def __init__(self, model: TrainedModel, wanted: Wanted) -> None:
+        check_margin(wanted.margin)
+        if wanted.reasons:
+            count_of(wanted.reasons)
+            model.check_explainable()
+        self.model, self.wanted = model, wanted
         self.rows, self.timeless, self.unseen = 0, 0, Counter[str]()
         self.expected: Expectation | None = None
 
     def batches(self, files: list[str], options: ReadOptions) -> Iterator[pl.DataFrame]:
-        recipe = self.model.recipe
-        return stream_table(files, options, recipe.schema, self.keep, recipe.derived_from)
+        return stream_table(
+            files, options, self.model.needed, self.wanted.keep, self.model.recipe.derived_from
+        )
 
     def __call__(self, batch: pl.DataFrame) -> pl.DataFrame:
         inputs, classes = self.model.inputs(batch), self.model.recipe.classes
@@ -45,12 +60,19 @@ class BatchPrediction:
             pl.Series("label", classes).gather(decisions.codes),
             *map(pl.Series, names, decisions.probabilities.T),
         ]
+        if count := self.wanted.reasons:
+            texts = Explanation.of(self.model, inputs, decisions, count).columns()
+            texts += [[None] * len(batch)] * (count - len(texts))
+            results += [pl.Series(f"reason_{rank}", own, pl.String) for rank, own in enumerate(texts, 1)]
+        if self.wanted.is_ranked:
+            results += urgency(self.model, inputs, decisions)
         kept = only(
-            batch, dict.fromkeys(batch.columns[Names(batch.columns).position(name)] for name in self.keep)
+            batch,
+            dict.fromkeys(batch.columns[Names(batch.columns).position(name)] for name in self.wanted.keep),
         )
         # The true label is the likeliest column to be kept, and it often has this very name.
         kept = kept.rename({result.name: f"input_{result.name}" for result in results}, strict=False)
         return pl.DataFrame([*kept, *results])
 
     def decide(self, batch: pl.DataFrame, inputs: Inputs) -> Decisions:
-        return self.model.decide(inputs, margin=self.margin)
+        return self.model.decide(inputs, margin=self.wanted.margin)

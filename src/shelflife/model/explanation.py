@@ -10,14 +10,16 @@ import numpy as np
 from shelflife._support.arrays import Floats, Ints
 from shelflife._support.compiled import compiled
 from shelflife.data.column import Column
+from shelflife.data.frames import text_of
 from shelflife.data.timeline import moment_text
 from shelflife.errors import InputError
 from shelflife.evaluation.recalibration import pooled, reweighted
 from shelflife.learners.base import Contrast, Inputs
 from shelflife.model.trained import Decisions, TrainedModel
 
+MOST_REASONS = 100  # in a file or a reply
 _CELLS_A_TURN = 200_000
-_NOTHING = 1e-9
+_NOTHING, _SURE = 1e-9, 1e-15
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,12 @@ class Explanation(Sequence[list[Reason]]):
 
     @classmethod
     def of(cls, model: TrainedModel, inputs: Inputs, decisions: Decisions, top: int | None) -> Self:
+        model.check_explainable()
         if top is not None and not (isinstance(top, int | np.integer) and top > 0):
             raise InputError(f"The number of reasons must be a whole number from 1 up. Got {top!r}.")
         contrast, cells = _contrast(model, decisions), inputs.features.values
         width = len(model.rules.rules_) if model.rules else cells.shape[1]
-        scores, base = contrast.log_odds(decisions.probabilities), np.zeros(len(cells))
+        scores, base = contrast.log_odds(decisions.probabilities, _SURE), np.zeros(len(cells))
         shape = len(cells), min(top or width, width)
         contributions, sources, step = (
             np.zeros(shape),
@@ -90,6 +93,21 @@ class Explanation(Sequence[list[Reason]]):
     def __repr__(self) -> str:
         return repr(self[:10])[:-1] + ", ..." * (len(self) > 10) + "]"
 
+    def columns(self) -> list[list[str | None]]:
+        """For each rank, every row's reason and the class that it speaks for."""
+        names, found = [text_of(label) for label in self.model.recipe.classes.tolist()], []
+        for pushes, sources, values in zip(self.contributions.T, self.sources.T, self.values.T, strict=True):
+            codes = np.where(pushes > 0, self.contrast.toward, self.contrast.against)
+            keys, texts = np.where(pushes != 0, sources * len(names) + codes, -1), np.full(len(self), None)
+            for key in np.unique(keys[keys >= 0]).tolist():
+                rows, (source, code) = np.flatnonzero(keys == key), divmod(key, len(names))
+                distinct, places = np.unique(values[rows], return_inverse=True)
+                ending = "" if self.model.rules else f" (for {names[code]})"
+                words = [self.text(source, value) + ending for value in distinct.tolist()]
+                texts[rows] = np.array(words, dtype=object)[places]
+            found.append(texts.tolist())
+        return found
+
     def text(self, source: int, value: float) -> str:
         if rules := self.model.rules:
             return rules.rules_[source].text
@@ -116,7 +134,7 @@ def _pushes(model: TrainedModel, inputs: Inputs, contrast: Contrast) -> tuple[Fl
     values = sum(
         policy.recalibration.slope * weight * own.values for weight, own in zip(weights, each, strict=True)
     )
-    return np.ascontiguousarray(values), contrast.log_odds(usual)
+    return np.ascontiguousarray(values), contrast.log_odds(usual, _SURE)
 
 
 @compiled()
@@ -157,3 +175,9 @@ def _spoken(column: Column, value: float) -> str:
         )
         return f"{days:,.10g} day{'s' * (days != 1)} {way}"
     return f"{value:.7g}" if abs(value) < 1e7 else f"{value:.15g}"
+
+
+def count_of(asked: str | int) -> int:
+    if not (str(asked).isdecimal() and len(str(asked)) < 4 and 1 <= int(asked) <= MOST_REASONS):
+        raise InputError(f"The number of reasons must be from 1 to {MOST_REASONS}. Got {asked!r:.40}.")
+    return int(asked)

@@ -1,6 +1,6 @@
 """A trained model: the one path from rows to decisions, for Python, the command line and HTTP alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,7 +14,8 @@ from shelflife.backtest.forward import ForwardTests
 from shelflife.backtest.kfold import KFolds
 from shelflife.backtest.policy import Policy
 from shelflife.backtest.recent_change import best_search
-from shelflife.data.frames import check_length
+from shelflife.data.frames import check_length, has_names
+from shelflife.data.schema import Features, Records, Schema
 from shelflife.errors import InputError, listing
 from shelflife.evaluation.amounts import checked_amounts, filled
 from shelflife.evaluation.costs import Costs
@@ -87,14 +88,36 @@ class TrainedModel:
         """The rule classifier, if this is a fuzzy model."""
         return getattr(self.members[0], "classifier", None)
 
+    @cached_property
+    def needed(self) -> Schema:
+        """The features that a new row must have: all but the banned ones."""
+        schema = self.recipe.schema
+        unread = self.rules.unread_columns() - {self.recipe.roles.amount} if self.rules else set()
+        kept = tuple(column for column in schema.columns if column.name not in unread)
+        return (
+            replace(schema, columns=kept) if schema.named and 0 < len(kept) < len(schema.columns) else schema
+        )
+
     @property
     def is_explainable(self) -> bool:
         return self.recipe.form is None
 
+    def check_explainable(self) -> None:
+        if not self.is_explainable:
+            raise InputError(
+                f"This model is your own {type(self.recipe.settings.estimator).__name__}, which reads the table "
+                "itself, so shelflife cannot explain it. Use its own library's tools, or a built-in model."
+            )
+
     def inputs(self, table: Any, owner: str = "the model", days: Floats | None = None) -> Inputs:
         """Encode a frame, an array or `Records`. `days` are the rows' times, if the table does not state them."""
         schema, form, derived = self.recipe.schema, self.recipe.form, self.recipe.derived
-        features = schema.encode(table, owner)
+        if self.needed is schema or not (has_names(table) or isinstance(table, Records)):
+            features = schema.encode(table, owner)
+        else:
+            given = self.needed.encode(table, owner)
+            features = Features(np.full((len(given), len(schema.names)), np.nan), schema, given.unseen)
+            features.values[:, list(map(schema.names.index, self.needed.names))] = given.values
         if derived:
             features = derived.applied(
                 features, derived.days_of(table) if days is None else days, self.recipe.learnt_schema

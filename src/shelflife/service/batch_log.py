@@ -1,6 +1,7 @@
 """Decide a file by a store's active version, and store each decision as a server would."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -12,7 +13,7 @@ from shelflife.errors import InputError
 from shelflife.files.reader import stream_table
 from shelflife.files.streaming import AS_SPELT
 from shelflife.learners.base import Inputs
-from shelflife.model.batch import BatchPrediction
+from shelflife.model.batch import BatchPrediction, Wanted
 from shelflife.model.trained import Decisions, TrainedModel
 from shelflife.service.deciding import Decider
 from shelflife.service.messages import MOST_ID_CHARACTERS, Case, Id
@@ -44,11 +45,11 @@ def admit(registry: Registry, file: bytes, model: TrainedModel) -> None:
 class LoggedPrediction(BatchPrediction):
     """A row whose id is stored already gets the stored decision, so a job that failed can simply run again."""
 
-    def __init__(self, registry: Registry, id_column: str, keep: Sequence[str], margin: float) -> None:
-        self._decider, self._id_column = Decider(registry, margin), id_column
+    def __init__(self, registry: Registry, id_column: str, wanted: Wanted) -> None:
+        self._decider, self._id_column = Decider(registry, wanted.margin), id_column
         self._served = self._decider.served
         self.version = self._served.version
-        super().__init__(self._served.model, [id_column, *keep], margin)
+        super().__init__(self._served.model, replace(wanted, keep=[id_column, *wanted.keep]))
 
     def batches(self, files: list[str], options: ReadOptions) -> Iterator[pl.DataFrame]:
         """With the time, the amount and the group too, where the files have them: retraining needs those."""
@@ -60,7 +61,7 @@ class LoggedPrediction(BatchPrediction):
         others = [own for own in table_columns(self._served) if own.name not in taken]
         if not recipe.schema.named:
             time, others = (), []
-        return stream_table(files, options, recipe.schema, self.keep, time, others)
+        return stream_table(files, options, self._served.original.needed, self.wanted.keep, time, others)
 
     def decide(self, batch: pl.DataFrame, inputs: Inputs) -> Decisions:
         spelt = {name.removeprefix(AS_SPELT): name for name in batch.columns}
@@ -74,6 +75,13 @@ class LoggedPrediction(BatchPrediction):
         ]
         rows = pl.DataFrame(cells).to_dicts()
         replies, codes = self._decider.decide_all(list(map(Case, rows, ids))), self._served.codes
+        if self.wanted.reasons and (
+            older := next((own for own in replies if own.model != self.version), None)
+        ):
+            raise InputError(
+                f"Version {older.model} decided the id {older.id!r}, and is not the active one. "
+                "Leave out --reasons, and ask `shelflife explain` for those."
+            )
         probabilities = np.array([[own.probabilities.get(name, 0.0) for name in codes] for own in replies])
         decided = {label: code for code, label in enumerate(self._served.classes.values())}
         return Decisions(

@@ -28,7 +28,7 @@ class ColumnHealth(Struct):
 
 def column_health(connection: Connection, served: Served) -> tuple[int, list[ColumnHealth]]:
     """How many of the newest rows were looked at, and what they show of each feature."""
-    columns = (*served.model.recipe.schema.columns, *served.model.recipe.derived_from)
+    columns = (*served.model.needed.columns, *served.model.recipe.derived_from)
     stored = log.latest_decisions(connection, int(np.clip(_CELLS // len(columns), 100, 1000)))
     rows, found = [json.decode(row.features) for row in stored], []
     for column in columns:

@@ -8,9 +8,14 @@ from msgspec import json
 
 from shelflife.data.frames import text_of
 from shelflife.data.schema import Records
+from shelflife.errors import InputError, listing
 from shelflife.model.explanation import Explanation
 from shelflife.model.trained import Decisions, TrainedModel
-from shelflife.service.messages import Reason
+from shelflife.report.words import label, percent
+from shelflife.service.errors import NotFound
+from shelflife.service.messages import DecisionRecord, Reason
+from shelflife.service.registry import Registry
+from shelflife.service.store import log
 
 KEPT_REASONS = 5  # for each decision of a retired version
 
@@ -28,3 +33,44 @@ def reasons_of_stored(model: TrainedModel, rows: Sequence[Any], top: int) -> lis
 
 def encoded(reasons: list[Reason]) -> str:
     return json.encode(reasons).decode()
+
+
+def explained(registry: Registry, ids: Sequence[str], top: int) -> list[list[Reason]]:
+    """For stored decisions, each by the version that made it. A retired one has left its reasons with them."""
+    with registry.database.reading() as connection:
+        rows = log.find(connection, ids)
+    if unknown := [name[:80] for name in ids if name not in rows]:
+        raise NotFound(f"No decision has the id {listing(unknown)}.")
+    found: dict[str, list[Reason]] = {}
+    for version in {row.version for row in rows.values()}:
+        own = [row for row in rows.values() if row.version == version]
+        if model := registry.model_of(version):
+            reasons = reasons_of_stored(model, own, top)
+        else:
+            with registry.database.reading() as connection:  # it may have been retired just now
+                own = list(log.find(connection, [row.id for row in own]).values())
+            if any(row.reasons is None for row in own):
+                raise InputError(f"Version {version} was an estimator that shelflife cannot explain.")
+            reasons = [json.decode(row.reasons or "", type=list[Reason])[:top] for row in own]
+        found |= {row.id: some for row, some in zip(own, reasons, strict=True)}
+    return [found[name] for name in ids]
+
+
+def record_text(record: DecisionRecord) -> str:
+    """A stored decision with its reasons, for the terminal."""
+    chances = ", ".join(f"{label(name)} {percent(share)}" for name, share in record.probabilities.items())
+    lines = [
+        f"Version {record.model} decided {label(record.label)} at {record.decided_at:%Y-%m-%d %H:%M:%S} UTC.",
+        f"Its probabilities were {chances}.",
+        "",
+        "Reasons, strongest first, in log-odds:"
+        if record.reasons
+        else "No rule fired, and no column stood out.",
+        *(
+            f"  {abs(own.contribution):6.2f} for {label(own.label)}: {own.text}"
+            for own in record.reasons or ()
+        ),
+        "",
+        *(f"Labelled {label(own.label)} at {own.arrived_at:%Y-%m-%d %H:%M:%S} UTC." for own in record.labels),
+    ]
+    return "\n".join(lines if record.labels else [*lines, "It has no label yet."])

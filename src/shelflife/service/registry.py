@@ -103,6 +103,14 @@ class Registry:
                 self._last = self._load(version)
             return self._last
 
+    def model_of(self, version: int) -> TrainedModel | None:
+        """Any version, without putting the last one aside. None if it is retired."""
+        if (last := self._last) and last.version == version:
+            return last.model
+        with self.database.reading() as connection:
+            file = versions.model_row(connection, version).file
+        return read_model(io.BytesIO(file), self.trusted) if file else None
+
     def _load(self, version: int) -> Served:
         with self.database.reading() as connection:
             row = versions.model_row(connection, version)

@@ -1,6 +1,5 @@
 """Bound the disk that versions take. Before one loses its file, its decisions get their reasons written beside them."""
 
-import io
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,7 +8,6 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, func, select
 
 from shelflife.errors import InputError
-from shelflife.model.file import read_model
 from shelflife.model.trained import TrainedModel
 from shelflife.service.reasons import KEPT_REASONS, encoded, reasons_of_stored
 from shelflife.service.registry import Registry
@@ -28,10 +26,7 @@ def retire_old_versions(registry: Registry) -> None:
         spare = _spare(connection)
     for version in spare:
         with suppress(InputError):  # one that cannot be loaded here keeps its file
-            with database.reading() as connection:
-                file = versions.model_row(connection, version).file
-            model = read_model(io.BytesIO(file), registry.trusted)
-            if model.is_explainable:
+            if (model := registry.model_of(version)) and model.is_explainable:
                 _write_reasons(database, version, model)
             with database.writing() as connection:
                 if version in _spare(connection):  # a rollback may have come between

@@ -8,8 +8,9 @@ from shelflife.data.column import Column
 from shelflife.data.derived import CYCLES
 from shelflife.data.frames import text_of
 from shelflife.errors import InputError
+from shelflife.learners.arithmetic import Pricing, Step
 from shelflife.learners.fuzzy.classifier import FuzzyRuleClassifier
-from shelflife.learners.fuzzy.formulas import Formulas, Step
+from shelflife.learners.fuzzy.formulas import Formulas
 from shelflife.learners.fuzzy.rules import quoted
 
 _KINDS = {
@@ -103,7 +104,7 @@ def to_c(
 ) -> str:
     """A header whose `shelflife_decide` gives a row's class and probabilities. Costs work as in `to_sql`."""
     rule_base = model.fitted_rules()
-    formulas = Formulas(rule_base, _C(), costs, amount, scaled, missing_amount)
+    formulas = Formulas(rule_base, _C(), Pricing(costs, amount, scaled, missing_amount))
     given = list({own.name: own for column in formulas.inputs for own in _sources(column)}.values())
     fields = _field_names(given)
     values = {
@@ -132,6 +133,9 @@ class _C:
 
     def choose(self, cases: Sequence[tuple[str, str]], otherwise: str) -> str:
         return f"({''.join(f'{test} ? {result} : ' for test, result in cases)}{otherwise})"
+
+    def text(self, words: str) -> str:
+        return _string(words)
 
     def exp(self, power: str) -> str:
         return f"shelflife_exp({power})"

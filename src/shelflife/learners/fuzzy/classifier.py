@@ -1,5 +1,6 @@
 """The classifier whose model is a short list of rules."""
 
+import warnings
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
@@ -19,6 +20,7 @@ from shelflife.learners import arguments
 from shelflife.learners.arguments import Allowed, one_of, whole
 from shelflife.learners.base import MAX_CLASSES
 from shelflife.learners.fuzzy.additive import learn_additive
+from shelflife.learners.fuzzy.constraints import unknown_category, unread_columns
 from shelflife.learners.fuzzy.inference import SUM, T_CONORMS, T_NORMS
 from shelflife.learners.fuzzy.labelled_rows import WeightedRows, remember_columns
 from shelflife.learners.fuzzy.max_min import learn_max_min
@@ -100,6 +102,8 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         pinned = read_pins(
             self.rules or "", RuleBase(sets, training.classes, t_norm, t_conorm, class_weights)
         )
+        if words := unknown_category(pinned):
+            warnings.warn(words, stacklevel=2)
         model = learn(pinned, training, sample, class_weights, self.max_rules, self.max_conditions)
         return self._adopt(_in_reading_order(model.measured(training), training), training.features.schema)
 
@@ -122,6 +126,13 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             ]
             explanations.append(sorted(reasons, key=lambda reason: -reason.contribution))
         return explanations
+
+    def doubt_about_pins(self) -> str | None:
+        return unknown_category(self.fitted_rules())
+
+    def unread_columns(self) -> set[str]:
+        """The columns that are banned outright, which a trained model does not ask for."""
+        return unread_columns(self.fitted_rules())
 
     def to_text(self) -> str:
         """The rule file, which states the model exactly and can be edited."""

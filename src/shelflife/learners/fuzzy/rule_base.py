@@ -12,8 +12,9 @@ from shelflife.errors import InputError
 from shelflife.learners.fuzzy.inference import FIRINGS, PROBABILITIES, SUM, WINNERS, disjoin, evaluate
 from shelflife.learners.fuzzy.labelled_rows import WeightedRows
 from shelflife.learners.fuzzy.rules import Condition, Missing, OneOf, Range, Rule
-from shelflife.learners.fuzzy.sets import ColumnSets, slopes_of
+from shelflife.learners.fuzzy.sets import QUANTILES, ColumnSets, slopes_of
 
+_UNMET = 0.3
 _CHUNK = 65_536  # rows whose firings are held at once
 
 
@@ -93,6 +94,22 @@ class RuleBase:
 
     def firings(self, values: Floats) -> Floats:
         return self._evaluate(values, FIRINGS, len(self.rules))
+
+    def nearness(self, values: Floats) -> Floats:
+        """Like `firings`, but with every edge as wide as its column and no condition wholly unmet."""
+        found = np.ones((len(values), len(self.rules)))
+        for at, condition in ((at, own) for at, rule in enumerate(self.rules) for own in rule.conditions):
+            sets, cells = self.sets_of(condition.column), values[:, self.positions[condition.column]]
+            degrees = sets.degrees(condition, cells)
+            if isinstance(condition, Range) and len(sets.typical):
+                ranks, widened = np.interp(cells, sets.typical, QUANTILES), np.ones(len(cells))
+                for edge, side in ((condition.low, 1), (condition.high, -1)):
+                    widened *= (
+                        0.5 + side * (ranks - np.interp(edge.at, sets.typical, QUANTILES)) / 2 if edge else 1
+                    )
+                degrees = np.where(np.isnan(cells), degrees, widened)
+            found[:, at] *= _UNMET + (1 - _UNMET) * degrees
+        return found
 
     def votes(self, values: Floats) -> Floats:
         """What the rules add to the base scores, a row for each class."""

@@ -60,6 +60,18 @@ def read_rules(text: str, source: str, model: RuleBase) -> tuple[RuleBase, str]:
     """The model that the text describes, and a text that means the same under any other fuzzy sets."""
     reader = _Reader(model, retraining=False)
     edited = reader.read(text, source)
+    banned = [
+        rule
+        for rule in edited.rules
+        if not (rule.pinned or edited.allows(edited.positions[own.column] for own in rule.conditions))
+    ]
+    if banned:
+        warnings.warn(
+            f"A BAN removed {len(banned)} of the {len(edited.rules)} rules, such as: {banned[0]}. The others keep "
+            "their weights. Train with this file to learn new ones, and to see which columns then stand in.",
+            stacklevel=2,
+        )
+        edited = replace(edited, rules=tuple(rule for rule in edited.rules if rule not in banned))
     return edited, write_rules(edited) if reader.leans_on_sets else text
 
 
@@ -261,6 +273,7 @@ class _Reader:
                 names.append(tokens.name("a category"))
         else:
             names = [tokens.name("a category", "and", "then")]
+        names = [sets.column.category(name) or name for name in names]
         if not self.retraining:  # a pin may name a category that the latest training rows lack
             held = (c for rule in self.model.rules for c in rule.conditions if c.column == sets.column.name)
             known = [

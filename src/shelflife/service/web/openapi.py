@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from shelflife.model.explanation import MOST_REASONS
 from shelflife.service.messages import Problem
 from shelflife.service.registry import Served
 
@@ -77,6 +78,9 @@ def describe(operations: Sequence[Operation], served: Served, needs_token: bool)
         if "{id" in item.path:
             schema = {"type": "integer" if ":int}" in item.path else "string"}
             entry["parameters"] = [{"name": "id", "in": "path", "required": True, "schema": schema}]
+        if item.path.startswith("/v1/decisions"):
+            count = {"type": "integer", "minimum": 1, "maximum": MOST_REASONS}
+            entry.setdefault("parameters", []).append({"name": "reasons", "in": "query", "schema": count})
         if needs_token and not is_open:
             entry["security"] = [{"token": []}]
         paths.setdefault(item.plain_path, {})[item.method.lower()] = entry

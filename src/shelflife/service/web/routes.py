@@ -1,6 +1,7 @@
 """The routes: each turns a request into a call, and the result into a reply."""
 
 import time
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from shelflife.errors import InputError
+from shelflife.model.explanation import count_of
 from shelflife.service.alerts import gather_status
 from shelflife.service.deciding import Decider, look_up
 from shelflife.service.errors import TooLarge, Unavailable
@@ -27,6 +29,7 @@ from shelflife.service.messages import (
     Retraining,
     Rollback,
 )
+from shelflife.service.reasons import explained
 from shelflife.service.retraining.supervisor import Supervisor
 from shelflife.service.status import Outage, Status
 from shelflife.service.store import runs, versions
@@ -53,7 +56,9 @@ class Routes:
         self.batcher, self.metrics = Batcher(decider), Metrics(self.status)
         self.operations = [
             Operation("POST", "/v1/decisions", self.decide, Decision | list[Decision], _CASES, (409, 503)),
-            Operation("GET", "/v1/decisions/{id:path}", self.get_decision, DecisionRecord, None, (404, 503)),
+            Operation(
+                "GET", "/v1/decisions/{id:path}", self.get_decision, DecisionRecord, None, (404, 422, 503)
+            ),
             Operation("POST", "/v1/labels", self.label, LabelReceipt, _LABELS, (404, 503)),
             Operation("GET", "/v1/status", self.get_status, Status, None, (503,)),
             Operation("POST", "/v1/retrainings", self.retrain, Retraining, None, (409, 503), 202),
@@ -70,8 +75,12 @@ class Routes:
 
     async def decide(self, request: Request) -> Response:
         """Decide a row or a batch. The decisions are stored before they are answered."""
-        body = await _read(request, _CASES)
+        top, body = _reasons_asked(request), await _read(request, _CASES)
+        if top:
+            (await run_in_threadpool(self.registry.active)).model.check_explainable()
         decisions = await self.batcher.decide(body if isinstance(body, list) else [body])
+        if top:
+            await run_in_threadpool(self._explain, decisions, top)
         for decision in decisions:
             if decision.unseen:
                 self.metrics.unseen.update(decision.unseen)
@@ -79,7 +88,16 @@ class Routes:
 
     def get_decision(self, request: Request) -> Response:
         """A stored decision, with its features and labels."""
-        return json_reply(look_up(self.database, request.path_params["id"]))
+        record = look_up(self.database, request.path_params["id"])
+        if top := _reasons_asked(request):
+            self._explain([record], top)
+        return json_reply(record)
+
+    def _explain(self, decisions: Sequence[Decision], top: int) -> None:
+        for decision, reasons in zip(
+            decisions, explained(self.registry, [own.id for own in decisions], top), strict=True
+        ):
+            decision.reasons = reasons
 
     async def label(self, request: Request) -> Response:
         """Give or correct the true class of one decision, or of a batch."""
@@ -129,6 +147,11 @@ class Routes:
     def get_description(self, request: Request) -> Response:
         """This description."""
         return json_reply(describe(self.operations, self.registry.active(), self.needs_token))
+
+
+def _reasons_asked(request: Request) -> int:
+    asked = request.query_params.get("reasons") if request.scope["query_string"] else None
+    return 0 if asked is None else count_of(asked)
 
 
 async def _read(request: Request, kind: Any) -> Any:
