@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 from scipy.special import logit
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -21,7 +21,7 @@ LEARNERS = [
     "fuzzy",
     "svm",
     FuzzyRuleClassifier(inference="max-min"),
-    RandomForestClassifier(10, min_samples_leaf=20),
+    GaussianNB(),
 ]
 
 

@@ -9,7 +9,7 @@ from shelflife.learners.fuzzy.labelled_rows import WeightedRows
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rules import Rule
 from shelflife.learners.fuzzy.search import Candidate, Residuals, RuleSearch
-from shelflife.learners.fuzzy.softmax_fit import Fit, SoftmaxLoss, Terms
+from shelflife.learners.fuzzy.softmax_fit import FINE, ROUGH, Fit, SoftmaxLoss, Terms
 from shelflife.learners.fuzzy.tuning import terms_of, tuned
 
 # A rule's cost is the log of the number of rules like it: about what the best of them gains on noise.
@@ -18,7 +18,6 @@ _LEAST_PRICE = 0.2
 _RARE_BONUS = 0.05  # nats: of two rules that say the same, the one about the rarer class reads better
 _CLASSES_A_ROUND = 3
 _SHORTLIST = 12
-_ROUGH, _FINE = 0.05, 1e-8  # tolerances of the loss, in nats
 _DECIMALS = 3
 
 
@@ -55,7 +54,7 @@ def _weighed(model: RuleBase, problem: SoftmaxLoss, rows: WeightedRows, start: F
     n_classes, rules = len(model.classes), model.rules
     terms = terms_of(model, rows.features.values, start)
     while True:
-        terms = problem.solve(problem.at(terms), _FINE).terms
+        terms = problem.solve(problem.at(terms), FINE).terms
         weights = terms.weights[n_classes:].round(_DECIMALS)
         kept = np.flatnonzero(weights > 0)
         rules = tuple(replace(rules[at], weight=float(weights[at])) for at in kept)
@@ -74,6 +73,11 @@ class _Grower:
         self.fit = self._solved(
             Terms(firings, np.arange(self.n_classes), np.log(totals / totals.max() + 1e-9))
         )
+        self._row_weights, self._shares = (
+            (rows.weights / rows.weights.max()).astype(np.float32),
+            totals / totals.sum(),
+        )
+        self._class_weights = self._row_weights * (rows.codes == np.arange(self.n_classes)[:, None])
         self.bonus = _RARE_BONUS * (totals < totals.max())
         self.first_loss = self.fit.loss
         self.held: list[tuple[int, Candidate]] = []
@@ -117,7 +121,8 @@ class _Grower:
         if not found:
             return False
         firings = [self.search.firing(candidate.tests) for _, candidate in found]
-        gains = self.problem.gains(self.fit, firings, [code for code, _ in found])
+        wider = self.problem.at(self.fit.terms.extended(firings, [code for code, _ in found]))
+        gains, held = self.problem.gains(self.fit, wider), len(self.fit.terms.codes)
         costs = np.array([candidate.cost(prices) for _, candidate in found])
         margin = 0.0 if self.held else _FIRST_RULE_MARGIN
         worths = (gains - costs - margin + self.bonus[[code for code, _ in found]]).round(5)
@@ -126,7 +131,7 @@ class _Grower:
             if worths[best] <= 0:
                 break
             code, candidate = found[best]
-            fit = self._solved(self.fit.terms.extended([firings[best]], [code]))
+            fit = self.problem.solve(wider.take(np.r_[:held, held + best]), ROUGH)
             # The estimate flatters a rule that covers a few rows of a rare class.
             if self.fit.loss - fit.loss > costs[best] + margin:
                 self.fit = fit
@@ -139,9 +144,8 @@ class _Grower:
 
     def _favours(self, code: int, firing: Floats) -> bool:
         """Whether the class is commoner under the rule than overall. If not, the rule would mislead."""
-        weights, members = self.problem.row_weights, self.problem.codes == code
-        covered = weights * firing
-        return bool((covered * members).sum() * weights.sum() > (weights * members).sum() * covered.sum())
+        weights, own = self._row_weights, self._class_weights[code]
+        return bool((own @ firing) / (weights @ firing + 1e-30) > self._shares[code])
 
     def _residuals(self, code: int, prices: Floats) -> Residuals:
         chances, weights = self.fit.probabilities[code], self.problem.row_weights
@@ -162,4 +166,4 @@ class _Grower:
             self._drop(int(weights.argmin()))
 
     def _solved(self, terms: Terms) -> Fit:
-        return self.problem.solve(self.problem.at(terms), _ROUGH)
+        return self.problem.solve(self.problem.at(terms), ROUGH)

@@ -31,7 +31,7 @@ from shelflife.learners.fuzzy.stored import rule_base_from_data, rule_base_to_da
 from shelflife.learners.fuzzy.vocabulary import learn_sets
 
 # Each learner, with the number of rows that it searches.
-_LEARNERS = {"additive": (learn_additive, 50_000), "max-min": (learn_max_min, 10_000)}
+_LEARNERS = {"additive": (learn_additive, 20_000), "max-min": (learn_max_min, 10_000)}
 _ALLOWED = {
     "max_rules": whole(1, MAX_RULES),
     "max_conditions": whole(1, 16),

@@ -39,7 +39,7 @@ class WeightedRows:
         if len(self.codes) <= size:
             return self
         counts = np.bincount(self.codes)
-        wanted = np.maximum(counts * size / len(self.codes), size / (4 * len(counts)))
+        wanted = np.maximum(counts * size / len(self.codes), size / (1.5 * len(counts)))
         chances = wanted / np.maximum(counts, 1)
         return self.take(np.flatnonzero(random.random_sample(len(self.codes)) < chances[self.codes]))
 

@@ -8,6 +8,7 @@ from shelflife._support.arrays import Floats, Ints
 from shelflife._support.compiled import compiled
 
 RIDGE = 1.0
+ROUGH, FINE = 0.05, 1e-8  # tolerances of the loss, in nats
 _TAIL = 20.0  # the squared weight past which the penalty grows as a logarithm
 _BASE_RIDGE = 1e-3  # only enough to fix the shift that all base scores share
 _LEAST_NOVELTY = 0.01  # the share of a new term's curvature that held terms must leave unexplained
@@ -38,6 +39,11 @@ class Fit:
     hessian: Floats
     ridge: Floats  # the penalty's part of the Hessian's diagonal
     probabilities: Floats  # a row for each class
+
+    def take(self, kept: Ints) -> "Fit":
+        """Without some terms, whose weights must be zero."""
+        own = self.gradient[kept], self.hessian[np.ix_(kept, kept)], self.ridge[kept]
+        return Fit(self.terms.take(kept), self.loss, *own, self.probabilities)
 
     def losses_if_dropped(self) -> Floats:
         """How much the loss would rise without each term, once the others had adjusted."""
@@ -82,10 +88,9 @@ class SoftmaxLoss:
             fit = trial
         return fit
 
-    def gains(self, fit: Fit, firings: list[Floats], codes: list[int]) -> Floats:
-        """How much each new term would lower the loss once the held ones had adjusted, if it is positive."""
+    def gains(self, fit: Fit, wider: Fit) -> Floats:
+        """How much each new term of `wider` would lower the loss once the held ones had adjusted, if it is positive."""
         held = len(fit.terms.codes)
-        wider = self.at(fit.terms.extended(firings, codes))
         cross = wider.hessian[:held, held:]
         adjustment = np.linalg.solve(fit.hessian, cross)
         curvature = np.diag(wider.hessian)[held:] - (cross * adjustment).sum(axis=0)
@@ -119,7 +124,13 @@ def _derivatives(
             score, firing, weight = scores[term_codes[term]], firings[term, start:], weights[term]
             for row in range(size):
                 score[row] += weight * firing[row]
-        for row in range(size):
+        for row in range(size if n_classes == 2 else 0):  # half of the exponentials
+            lead = scores[1, row] - scores[0, row]
+            odds = np.exp(-abs(lead))
+            loss += mass[row] * (max(lead * (1 - 2 * truth[row]), 0.0) + np.log(1 + odds))
+            probabilities[0, start + row] = (odds if lead > 0 else 1.0) / (1 + odds)
+            probabilities[1, start + row] = (1.0 if lead > 0 else odds) / (1 + odds)
+        for row in range(0 if n_classes == 2 else size):
             top, total = scores[0, row], 0.0
             for code in range(1, n_classes):
                 top = max(top, scores[code, row])

@@ -10,21 +10,24 @@ from scipy.linalg import block_diag
 from shelflife._support.arrays import Floats
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rules import Condition, Edge, Range, rounded_edge
-from shelflife.learners.fuzzy.softmax_fit import Fit, SoftmaxLoss, Terms
+from shelflife.learners.fuzzy.softmax_fit import ROUGH, Fit, SoftmaxLoss, Terms
 
 _ROUNDS = 4
 # An edge's shift, in spreads, and the log of its stretch. Shifts under one spread keep the edges in order.
-_LIMITS = np.array([0.9, 1.5])
+_LIMITS = np.array([0.9, 2.5])
+# Cuts lie where the sample looks sharpest, and most real effects are gradual. So edges start out, and are drawn, wider.
+_USUAL = np.array([0.0, 1.2])
 _STIFFNESS = np.array([1.0, 2.0])
 
 
 def tuned(model: RuleBase, values: Floats, problem: SoftmaxLoss, fit: Fit) -> tuple[RuleBase, Floats]:
     """The model with its sets tuned, and weights to match. `fit` has a term for each class and rule."""
     knobs = _EdgeSettings(model, values)
-    settings = np.zeros((len(knobs.edges), 2))
+    settings = np.tile(_USUAL, (len(knobs.edges), 1))
+    fit = problem.solve(problem.at(terms_of(knobs.applied(settings), values, fit.terms.weights)), ROUGH)
 
     def loss(fit: Fit, settings: Floats) -> float:
-        return fit.loss + float((_STIFFNESS * settings**2).sum()) / 2
+        return fit.loss + float((_STIFFNESS * (settings - _USUAL) ** 2).sum()) / 2
 
     for _ in range(_ROUNDS if knobs.edges else 0):
         weight_step, step = knobs.newton_step(problem, fit, settings)
@@ -94,7 +97,7 @@ class _EdgeSettings:
         held = len(fit.terms.codes)
         fold = block_diag(np.eye(held), np.eye(settings.size)[[knob for knob, _ in effects]])
         stiffness = np.append(np.zeros(held), np.tile(_STIFFNESS, len(settings)))
-        gradient = wider.gradient @ fold + stiffness * np.append(np.zeros(held), settings)
+        gradient = wider.gradient @ fold + stiffness * np.append(np.zeros(held), settings - _USUAL)
         step = -np.linalg.solve(fold.T @ wider.hessian @ fold + np.diag(stiffness), gradient)
         return step[:held], step[held:].reshape(settings.shape)
 
