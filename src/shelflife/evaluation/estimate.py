@@ -25,7 +25,7 @@ BLIND_SPOT = (
     "This goes by the rows alone, so it cannot see a change in how they relate to the label, such as a new kind of "
     "fraud or fault. Only labels show that."
 )
-_PERIODS = 10
+_PERIODS, _ERRORS_A_PERIOD = (4, 10), 40
 _LASTING = (
     0.5,
     0.9,
@@ -113,7 +113,9 @@ class TrackRecord:
 
     @classmethod
     def of_log(cls, table: Predictions) -> Self:
-        cuts = even_cuts(np.arange(len(table) + 1), _PERIODS)
+        """Each period has enough errors that a lasting bias stands out from their noise."""
+        count = np.clip(np.count_nonzero(table.decisions != table.labels) // _ERRORS_A_PERIOD, *_PERIODS)
+        cuts = even_cuts(np.arange(len(table) + 1), int(count))
         periods = [table[start:stop] for start, stop in pairwise(cuts)]
         return cls.of(periods, 0.5 ** (-np.array(cuts[:-1]) / (HALF_LIFE * len(table))))
 

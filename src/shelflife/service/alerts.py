@@ -11,7 +11,7 @@ from shelflife.service.status import Alert, Outage, Status, measure_status
 
 
 def gather_status(registry: Registry, outage: Outage | None = None) -> Status:
-    """Only the caller can know of an `outage`, since none can be stored."""
+    """Only the caller can know of an outage, since none can be stored."""
     status = measure_status(registry)
     status.outage = outage
     status.alerts = [
@@ -50,7 +50,7 @@ def _of_the_model(status: Status) -> Iterator[Alert]:
         why = f" Since about {when(decay.since)} (decision {decay.since_decision:,}), {DECAY_CAUSES[decay.cause]}."
     elif since:
         why = f" That is for decisions since {when(since)}."
-    retrain = "Send the newest labels, then run `shelflife retrain` or POST /v1/retrainings."
+    retrain = "Send the newest labels, then run shelflife retrain or POST /v1/retrainings."
     advice = retrain
     if status.has_learnt_since:
         advice = f"Version {status.model} has since learnt from these labels. Watch the next ones."
@@ -84,9 +84,7 @@ def _of_retraining(status: Status) -> Iterator[Alert]:
         yield Alert("retraining", message, "Mend the cause, then ask for a retraining.", ended[0].started_at)
     elif ended and ended[0].state == "kept" and ended[0].comparison and not ended[0].comparison.held_out:
         message = f"The candidate of {when(ended[0].started_at)} was turned away. {ended[0].message}"
-        advice = (
-            "Look for wild values or wrong labels in `shelflife export`, and `shelflife forget` those rows."
-        )
+        advice = "Look for wild values or wrong labels in shelflife export, and shelflife forget those rows."
         yield Alert("retraining", message, advice, ended[0].started_at)
     if status.retraining_paused:
         message = f"Automatic retraining is paused after the rollback of {when(status.active_since)}."

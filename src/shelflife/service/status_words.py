@@ -83,9 +83,10 @@ def status_text(status: Status) -> str:
         f"Version {status.model}, active since {when(status.active_since)}. Times are UTC.",
     ]
     lines += ["", *(f"{figure.title}: {figure.value}. {figure.detail}" for figure in figures(status))]
+    is_flowing = status.labels > 0 and not status.label_flow.stopped
     sections = {
         "Needs a look": [f"{alert.message} {alert.advice}" for alert in status.alerts],
-        "Recent decisions": [
+        "Recent decisions" + ", up to the newest with a label" * is_flowing: [
             f"{label(item.label)}: {item.decided:,}, {percent(item.labelled / item.decided)} with a label"
             for item in status.classes
             if item.decided
