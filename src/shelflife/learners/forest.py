@@ -119,7 +119,7 @@ class Forest:
         """What each column adds to each row's score for one class, less its score for another."""
         paths, out = self.paths, np.zeros(values.shape)
         self._walked(values, reached := np.empty((len(paths.means), len(values)), dtype=np.uint8))
-        add_steps(reached, self.n_outputs, toward, against, paths.bounds, paths.columns, paths.changes, out)
+        add_steps(reached, self.n_outputs, toward, against, paths.lengths, paths.columns, paths.changes, out)
         return out
 
     def _walked(self, values: Floats, reached: Array) -> Floats:

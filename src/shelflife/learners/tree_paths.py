@@ -12,8 +12,10 @@ from shelflife._support.compiled import compiled
 @dataclass(frozen=True, eq=False)
 class Paths:
     means: Floats  # of each tree, over its training rows
-    bounds: Ints  # by tree and slot of a leaf: where its steps start and end
-    columns: Ints
+    lengths: (
+        Ints  # the most steps in each tree. Shorter paths are padded, so that no loop's end is a surprise.
+    )
+    columns: Ints  # by tree, slot of a leaf and step
     changes: Floats
 
     @classmethod
@@ -28,8 +30,7 @@ class Paths:
         slots: Ints,
     ) -> Self:
         """`leaves` and `counts` run through all trees. New rows always pass a split `on_time` to its right."""
-        means, bounds = np.empty(len(starts) - 1), np.zeros((len(starts) - 1, len(slots), 2), dtype=np.int64)
-        steps: list[tuple[int, float]] = []
+        means, paths = np.empty(len(starts) - 1), []
         for tree, first in enumerate(starts[:-1].tolist()):
             own = slice(first, starts[tree + 1])
             splits = list(
@@ -38,11 +39,15 @@ class Paths:
             means[tree], _, ways = _below(
                 0 if splits else -1, splits, leaves[first + tree :], counts[first + tree :]
             )
+            paths.append(ways)
+        lengths = np.array([max(map(len, ways.values())) for ways in paths])
+        changes = np.zeros((len(paths), len(slots), lengths.max()))
+        columns = np.zeros(changes.shape, dtype=np.uint32)
+        for tree, ways in enumerate(paths):
             for leaf, way in ways.items():
-                bounds[tree, slots[leaf]] = len(steps), len(steps) + len(way)
-                steps += way.items()
-        columns, changes = np.array(steps).reshape(-1, 2).T
-        return cls(means, bounds, columns.astype(np.int64), changes.copy())
+                at = tree, slots[leaf], slice(len(way))
+                columns[at], changes[at] = list(way), list(way.values())
+        return cls(means, lengths, columns, changes)
 
     def usual(self, n_outputs: int) -> Floats:
         return np.asarray(self.means.reshape(-1, n_outputs).sum(axis=0))
@@ -72,7 +77,7 @@ def add_steps(
     n_outputs: int,
     toward: Ints,
     against: Ints,
-    bounds: Ints,
+    lengths: Ints,
     columns: Ints,
     changes: Floats,
     out: Floats,
@@ -83,7 +88,6 @@ def add_steps(
             code = tree % n_outputs if n_outputs > 1 else 1
             for row in range(first, min(first + 256, len(out))):
                 sign = (toward[row] == code) * 1.0 - (against[row] == code)
-                if sign:
-                    slot = reached[tree, row]
-                    for step in range(bounds[tree, slot, 0], bounds[tree, slot, 1]):
-                        out[row, columns[step]] += sign * changes[step]
+                slot = reached[tree, row]
+                for step in range(lengths[tree] if sign else 0):
+                    out[row, columns[tree, slot, step]] += sign * changes[tree, slot, step]
