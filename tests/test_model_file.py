@@ -170,6 +170,8 @@ def test_stored_files_decide_as_they_did_and_train_again(file, path):
             then["probability_defect"].to_numpy(), abs=1e-6
         )
     if "bare" not in file.stem:
+        assert bool(model.estimate(rows)) == (not file.stem.startswith("1"))
+        assert len(model.explain(rows)) == len(rows)
         assert model.forecast_.low < model.forecast_.loss < model.forecast_.high
         assert (
             sklearn.clone(model).fit(LINE[:200], "verdict", time="inspected_at").data_.costs

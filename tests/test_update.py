@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -5,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from shelflife import AdaptiveClassifier, InputError, load, save
 from shelflife.backtest.engine import Backtest
+from shelflife.simulation import inspection_line
 from tests.streams import bookings, stream
 
 
@@ -116,3 +119,10 @@ def test_columns_that_were_constant_or_empty_are_taken_in_once_they_vary():
     model = AdaptiveClassifier().fit(frame[:1000], y[:1000]).update(frame[:2000], y[:2000])
     assert (model.data_.features, list(model.data_.left_out)) == (("a", "gauge", "flag"), ["site"])
     assert model.score(frame[2000:], y[2000:]) > 0.8
+
+
+def test_a_file_of_the_first_release_is_updated_by_a_full_fit():
+    model = load(Path(__file__).parent / "stored_models" / "1-boost.shelf")
+    line = inspection_line(1500)
+    assert model.update(line, "verdict").data_.rows == 1500
+    assert model.estimate(line) and model.model_.evidence.updates == 0

@@ -81,7 +81,7 @@ def run_sql(model, rows, **pricing):
     with closing(sqlite3.connect(":memory:")) as database:
         database.execute(f'CREATE TABLE "my ""rows" ({names})')
         database.executemany(f'INSERT INTO "my ""rows" VALUES ({", ".join("?" * rows.width)})', cells)
-        return [row[-3] for row in database.execute(to_sql(model, table='my "rows', **pricing))]
+        return [row[-1] for row in database.execute(to_sql(model, table='my "rows', **pricing))]
 
 
 def run_c(model, rows, folder, **pricing):

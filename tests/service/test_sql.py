@@ -69,8 +69,8 @@ def test_decision_score_and_reason_are_those_of_the_model(case, database):
     cells = rows.cast({pl.Datetime: pl.String}).with_columns(place=pl.int_range(200)).rows()
     cursor.executemany(f"INSERT INTO visits VALUES ({', '.join([place] * 8)})", cells)
     found = sorted(cursor.execute(export_rules(model, "sql", "visits")).fetchall(), key=lambda row: row[7])
-    assert [own[0] for own in cursor.description[8:]] == ["decision", "score", "reason"]
-    decisions, scores, reasons = zip(*(row[8:] for row in found), strict=True)
+    assert [own[0] for own in cursor.description[8:]] == ["score", "reason", "decision"]
+    scores, reasons, decisions = zip(*(row[8:] for row in found), strict=True)
 
     assert list(decisions) == model.predict(rows).tolist()
     watched = model.data_.watched

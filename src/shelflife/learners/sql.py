@@ -9,7 +9,7 @@ from shelflife.learners.arithmetic import Arithmetic, Step, literal
 from shelflife.learners.sql_columns import enclosed
 
 _HEADER = """\
--- From shelflife: every row of the table, followed by its decision, its score and its strongest reason.
+-- From shelflife: every row of the table, followed by its score, its strongest reason and its decision.
 -- The score is the probability of {}. A missing value is NULL. Dates are in UTC.
 """
 _AT_ONCE = 12  # reasons compared in one step, whose text grows with their square
@@ -62,15 +62,15 @@ def query(
     score = model.language.choose([(f"decided = {code}", chances[code]) for code in model.codes], "NULL")
     explaining, reason = _strongest(model, values, chances)
     results = {
-        "decision": (deciding, model.decision(list(map(_label, labels)))),
         "score": (scoring, score if watched is None else chances[watched]),
         "reason": (scoring + explaining, reason),
+        "decision": (deciding, model.decision(list(map(_label, labels)))),
     }
     lowered, columns = {name.casefold() for name in taken}, list[str]()
     for name, (stages, result) in results.items():
         while name in lowered:
             name += "_"
-        columns.append(f"({_staged(stages, result, with_notes=not columns)}) AS {name}")
+        columns.append(f"({_staged(stages, result, with_notes=stages is deciding)}) AS {name}")
     whose = "the decided class" if watched is None else f"the class {labels[watched]!a}"
     selected = ",\n\n".join(["SELECT given.*", *columns])
     return f"{_HEADER.format(whose)}{selected}\nFROM {enclosed(table, chr(34))} AS given;\n"

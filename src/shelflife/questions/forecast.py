@@ -32,7 +32,7 @@ _ERRORS_A_PERIOD = 25
 
 @dataclass(frozen=True)
 class Period:
-    """One forward test: when it began, and what the model that would have been shipped then cost."""
+    """One forward test: when it began, and what the final policy cost with models trained by then."""
 
     start: float | datetime
     end: float | datetime
@@ -214,7 +214,7 @@ class _Level:
         # A limit's threshold is set on the forward tests, and no bad period may be played down.
         mix = np.append(weights, 0) if tests[0].limit else np.append((1 - part) * robust, part)
         return cls(
-            level + part * (promise - level),
+            float(level + part * (promise - level)),
             reach(len(tests) - 1) * np.sqrt(variance),
             mix,
             level,

@@ -50,7 +50,8 @@ def forecast_section(forecast: Forecast, data: DataSummary, loss: LossWords) -> 
         tables += [figures_table(columns, caption), *class_tables(forecast, data.classes)]
     if forecast.periods:
         caption = (
-            "Each dot is a model trained only on what was known before it. The band is the 90% interval."
+            "Each dot is a model trained only on earlier rows, with today's blend and threshold. "
+            "The band is the 90% interval."
         )
         charts.append(
             Chart("How it would have gone, and what comes next", caption, "forecast", (forecast, data, loss))

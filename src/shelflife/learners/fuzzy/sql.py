@@ -16,7 +16,7 @@ def to_sql(
     table: str = "rows",
     missing_amount: float = 1.0,
 ) -> str:
-    """A query that adds to `table` the columns `decision`, `score` and `reason`.
+    """A query that adds to `table` the columns `score`, `reason` and `decision`.
 
     With `costs`, a matrix by true and predicted class, the decision is the one of least expected cost. The
     rows of the matrix where `scaled` is true are multiplied by the column `amount`, or by `missing_amount`.
