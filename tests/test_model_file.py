@@ -1,6 +1,8 @@
 import io
 import json
 import os
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -237,3 +239,13 @@ def test_a_pandas_pipeline_gets_its_own_types_back_from_a_file(path):
     loaded = load(path, [f"{__name__}.spelled_out"]).model_
     (batch,) = stream_table(path.with_suffix(".csv"), ReadOptions(), loaded.recipe.schema)
     assert np.array_equal(spelled_out(loaded.inputs(batch).table), spelled_out(frame))
+
+
+@pytest.mark.parametrize("name", ["auto", "logistic"])
+def test_predicting_by_command_loads_no_training_library(name):
+    command = ["-m", "shelflife", "predict", STORED / f"2-{name}.shelf", STORED / "rows.csv"]
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *command], capture_output=True, text=True, check=True
+    )
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "polars" in loaded and not loaded & {"sklearn", "lightgbm"}

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rich import progress as bars
-from rich.console import Console
-
 Progress = Callable[[str, int, int], None]  # the question at hand, its fits done, its fits asked for so far
 
 
 @contextmanager
 def progress_bar(wanted: bool) -> Iterator[Progress | None]:
     """The bar shows only on a terminal, and leaves no trace."""
+    from rich import progress as bars
+    from rich.console import Console
+
     console = Console(stderr=True)
     if not (wanted and console.is_terminal):
         yield None

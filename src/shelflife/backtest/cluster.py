@@ -5,8 +5,6 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
-from joblib import parallel_config
-
 from shelflife.errors import InputError
 
 _PATIENCE = 5  # seconds
@@ -57,6 +55,8 @@ def connected(address: str | None) -> Iterator[None]:
         raise InputError(
             f"No Dask scheduler answers at {address}. Check the address (tcp://HOST:8786) and that it is running."
         ) from error
+    from joblib import parallel_config
+
     with client, parallel_config(backend="dask"):
         try:
             client.wait_for_workers(1, timeout=_PATIENCE)

@@ -9,9 +9,6 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
-from joblib.parallel import get_active_backend
-from sklearn.utils.parallel import Parallel, delayed
 
 from shelflife._support.arrays import Floats, Ints
 from shelflife._support.progress import Progress
@@ -195,6 +192,10 @@ class Backtest:
         return results
 
     def _results(self, splits: Sequence[Split]) -> Iterator[_Fitted]:
+        # Slow to import, and predicting needs none of them.
+        from joblib.parallel import effective_n_jobs, get_active_backend
+        from sklearn.utils.parallel import Parallel, delayed
+
         if client := getattr(get_active_backend()[0], "client", None):
             self._cluster = self._cluster or ClusterJobs(client, _Fitter.fit, self._fitter)
             yield from self._cluster.map(splits)

@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from shelflife._support.arrays import Array, Ints
 from shelflife.data.frames import as_series, check_length
@@ -70,6 +68,9 @@ def merged_groups(one: Ints | None, other: Ints | None) -> Ints | None:
     """The smallest groups that keep both kinds whole."""
     if one is None or other is None:
         return other if one is None else one
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     size = int(one.max() + other.max()) + 2
     links = coo_array((np.ones(len(one), dtype=bool), (one, other + one.max() + 1)), shape=(size, size))
     return np.asarray(connected_components(links, directed=False)[1][one])

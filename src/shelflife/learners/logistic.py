@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
@@ -36,6 +37,11 @@ class LogisticModel:
 class Logistic(Learner):
     name = "logistic"
     thread_safe = False  # much of a fit is Python, so processes do better
+
+    def prepare(self, examples: Examples) -> None:
+        import_module(
+            "sklearn.linear_model"
+        )  # or the first fit would seem slow enough to start processes for
 
     def fit(
         self, examples: Examples, shared: Any, rows: Ints, weights: Floats | None, seed: int

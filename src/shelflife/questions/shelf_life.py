@@ -11,7 +11,6 @@ from itertools import pairwise
 from typing import Literal
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from shelflife._support.arrays import Floats, Ints
 from shelflife.backtest.engine import Split
@@ -209,6 +208,8 @@ def _summary(forward: ForwardTests, pairs: list[_Pairs], tolerance: float) -> Sh
 
 def _crossing(ages: Floats, excess: Floats, support: list[int], tolerance: float) -> float:
     """The age at which the best rising curve through `excess` reaches the tolerance."""
+    from scipy.optimize import isotonic_regression
+
     rising = np.maximum(isotonic_regression(excess, weights=support).x, 0)
     if rising[-1] < tolerance:
         return np.inf

@@ -4,12 +4,9 @@ from collections.abc import Collection, Iterator
 from importlib import import_module
 from typing import Any
 
-import sklearn
-
 from shelflife._support.arrays import PlainData
 from shelflife._support.plain import parameters_from_data, parameters_to_data
 from shelflife.errors import InputError
-from shelflife.learners.introspection import unfitted
 
 # The only classes that a file can call up by name.
 _BUILT_IN = {
@@ -34,6 +31,8 @@ def unfitted_to_data(estimator: Any) -> PlainData:
     if isinstance(estimator, str):
         return {"name": estimator}
     if not is_built_in(estimator):
+        from shelflife.learners.introspection import unfitted
+
         return _foreign_to_data(unfitted(estimator))
     return {"built_in": type(estimator).__name__, "parameters": parameters_to_data(estimator.get_params())}
 
@@ -48,6 +47,11 @@ def estimator_from_data(data: PlainData) -> Any:
     if "fitted" in data:
         return kind.from_data(data["fitted"])
     return kind(**parameters_from_data(data["parameters"]))
+
+
+def _sklearn_version() -> str:
+    """Imported late: that takes longer than predicting a small file."""
+    return str(import_module("sklearn").__version__)
 
 
 def _skops() -> Any:
@@ -70,7 +74,7 @@ def _foreign_to_data(estimator: Any) -> PlainData:
             f"{type(estimator).__name__} cannot be saved ({error}). "
             "Define its classes and functions at the top level of a module, with no lambdas."
         ) from error
-    return {"skops": packed, "scikit-learn": sklearn.__version__}
+    return {"skops": packed, "scikit-learn": _sklearn_version()}
 
 
 def _unpacked(packed: bytes) -> Any:
@@ -81,10 +85,10 @@ def check_trust(content: PlainData, trusted: Collection[str]) -> None:
     """Refuse a file that would run code which the user has not named, or that another scikit-learn wrote."""
     needed: set[str] = set()
     for data in _foreign_parts(content):
-        if (saved_under := data["scikit-learn"]).split(".")[:2] != sklearn.__version__.split(".")[:2]:
+        if (saved_under := data["scikit-learn"]).split(".")[:2] != _sklearn_version().split(".")[:2]:
             raise InputError(
                 f"This model holds an estimator saved under scikit-learn {saved_under}, and this is scikit-learn "
-                f"{sklearn.__version__}, which may read it wrongly. "
+                f"{_sklearn_version()}, which may read it wrongly. "
                 f"Install scikit-learn=={saved_under}, or train again."
             )
         needed.update(_skops().get_untrusted_types(data=data["skops"]))
