@@ -85,6 +85,7 @@ class SVMPlusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     degree: float | None = None
     coef0: float = 0.0
     form: str = "regularized"
+    max_weight: float | None = 2.0
     correcting_kernel: str | Function | Mapping[Any, str | Function] = "rbf"
     correcting_gamma: str | float | Mapping[Any, str | float] = "scale"
     correcting_degree: float | Mapping[Any, float | None] | None = None

@@ -40,10 +40,10 @@ class Constraints:
             return cls(limits * allowances, means, norms, np.array([np.inf]))
         return cls(limits, means, norms, problem.group_sums(problem.costs))
 
-    def slacks(self, problem: Dual, correcting: RowCache, margins: Floats, prices: Floats) -> list[Slack]:
+    def slacks(self, problem: Dual, correcting: RowCache, shortfalls: Floats, prices: Floats) -> list[Slack]:
         """Slacks R·prices plus a level for each group, where `prices` are the constraints' multipliers."""
         shape, cost = _times(correcting, prices), float((self.limits * prices).sum())
-        shortfall = 1 - margins - shape
+        shortfall = shortfalls - shape
         lift: Floats
         if np.isfinite(self.caps).all():
             lift, lift_costs = np.ones(len(shape)), self.caps

@@ -1,7 +1,7 @@
 """The interior point on a whole problem, or on as few of its rows as matter.
 
 Descent stalls where the kernels are of low rank, and just there few rows carry the solution: most
-have α = β = 0 and a constraint with room to spare. So a large problem is solved on a subset of its
+have α at a bound, β = 0 and a constraint with room to spare. So a large problem is solved on a subset of its
 rows, which trades idle rows for those that violate the optimality conditions until none does.
 """
 
@@ -10,15 +10,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shelflife._support.arrays import Floats, Ints, Mask
-from shelflife.learners.svm.cache import FEWEST_ROWS
+from shelflife.learners.svm.cache import FEWEST_ROWS, RowCache
 from shelflife.learners.svm.constraints import Constraints
-from shelflife.learners.svm.interior import InteriorPoint, Optimum, interior_bytes
+from shelflife.learners.svm.interior import InteriorPoint, Optimum, by_weights, interior_bytes
+from shelflife.learners.svm.interior_decision import Pinned
 from shelflife.learners.svm.interior_groups import Bounded, Group, Smooth
-from shelflife.learners.svm.problem import Dual, Solution, duality_gap, hinge_slacks, smooth_slacks
+from shelflife.learners.svm.problem import Dual, Guess, Solution, duality_gap, hinge_slacks, smooth_slacks
 from shelflife.learners.svm.workers import Workers
 
 _FEWEST_NEWCOMERS = 400
 _MOST_ROUNDS = 60
+_NEAR = 0.02  # a row this close to mattering stays
 
 
 class OutOfMemory(Exception):
@@ -39,12 +41,31 @@ def by_subsets(problem: Dual) -> bool:
     return problem.form != "plain" and problem.corrections[0].allowances is None
 
 
+def interior_work(unsettled: int, rows: int) -> float:
+    """About the nanoseconds that `Fallback` takes from a guess."""
+    return 3e7 + 0.4 * unsettled**3 + 10 * rows**2
+
+
+class _Products:
+    """A kernel's products with vectors of which each differs from the last in few places."""
+
+    def __init__(self, kernel: RowCache) -> None:
+        self._kernel = kernel
+        self._factors, self._product = np.zeros(kernel.starts[-1]), np.zeros(kernel.column_starts[-1])
+
+    def __call__(self, factors: Floats) -> Floats:
+        self._product = self._product + self._kernel.times(factors - self._factors)
+        self._factors = factors.copy()
+        return self._product
+
+
 class Fallback:
     def __init__(self, problem: Dual, workers: Workers) -> None:
         self._problem = problem
-        self._decision = problem.decision_cache(np.float64, FEWEST_ROWS, workers)
+        self._scores = _Products(problem.decision_cache(np.float64, FEWEST_ROWS, workers))
         if problem.form != "plain":
             self._correcting = problem.correcting_cache(np.float64, FEWEST_ROWS, workers)
+            self._usage = _Products(self._correcting)
         # What the costs of all rows add up to in each constraint or correcting function.
         if problem.form == "matrix":
             self._constraints = Constraints.of(problem, self._correcting)
@@ -53,30 +74,39 @@ class Fallback:
             self._limits = self._correcting.times(problem.costs)
         self._by_subsets = by_subsets(problem)
 
-    def solve(self, tolerance: float, memory: int) -> Solution | None:
+    def solve(self, tolerance: float, memory: int, guess: Guess | None = None) -> Solution | None:
         """The optimum, or None if rounding or a kernel that is not positive definite stood in the way."""
         problem, count = self._problem, len(self._problem.signs)
         whole_fits = interior_bytes(problem) <= memory
         random = np.random.default_rng(0)
         chosen = np.ones(count, bool)
+        alpha: Floats = np.zeros(count)
         if self._by_subsets:
             chosen = self._with_essentials(random.permutation(count) < _FEWEST_NEWCOMERS)
+            if guess is not None and (guess.unsettled.mean() < 0.5 or count < 2 * _FEWEST_NEWCOMERS):
+                chosen, alpha = self._with_essentials(guess.unsettled), guess.alpha
         entries = np.zeros(count, np.intp)
         for _ in range(_MOST_ROUNDS):
-            if whole_fits and chosen.mean() > 0.4:
+            if whole_fits and chosen.mean() > 0.7:
                 chosen[:] = True
-            rows = np.flatnonzero(chosen)
-            if (trial := self._try(rows, tolerance, memory)) is None:
+            rows, pinned = np.flatnonzero(chosen), ~chosen & (alpha > problem.ceilings / 2)
+            trial = self._try(rows, np.where(pinned, problem.ceilings, 0), tolerance, memory)
+            if trial is None and pinned.any():  # they may have left the others no way to meet a constraint
+                chosen |= pinned
+                continue
+            if trial is None:
                 return None
-            urgency = np.zeros(count) if chosen.all() else np.where(chosen, -np.inf, self._urgency(trial))
-            if urgency.max() <= tolerance / 10:
+            if chosen.all():
+                return self._solution(trial, tolerance)
+            alpha, urgency = trial.alpha, self._urgency(trial)
+            if urgency[~chosen].max() <= tolerance / 10:
                 return self._solution(trial, tolerance)
 
             # Rows that come back stay, so that the subset cannot go round in circles.
-            kept = chosen & (entries > 1)
+            kept = chosen & ((entries > 1) | (urgency > -_NEAR))
             kept[rows[trial.optimum.active]] = True
             # The worst violators are neighbours, and one of them would do. Chance spreads the choice.
-            urgency = urgency.clip(0) * random.random(count) ** 4
+            urgency = np.where(chosen, 0, (urgency + _NEAR).clip(0)) * random.random(count) ** 4
             wanted = max(_FEWEST_NEWCOMERS, int(kept.sum()) // 2)
             newcomers = np.argsort(-urgency)[: min(wanted, int((urgency > 0).sum()))]
             kept[newcomers] = True
@@ -90,15 +120,19 @@ class Fallback:
         chosen[[self._problem.signs.argmin(), self._problem.signs.argmax()]] = True
         return chosen
 
-    def _try(self, rows: Ints, tolerance: float, memory: int) -> _Trial | None:
+    def _try(self, rows: Ints, alpha: Floats, tolerance: float, memory: int) -> _Trial | None:
+        """`alpha` holds the rows that are left out, and is filled in."""
         problem, count = self._problem, len(self._problem.signs)
         subset = problem if len(rows) == count else self._subset(rows)
         if interior_bytes(subset) > memory:
             raise OutOfMemory
-        optimum = InteriorPoint(subset, self._groups(subset, rows)).solve(tolerance)
+        signed = alpha * problem.signs
+        weights = signed @ problem.points if by_weights(subset) else np.zeros(0)
+        pinned = Pinned(float(signed.sum()), self._scores(signed)[rows], weights)
+        optimum = InteriorPoint(subset, self._groups(subset, rows, alpha), pinned).solve(tolerance)
         if optimum is None:
             return None
-        alpha, extra = np.zeros(count), np.zeros(0 if problem.form == "plain" else len(self._limits))
+        extra = np.zeros(0 if problem.form == "plain" else len(self._limits))
         alpha[rows] = optimum.alpha
         if problem.form == "regularized":
             extra[rows] = np.concatenate(optimum.extra)
@@ -107,7 +141,7 @@ class Fallback:
             columns = rows if self._by_subsets else np.arange(len(extra))
             extra[columns] = np.concatenate(prices) * self._normalisers(columns)
         if optimum.weights is None:
-            return _Trial(optimum, alpha, extra, self._decision.times(alpha * problem.signs))
+            return _Trial(optimum, alpha, extra, self._scores(alpha * problem.signs))
         return _Trial(optimum, alpha, extra, problem.points @ optimum.weights)
 
     def _subset(self, rows: Ints) -> Dual:
@@ -124,25 +158,30 @@ class Fallback:
             points=problem.points[rows],
             signs=problem.signs[rows],
             costs=costs,
+            ceilings=problem.ceilings[rows],
             corrections=corrections,
         )
 
-    def _groups(self, subset: Dual, rows: Ints) -> list[Group]:
+    def _groups(self, subset: Dual, rows: Ints, pinned: Floats) -> list[Group]:
         if subset.form == "plain":
-            return [Bounded(None, subset.costs)]
+            return []
         groups: list[Group] = []
-        typical_cost = self._problem.costs.mean()
-        for correction, part in zip(subset.corrections, subset.groups, strict=True):
+        typical_cost, left = self._problem.costs.mean(), self._limits - self._usage(pinned)
+        budgets = self._problem.group_sums(self._problem.costs - pinned)
+        for correction, part, budget in zip(subset.corrections, subset.groups, budgets, strict=True):
             columns = correction.columns(np.float64)
             kernel, costs = columns.values(columns.place(correction.points)), subset.costs[part]
             if subset.form == "regularized":
                 kernel /= subset.penalty
-                groups.append(Smooth(kernel, self._limits[rows[part]] / subset.penalty, costs))
+                groups.append(Smooth(kernel, left[rows[part]] / subset.penalty, costs, budget))
                 continue
-            kernel *= self._normalisers(rows[part] if self._by_subsets else np.arange(columns.count))
+            own = rows[part] if self._by_subsets else np.arange(columns.count)
+            kernel *= self._normalisers(own)
+            limits = np.where(self._limits[own] > 0, left[own] * self._normalisers(own), typical_cost)
             if self._by_subsets:
                 kernel = np.column_stack([kernel, np.full(len(kernel), typical_cost / costs.sum())])
-            groups.append(Bounded(kernel.T, np.full(kernel.shape[1], typical_cost)))
+                limits = np.append(limits, budget * typical_cost / costs.sum())
+            groups.append(Bounded(kernel.T, limits))
         return groups
 
     def _normalisers(self, columns: Ints) -> Floats:
@@ -156,27 +195,31 @@ class Fallback:
         problem, optimum = self._problem, trial.optimum
         levels = np.array([own[-1] for own in optimum.multipliers])
         if problem.form == "regularized":
-            shape = (self._correcting.times(trial.alpha + trial.extra) - self._limits) / problem.penalty
+            shape = (self._usage(trial.alpha + trial.extra) - self._limits) / problem.penalty
             slack = shape + levels[problem.group_of]
             excess = -slack
         else:
             levels *= problem.costs.mean() / self._constraints.caps
             slack = self._correcting.times(trial.extra) + levels[problem.group_of]
-            usage = self._correcting.times(trial.alpha) * self._normalisers(np.arange(len(slack)))
+            usage = self._usage(trial.alpha) * self._normalisers(np.arange(len(slack)))
             excess = usage / problem.costs.mean() - 1
-        urgency: Floats = np.maximum(1 - problem.signs * (trial.scores + optimum.bias) - slack, excess)
+        lack = 1 - problem.signs * (trial.scores + optimum.bias) - slack
+        urgency: Floats = np.maximum(np.where(trial.alpha > problem.ceilings / 2, -lack, lack), excess)
         return urgency
 
     def _solution(self, trial: _Trial, tolerance: float) -> Solution:
         problem, alpha, bias = self._problem, trial.alpha, trial.optimum.bias
         margins = problem.signs * (trial.scores + bias)
+        shortfalls = problem.shortfalls(alpha, margins)
         if problem.form == "plain":
             slacks = hinge_slacks(problem, margins)
         elif problem.form == "matrix":
-            slacks = self._constraints.slacks(problem, self._correcting, margins, np.maximum(trial.extra, 0))
+            slacks = self._constraints.slacks(
+                problem, self._correcting, shortfalls, np.maximum(trial.extra, 0)
+            )
         else:
-            shape = (self._correcting.times(alpha + trial.extra) - self._limits) / problem.penalty
-            slacks = smooth_slacks(problem, margins, alpha + trial.extra - problem.costs, shape)
+            shape = (self._usage(alpha + trial.extra) - self._limits) / problem.penalty
+            slacks = smooth_slacks(problem, shortfalls, alpha + trial.extra - problem.costs, shape)
         gap = duality_gap(problem, alpha, trial.scores, bias, *slacks)
 
         # The interior point leaves no α at zero. Drop the smallest, as far as decision values allow.

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.linalg import LinAlgError
 
 from shelflife._support.arrays import Floats, Mask
-from shelflife.learners.svm.interior_decision import Dense, Linear
-from shelflife.learners.svm.interior_groups import Group, add_block
+from shelflife.learners.svm.interior_decision import Dense, Linear, Pinned
+from shelflife.learners.svm.interior_groups import Bounded, Group, add_block
 from shelflife.learners.svm.problem import Dual
 
 _MOST_STEPS = 150
@@ -32,7 +32,7 @@ class Optimum:
     weights: Floats | None
     extra: list[Floats]  # by group
     multipliers: list[Floats]
-    active: Mask  # rows whose α, or whose own extra variable, shapes the optimum
+    active: Mask  # rows whose α is off its bounds, or whose own extra variable shapes the optimum
 
 
 def by_weights(problem: Dual) -> bool:
@@ -48,23 +48,28 @@ def interior_bytes(problem: Dual) -> int:
 
 
 class InteriorPoint:
-    def __init__(self, problem: Dual, groups: list[Group]) -> None:
-        self._problem, self._count = problem, len(problem.signs)
-        self._decision = Linear(problem) if by_weights(problem) else Dense(problem)
+    def __init__(self, problem: Dual, groups: list[Group], pinned: Pinned) -> None:
+        self._problem, self._count, self._imbalance = problem, len(problem.signs), pinned.imbalance
+        self._decision = (Linear if by_weights(problem) else Dense)(problem, pinned)
+        spans = list(problem.groups)
+        if problem.capped:  # as one more group, over all rows
+            groups, spans = [*groups, Bounded(None, problem.ceilings)], [*spans, slice(0, self._count)]
         extras = np.cumsum([self._count, *(len(group.extra) for group in groups)])
         equalities = np.cumsum([1, *(group.equalities for group in groups)])
         self._parts = [
             (group, rows, slice(*extra), slice(*equality))
             for group, rows, extra, equality in zip(
                 groups,
-                problem.groups or [slice(0, self._count)],
+                spans,
                 pairwise(extras),
                 pairwise(equalities),
                 strict=True,
             )
         ]
-        positive = np.concatenate([problem.costs / 2, *(group.extra for group in groups)])
-        resting = problem.costs.mean() / 2 / positive
+        self._groups = self._parts[: len(problem.groups)]
+        alpha = np.minimum(problem.costs, problem.ceilings) / 2
+        positive = np.concatenate([alpha, *(group.extra for group in groups)])
+        resting = alpha.mean() / positive
         self._start = _Point(positive, resting, np.zeros(equalities[-1]), np.zeros(self._decision.n_weights))
 
     def solve(self, tolerance: float) -> Optimum | None:
@@ -90,7 +95,7 @@ class InteriorPoint:
         gradient: Floats = -point.resting
         excess: Floats = np.empty_like(point.free)
         gradient[: self._count] += self._decision.margins(alpha, point.weights) + point.free[0] * signs - 1
-        excess[0] = signs @ alpha
+        excess[0] = signs @ alpha + self._imbalance
         for group, rows, extra, equality in self._parts:
             in_alpha, in_extra, excess[equality] = group.residuals(
                 alpha[rows], point.positive[extra], point.free[equality]
@@ -110,10 +115,12 @@ class InteriorPoint:
     def _step(self, point: _Point, gradient: Floats, excess: Floats, drift: Floats) -> _Point:
         count, signs, positive, resting = self._count, self._problem.signs, point.positive, point.resting
         barrier = resting / positive
+        curvatures = [group.eliminate(barrier[extra]) for group, _, extra, _ in self._parts]
+        diagonal = barrier[:count] + (curvatures.pop() if self._problem.capped else 0)
         blocks = [
-            (rows, add_block(group.eliminate(barrier[extra]), barrier[rows]))
-            for group, rows, extra, _ in self._parts
-        ]
+            (rows, add_block(curvature, diagonal[rows]))
+            for rows, curvature in zip(self._problem.groups, curvatures, strict=True)
+        ] or [(slice(0, count), diagonal)]
         solve = self._decision.factor(blocks)
         per_bias = solve(np.concatenate([signs, np.zeros(len(drift))]))
 
@@ -151,15 +158,16 @@ class InteriorPoint:
 
     def _optimum(self, point: _Point) -> Optimum:
         share = point.positive / point.positive[: self._count].mean()
-        active = share[: self._count] > _IDLE_SHARE
-        for group, rows, extra, _ in self._parts:
+        below = self._problem.ceilings - point.positive[: self._count]
+        active = (share[: self._count] > _IDLE_SHARE) & (below > _IDLE_SHARE * point.positive[: self._count])
+        for group, rows, extra, _ in self._groups:
             binding = group.binding(share[extra], point.resting[extra])[: rows.stop - rows.start]
             active[rows][: len(binding)] |= binding
         return Optimum(
             point.positive[: self._count],
             float(point.free[0]),
             point.weights if len(point.weights) else None,
-            [point.positive[extra] for _, _, extra, _ in self._parts],
-            [point.free[equality] for *_, equality in self._parts],
+            [point.positive[extra] for _, _, extra, _ in self._groups],
+            [point.free[equality] for *_, equality in self._groups],
             active,
         )

@@ -1,5 +1,6 @@
 """The decision function's part in the interior point: a dense kernel, or a linear one by its weights."""
 
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -13,18 +14,28 @@ from shelflife.learners.svm.problem import Dual
 Blocks: TypeAlias = list[tuple[slice, Floats]]
 
 
+@dataclass(frozen=True)
+class Pinned:
+    """What rows that are left out at their ceilings add to the problem."""
+
+    imbalance: float  # to y'α
+    scores: Floats  # to each row's K(yα)
+    weights: Floats  # to a linear kernel's
+
+
 class Dense:
     """Q in full. A step has one entry for each α."""
 
-    def __init__(self, problem: Dual) -> None:
+    def __init__(self, problem: Dual, pinned: Pinned) -> None:
         columns = KernelColumns(problem.kernel, problem.points, np.float64)
         self._matrix = np.ascontiguousarray(columns.values(columns.points))
         self._matrix *= problem.signs
         self._matrix *= problem.signs[:, None]
+        self._pinned_margins = problem.signs * pinned.scores
         self.n_weights = 0
 
     def margins(self, alpha: Floats, weights: Floats) -> Floats:
-        return product(self._matrix, alpha)
+        return product(self._matrix, alpha) + self._pinned_margins
 
     def drift(self, alpha: Floats, weights: Floats) -> tuple[Floats, float]:
         return weights, 0.0
@@ -46,9 +57,10 @@ class Linear:
     small difference of huge sums.
     """
 
-    def __init__(self, problem: Dual) -> None:
+    def __init__(self, problem: Dual, pinned: Pinned) -> None:
         self._signed = problem.points * problem.signs[:, None]
         self._sizes = np.maximum(np.abs(self._signed).max(axis=0), 1e-300)
+        self._pinned_weights = pinned.weights
         self.n_weights = problem.points.shape[1]
 
     def margins(self, alpha: Floats, weights: Floats) -> Floats:
@@ -56,7 +68,7 @@ class Linear:
 
     def drift(self, alpha: Floats, weights: Floats) -> tuple[Floats, float]:
         """Z'α less the weights, and the largest entry of that beside the terms of its sum."""
-        apart = alpha @ self._signed - weights
+        apart = alpha @ self._signed + self._pinned_weights - weights
         return apart, float(np.abs(apart / self._sizes).max() / alpha.mean())
 
     def factor(self, blocks: Blocks) -> Solve:

@@ -85,11 +85,11 @@ class Group(ABC):
 
 
 class Bounded(Group):
-    """`matrix` α + extra = limits. No matrix stands for the identity: the plain form."""
+    """`matrix` α + extra = limits. No matrix stands for the identity: the ceilings."""
 
     def __init__(self, matrix: Floats | None, limits: Floats) -> None:
         self._matrix, self._limits = None if matrix is None else np.asfortranarray(matrix), limits
-        self.extra, self.equalities = limits / 2, len(limits)
+        self.extra, self.equalities = np.maximum(limits, np.abs(limits).mean() / 100) / 2, len(limits)
 
     def residuals(self, alpha: Floats, extra: Floats, multipliers: Floats) -> Triple:
         return self._spread(multipliers), multipliers, self._gather(alpha) + extra - self._limits
@@ -119,9 +119,9 @@ class Bounded(Group):
 class Smooth(Group):
     """The regularized form: extra is β, and the slacks `kernel` δ + multiplier are both gradients."""
 
-    def __init__(self, kernel: Floats, pull: Floats, costs: Floats) -> None:
-        """`pull` is the kernel times the costs of all the group's rows, here or left out."""
-        self._kernel, self._pull, self._budget = np.ascontiguousarray(kernel), pull, costs.sum()
+    def __init__(self, kernel: Floats, pull: Floats, costs: Floats, budget: float) -> None:
+        """`pull` is the kernel times C − α over the whole group, with α = 0 for these rows; `budget` is the sum."""
+        self._kernel, self._pull, self._budget = np.ascontiguousarray(kernel), pull, budget
         self.extra, self.equalities = costs / 2, 1
         self._root = _thin_root(kernel)
 

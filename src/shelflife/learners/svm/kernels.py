@@ -18,7 +18,7 @@ NAMES = ("rbf", "linear", "poly", "exponential", "precomputed")
 # Kernel widths from the centre within which float32 places a point to 1e-5 of a width.
 _FLOAT32_REACH = 150.0
 # Up to here, working a row out again costs about as much as storing it and reading it back.
-_CHEAP_FEATURES = 64
+_CHEAP_FEATURES = 128
 CHUNK_ENTRIES = 1 << 18
 
 

@@ -7,11 +7,12 @@ from shelflife.learners.svm import sweep as at
 from shelflife.learners.svm.cache import RowCache
 from shelflife.learners.svm.constraints import Constraints
 from shelflife.learners.svm.descent import Centring, Descent
-from shelflife.learners.svm.problem import Dual, Slack
+from shelflife.learners.svm.problem import Dual, Guess, Slack
 from shelflife.learners.svm.tiles import padded
 
 _TIE_WEIGHT = 0.2
 _SWEEPS_PER_REVIEW = 10
+_NEAR = 0.05
 _START = 0.3  # the least stiffness to start with, times the typical cost
 _LOW, _HIGH = 0.25, 64  # its range, beside that start
 
@@ -26,7 +27,8 @@ class MatrixDescent(Descent):
         self._random = np.random.default_rng(0)
         self._sweeps = 0
 
-        self._rows = np.zeros((4, len(problem.signs)))
+        self._rows = np.zeros((5, len(problem.signs)))
+        self._rows[at.CEILING] = problem.ceilings
         self._rows[at.SIGN], self._rows[at.TILT] = problem.signs, self._centring.tilt
         self.alpha, self._shared = self._rows[at.ALPHA], np.zeros(2)
 
@@ -49,10 +51,10 @@ class MatrixDescent(Descent):
         groups[at.CAP] = np.minimum(constraints.caps, constant)
         self._refresh()
 
-    def run(self, tolerance: float, most_passes: float) -> bool:
+    def run(self, tolerance: float) -> bool:
         count, typical_cost = len(self.scores), float(self.problem.costs.mean())
         everyone, review, refreshed = np.arange(count), True, False
-        while self.passes < most_passes:
+        while not self.exhausted():
             gradients = self._rows[at.GRADIENT]
             # A row that rests at zero by a wide margin is looked at only now and then.
             visited = everyone if review else np.flatnonzero(gradients > -max(gradients.max(), 0.02))
@@ -76,8 +78,16 @@ class MatrixDescent(Descent):
     def bias(self) -> float:
         return float(self._shared[at.BIAS] - self._centring.tilt.mean() * self._shared[at.IMBALANCE])
 
+    def guess(self) -> Guess | None:
+        if len(self._prices) != len(self.alpha) or not np.isfinite(self.scores).all():
+            return None
+        return Guess(self.alpha, (self._rows[at.GRADIENT] > -_NEAR) | (self._prices > 0))
+
     def slacks(self, margins: Floats) -> list[Slack]:
-        return self._constraints.slacks(self.problem, self._correcting, margins, self._prices * self._scale)
+        shortfalls = self.problem.shortfalls(self.alpha, margins)
+        return self._constraints.slacks(
+            self.problem, self._correcting, shortfalls, self._prices * self._scale
+        )
 
     def _sweep(self, order: Ints, ignored: float) -> None:
         decision, alpha = self.decision, self.alpha
@@ -95,6 +105,7 @@ class MatrixDescent(Descent):
                 change, ascending = (alpha[rows] - before) * self.problem.signs[rows], np.argsort(rows)
                 decision.add(rows[ascending], change[ascending], self.scores, sweeping=True)
         self.passes += 1
+        self.work += 50_000 + len(order) * (len(self.scores) / 8 + self._correcting.rows.shape[1] / 3)
 
     def _visit(
         self, rows: Ints, kernel: Floats, slots: Ints, columns: Ints, scores: Floats, ignored: float

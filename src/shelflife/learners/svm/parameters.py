@@ -21,6 +21,7 @@ _CORRECTING = _KERNEL | {"kernel": Allowed("a function", callable, (*NAMES, "ide
 _ALLOWED = _KERNEL | {
     "C": POSITIVE,
     "form": one_of("regularized", "matrix"),
+    "max_weight": Allowed("1 or more", lambda value: POSITIVE.test(value) and value >= 1, (None,)),
     "correcting_penalty": POSITIVE,
     "scale_privileged": FLAG,
     "n_groups": Allowed("a count", lambda value: isinstance(value, Integral) and int(value) > 0, (None,)),

@@ -21,14 +21,14 @@ class PlainDescent(Descent):
         self._working = WorkingSet(len(bound))
         self._block = self._working.scratch(self.precision)
 
-    def run(self, tolerance: float, most_passes: float) -> bool:
+    def run(self, tolerance: float) -> bool:
         working, block = self._working, self._block
         while True:
             rising, falling = self._wishes()
             violation = rising.max() + falling.max()
             if violation <= tolerance:
                 return True
-            if self.passes >= most_passes or not np.isfinite(violation):
+            if self.exhausted() or not np.isfinite(violation):
                 return False
             rows = working.renew(rising, falling)
             if not self.passes or not working.whole:

@@ -117,6 +117,7 @@ def prepare(
         correcting_space=space,
         allowances=allowances,
         penalty=float(parameters["correcting_penalty"]),
+        max_weight=1.0 if form == "plain" else float(parameters["max_weight"] or np.inf),
     )
     return training, classes[present], np.where(places < 0, -1, groups[places])
 

@@ -5,6 +5,8 @@ With Q = K * yy' and per-row costs C, every form maximises Σα − α'Qα/2 ove
 - plain: subject to α ≤ C;
 - matrix: subject to K_r(α − C) ≤ 0 and Σ(α − C) ≤ 0 in each group r;
 - regularized: less δ'K_r δ / (2 penalty) in each group, where δ = α + β − C, β ≥ 0 and Σδ = 0.
+
+The last two also keep α ≤ max_weight × C. In the primal, a row may buy an ordinary slack at that price.
 """
 
 from dataclasses import dataclass
@@ -14,7 +16,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from shelflife._support.arrays import Array, Floats, Ints
+from shelflife._support.arrays import Array, Floats, Ints, Mask
 from shelflife.learners.svm.cache import RowCache
 from shelflife.learners.svm.kernels import Kernel, KernelColumns, Precision
 from shelflife.learners.svm.workers import Workers
@@ -55,6 +57,15 @@ class Dual:
     costs: Floats
     corrections: list[Correction]
     penalty: float
+    ceilings: Floats  # on α: the costs in the plain form, and all infinite without a cap
+
+    @property
+    def capped(self) -> bool:
+        return bool(np.isfinite(self.ceilings[0]))
+
+    def shortfalls(self, alpha: Floats, margins: Floats) -> Floats:
+        """What a correcting function must add to each margin: nothing, where the row buys its own slack."""
+        return np.where(alpha > 0.99 * self.ceilings, 0, 1 - margins)
 
     @cached_property
     def starts(self) -> Ints:
@@ -109,11 +120,19 @@ class Solution:
     weights: Floats | None = None  # a linear kernel's, where the solver knows them better than α does
 
 
+@dataclass(frozen=True)
+class Guess:
+    """Where a solver stopped short, and the rows that it had not brought safely to rest."""
+
+    alpha: Floats
+    unsettled: Mask
+
+
 def duality_gap(problem: Dual, alpha: Floats, scores: Floats, bias: float, *slacks: Slack) -> float:
     """Primal less dual objective, as a share of the primal. `scores` is K(yα).
 
     The primal needs a point at which every margin plus slack reaches 1. Stretching the decision
-    function and the slacks alike gives one, and the cheapest among `slacks` is taken.
+    function and the slacks alike gives one, as does buying what is short. The cheapest is taken.
     """
     half_norm = max(0.0, float((alpha * problem.signs * scores).sum()) / 2)
     margins = problem.signs * (scores + bias)
@@ -122,6 +141,9 @@ def duality_gap(problem: Dual, alpha: Floats, scores: Floats, bias: float, *slac
     for slack in slacks:
         if (reach := float((margins + slack.values).min())) > 0.5:
             primal = min(primal, (half_norm + slack.roughness) / reach**2 + slack.cost / reach)
+        if problem.capped:
+            bought = float((problem.ceilings * np.maximum(1 - margins - slack.values, 0)).sum())
+            primal = min(primal, half_norm + slack.roughness + slack.cost + bought)
     return abs(1 - dual / primal) if primal > 0 else np.inf
 
 
@@ -132,12 +154,12 @@ def hinge_slacks(problem: Dual, margins: Floats) -> list[Slack]:
     return [Slack(values, float((problem.costs * values).sum())) for values in options]
 
 
-def smooth_slacks(problem: Dual, margins: Floats, excess: Floats, shape: Floats) -> list[Slack]:
+def smooth_slacks(problem: Dual, shortfalls: Floats, excess: Floats, shape: Floats) -> list[Slack]:
     """The regularized form's slacks, given δ as `excess` and K_r δ / penalty as `shape`."""
     roughness = max(0.0, float((excess * shape).sum()) / 2)
     lifted = (
         shape + problem.group_maxima(floor - shape)[problem.group_of]
-        for floor in (np.maximum(1 - margins, 0), 0)
+        for floor in (np.maximum(shortfalls, 0), 0)
     )
     slacks = [Slack(values, float((problem.costs * values).sum()), roughness) for values in lifted]
-    return [*slacks, Slack(np.zeros(len(margins)), 0.0)]
+    return [*slacks, Slack(np.zeros(len(shape)), 0.0)]

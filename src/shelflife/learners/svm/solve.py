@@ -13,7 +13,7 @@ from shelflife.learners.svm.interior import by_weights, interior_bytes
 from shelflife.learners.svm.kernels import Precision
 from shelflife.learners.svm.matrix import MatrixDescent
 from shelflife.learners.svm.plain import PlainDescent
-from shelflife.learners.svm.problem import Dual, Solution, precision_for
+from shelflife.learners.svm.problem import Dual, Guess, Solution, precision_for
 from shelflife.learners.svm.regularized import RegularizedDescent
 from shelflife.learners.svm.tiles import padded
 from shelflife.learners.svm.workers import Workers
@@ -54,12 +54,14 @@ def solve(problem: Dual, settings: SolverOptions, workers: Workers) -> Solution:
     advice = "use solver='auto', which can fall back on the interior point"
 
     if settings.solver != "descent" and (whole_fits or by_subsets(problem)):
-        passes = _passes_worth_trying(problem)
-        first = settings.solver == "auto" and not quicker
-        if first and (solution := _descend(problem, settings, workers, precision, passes)):
-            return solution
+        guess = None
+        if settings.solver == "auto" and not quicker:
+            outcome = _descend(problem, settings, workers, precision, hands_over=True)
+            if isinstance(outcome, Solution):
+                return outcome
+            guess = outcome
         with suppress(OutOfMemory):
-            if solution := Fallback(problem, workers).solve(settings.tolerance, settings.memory):
+            if solution := Fallback(problem, workers).solve(settings.tolerance, settings.memory, guess):
                 return solution
             raise _failure(problem, settings, "check that the kernels are positive semi-definite")
     # No interior point is to be had, so descent gets all the time that it could reasonably need.
@@ -67,14 +69,14 @@ def solve(problem: Dual, settings: SolverOptions, workers: Workers) -> Solution:
         advice = (
             f"raise cache_size to {_megabytes(interior_bytes(problem))} to let the interior point take over"
         )
-    if solution := _descend(problem, settings, workers, precision, _MOST_PASSES):
-        return solution
+    if isinstance(outcome := _descend(problem, settings, workers, precision, hands_over=False), Solution):
+        return outcome
     raise _failure(problem, settings, advice)
 
 
 def _descend(
-    problem: Dual, settings: SolverOptions, workers: Workers, precision: Precision, passes: float
-) -> Solution | None:
+    problem: Dual, settings: SolverOptions, workers: Workers, precision: Precision, *, hands_over: bool
+) -> Solution | Guess | None:
     capacity = settings.memory // _row_bytes(problem, precision)
     decision = problem.decision_cache(precision, capacity, workers)
     descent: Descent
@@ -83,10 +85,14 @@ def _descend(
     else:
         if not decision.complete and decision.blocks[0].cheap:  # then it stores no rows: hand its share on
             capacity = settings.memory // (_row_bytes(problem, precision) - decision.rows[0].nbytes)
-        kind = MatrixDescent if problem.form == "matrix" else RegularizedDescent
-        descent = kind(problem, decision, problem.correcting_cache(precision, capacity, workers))
+        correcting = problem.correcting_cache(precision, capacity, workers)
+        if problem.form == "matrix":
+            descent = MatrixDescent(problem, decision, correcting)
+        else:
+            descent = RegularizedDescent(problem, decision, correcting, settings.memory)
     with np.errstate(over="ignore", invalid="ignore"):  # divergence is reported as not converging
-        return descent.solve(settings.tolerance, passes)
+        passes = _passes_worth_trying(problem) if hands_over else _MOST_PASSES
+        return descent.solve(settings.tolerance, passes, hands_over) or descent.guess()
 
 
 def _row_bytes(problem: Dual, precision: Precision) -> int:
@@ -107,7 +113,7 @@ def _precision(problem: Dual, tolerance: float) -> Precision:
 
 
 def _passes_worth_trying(problem: Dual) -> float:
-    """About as long as the interior point would take. Counted, not timed, so that fits repeat."""
+    """Descent that needs more has stalled."""
     count = len(problem.signs)
     return {"plain": 200 + count / 2, "matrix": 250 + count / 50, "regularized": min(300, 50 + count / 25)}[
         problem.form

@@ -88,10 +88,11 @@ def greedy_steps(
     slack: Floats,
     exact_alpha: Floats,
     exact_beta: Floats,
+    ceilings: Floats,
     tolerance: float,
     steps: int,
-) -> None:
-    """Minimise the regularized form over α, β ≥ 0, one row's pair of variables at a time.
+) -> int:
+    """Minimise the regularized form over α, β ≥ 0 and α ≤ `ceilings`, a row at a time. Returns the steps taken.
 
     `kernel` is Q and `surplus` the margins less 1; row i of `correcting` counts within `spans[i]`.
     The gradient is `surplus + slack` in α and `slack` in β. Steps are chosen in the kernel's
@@ -99,11 +100,12 @@ def greedy_steps(
     """
     count, real = len(surplus), kernel.dtype.type
     zero, half = real(0), real(0.5)
-    alpha, beta = np.empty_like(surplus), np.empty_like(surplus)
+    alpha, beta, room = np.empty_like(surplus), np.empty_like(surplus), np.empty_like(surplus)
     stiff, smooth = np.empty_like(surplus), np.empty_like(surplus)
     per_stiff, per_smooth, per_both = np.empty_like(stiff), np.empty_like(stiff), np.empty_like(stiff)
     for row in range(count):
         alpha[row], beta[row] = exact_alpha[row], exact_beta[row]
+        room[row] = ceilings[row] - exact_alpha[row]
         stiff[row], smooth[row] = kernel[row, row], correcting[row, row]
         per_stiff[row], per_smooth[row] = 1 / stiff[row], 1 / smooth[row]
         per_both[row] = 1 / (stiff[row] + smooth[row])
@@ -114,17 +116,18 @@ def greedy_steps(
             for row in range(count):
                 both = surplus[row] + slack[row]
                 gains[row] = max(
-                    abs(both) if alpha[row] > zero else -both,
+                    both if alpha[row] > zero else zero,
+                    -both if room[row] > zero else zero,
                     abs(slack[row]) if beta[row] > zero else -slack[row],
                 )
             if not gains[_best(gains, count)] > tolerance:
-                return
+                return step
 
         for row in range(count):  # the best of three moves: α against β, β alone, α alone
             lack, level = -surplus[row], -slack[row]
-            traded = min(max(lack * per_stiff[row], -alpha[row]), beta[row])
+            traded = min(max(lack * per_stiff[row], -alpha[row]), beta[row], room[row])
             in_beta = max(level * per_smooth[row], -beta[row])
-            in_alpha = max((lack + level) * per_both[row], -alpha[row])
+            in_alpha = min(max((lack + level) * per_both[row], -alpha[row]), room[row])
             gains[row] = max(
                 traded * (lack - half * stiff[row] * traded),
                 in_beta * (level - half * smooth[row] * in_beta),
@@ -136,12 +139,13 @@ def greedy_steps(
         new_alpha, new_beta = _row_optimum(
             old_alpha,
             old_beta,
+            ceilings[chosen],
             np.float64(surplus[chosen]),
             np.float64(slack[chosen]),
             np.float64(stiff[chosen]),
             np.float64(smooth[chosen]),
         )
-        alpha[chosen], beta[chosen] = new_alpha, new_beta
+        alpha[chosen], beta[chosen], room[chosen] = new_alpha, new_beta, ceilings[chosen] - new_alpha
         exact_alpha[chosen], exact_beta[chosen] = new_alpha, new_beta
         moved = real(new_alpha - old_alpha)
         if moved != zero:
@@ -177,11 +181,12 @@ def greedy_steps(
             against = correcting[start + partner, start:stop]
             for row in range(len(near)):
                 near[row] += shift * (along[row] - against[row])
+    return steps
 
 
 @compiled()
 def _row_optimum(
-    alpha: float, beta: float, surplus: float, slack: float, stiff: float, smooth: float
+    alpha: float, beta: float, ceiling: float, surplus: float, slack: float, stiff: float, smooth: float
 ) -> tuple[float, float]:
     """The best α, β ≥ 0 for one row, overshot where that stays feasible."""
     new_alpha = alpha - surplus / stiff
@@ -191,5 +196,7 @@ def _row_optimum(
         new_alpha, new_beta = 0.0, max(0.0, alpha + beta - slack / smooth)
         if surplus - stiff * alpha + slack + smooth * (new_beta - alpha - beta) < 0:
             new_alpha, new_beta = max(0.0, alpha + (smooth * beta - surplus - slack) / (stiff + smooth)), 0.0
+    if new_alpha > ceiling:
+        new_alpha, new_beta = ceiling, max(0.0, alpha + beta - slack / smooth - ceiling)
     far_alpha, far_beta = alpha + _OVERSHOOT * (new_alpha - alpha), beta + _OVERSHOOT * (new_beta - beta)
-    return (far_alpha, far_beta) if far_alpha >= 0 and far_beta >= 0 else (new_alpha, new_beta)
+    return (far_alpha, far_beta) if 0 <= far_alpha <= ceiling and far_beta >= 0 else (new_alpha, new_beta)

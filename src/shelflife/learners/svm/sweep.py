@@ -6,7 +6,7 @@ from shelflife._support.arrays import Floats, Ints
 from shelflife._support.compiled import compiled
 
 # Rows of the arrays that `sweep` takes, by what they hold a value for.
-ALPHA, SIGN, TILT, GRADIENT = range(4)  # each training row
+ALPHA, SIGN, TILT, CEILING, GRADIENT = range(5)  # each training row
 PRESSURE, MEAN, SCALE, LEVERAGE = range(4)  # each constraint
 TOTAL, TARGET, CAP, TIE_PRICE, VISITS, TARGET_GRADIENT = range(6)  # each group
 BIAS, IMBALANCE = range(2)  # the whole problem
@@ -87,14 +87,15 @@ def sweep(
         slope, curvature = _pull(centred, pressure)
         tie = groups[TIE_PRICE, group] + tie_weight * (groups[TOTAL, group] - groups[TARGET, group])
         gradient = sign * (scores[own_column] + shared[BIAS] - tilt * shared[IMBALANCE]) - 1 + slope + tie
-        rows[GRADIENT, row] = abs(gradient) if alpha > 0 else -gradient
+        room = rows[CEILING, row] - alpha
+        rows[GRADIENT, row] = -gradient if alpha <= 0 else gradient if room <= 0 else abs(gradient)
         if rows[GRADIENT, row] > ignored:
             along = kernel[kernel_slots[place]]
             own = max(along[own_column] - 2 * tilt, 0.0) + tie_weight
-            step = max(-alpha, -_OVERSHOOT * gradient / (own + stiffness * curvature))
+            step = min(room, max(-alpha, -_OVERSHOOT * gradient / (own + stiffness * curvature)))
             curvature = _curvature_over(centred, pressure, stiffness * step)
-            step = max(-alpha, -_OVERSHOOT * gradient / (own + stiffness * curvature))
-            rows[ALPHA, row] += step
+            step = min(room, max(-alpha, -_OVERSHOOT * gradient / (own + stiffness * curvature)))
+            rows[ALPHA, row] = rows[CEILING, row] if step == room else alpha + step
             groups[TOTAL, group] += step
             shared[IMBALANCE] += sign * step
             shared[BIAS] -= sign * step * tilt

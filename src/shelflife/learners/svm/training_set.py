@@ -42,6 +42,7 @@ class TrainingSet:
     correcting_space: Array  # whole, like `points`
     allowances: Floats | None
     penalty: float
+    max_weight: float  # α over C, at most
 
     def fit(self, settings: SolverOptions, workers: Workers) -> Fitted:
         duels = self._duels()
@@ -102,7 +103,10 @@ class TrainingSet:
                     Correction(own, own.points_at(members, self.correcting_space), self.allowances)
                 )
         signs = np.where(self.codes[rows] == positive, 1.0, -1.0)
-        return Dual(self.form, kernel, points, signs, self.costs[rows], corrections, self.penalty)
+        costs = self.costs[rows]
+        return Dual(
+            self.form, kernel, points, signs, costs, corrections, self.penalty, self.max_weight * costs
+        )
 
     def _vectors(self, rows: Ints) -> Array:
         return self.kernel.points_at(self.origins[rows], self.points)

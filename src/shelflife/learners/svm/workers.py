@@ -8,8 +8,8 @@ from typing import Self
 
 import joblib
 
-# Entries of a kernel matrix, each times (features + 20): about 0.3 ms of work.
-_WORTH_A_THREAD = 3e7
+# Entries of a kernel matrix, each times (features + 20): about 0.1 ms of work.
+_WORTH_A_THREAD = 1e7
 
 _cores = cache(joblib.cpu_count)
 

@@ -1,0 +1,105 @@
+"""Douglas-Rachford splitting for the regularized form, where coordinate steps only creep.
+
+In α and the totals α + β the objective falls apart into one quadratic for the decision kernel and one
+for each group, and the bounds into a triangle for each row. Solving with the former and projecting on
+the latter, in turn, takes no longer for a kernel whose eigenvalues span many powers of ten.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import LinAlgError, get_blas_funcs, get_lapack_funcs
+
+from shelflife._support.arrays import Floats, Ints
+from shelflife._support.compiled import compiled
+
+_OVERSHOOT, _STEPS = 1.8, 200
+_ROUNDS_PER_REVIEW = 8
+_EAGERNESS = 5.0  # splits may take this many times the work of the steps
+_WORTHWHILE = 0.4  # the fall in the log of the error that a split must bring
+_ROUNDING, _SINGLE_MARGIN = 0.02, 50
+
+
+class Pace:
+    """When to split, from how quickly coordinate steps are getting on and what the last split gained."""
+
+    def __init__(self) -> None:
+        self._rounds, self._eagerness = 0, _EAGERNESS
+        self._split_work, self._error_before = 0.0, np.inf
+        self._reviews: list[
+            tuple[float, float]
+        ] = []  # the work and the log of the error, since the last split
+
+    def budget(self, urgency: Floats, tolerance: float, work: float) -> float:
+        """The most work that a split is worth now. Call it once a round."""
+        self._rounds += 1
+        if self._rounds % _ROUNDS_PER_REVIEW:
+            return 0.0
+        error = float(np.log(np.square(urgency.clip(0)).mean() + 1e-300) / 2)
+        self._reviews.append((work, error))
+        if len(self._reviews) == 2 and error > self._error_before - _WORTHWHILE:
+            self._eagerness /= 2
+        earlier_work, earlier = self._reviews[(len(self._reviews) - 1) // 2]
+        ahead = float(error - np.log(tolerance / 10)) * (work - earlier_work) / max(earlier - error, 1e-9)
+        return min(ahead / 2, self._eagerness * (work - self._split_work) - self._split_work)
+
+    def note_split(self, work: float) -> None:
+        self._split_work += work
+        self._error_before, self._reviews = self._reviews[-1][1], []
+
+
+def splitting_work(sizes: Ints) -> float:
+    """About the nanoseconds that `split` takes on quadratics of these sizes."""
+    return float((sizes**3 / 200 + _STEPS * (sizes**2 / 25 + 5000)).sum() + _STEPS * 20_000)
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """The curvature among some places in the vector of every α, then every total. It is overwritten."""
+
+    places: Ints
+    curvature: Floats
+
+
+def split(
+    quadratics: list[Quadratic], start: Floats, gradient: Floats, low: Floats, high: Floats, stiffness: float
+) -> Floats:
+    """A point nearer the optimum than `start`, with α in [low, high] and no total below its α."""
+    inverses = [_inverse(part.curvature, stiffness) for part in quadratics]
+    products = [get_blas_funcs("symv", [inverse]) for inverse in inverses]
+    pull = gradient / stiffness
+    guide, feasible = start - pull, np.empty_like(start)
+    for _ in range(_STEPS):
+        _project(guide, low, high, feasible)
+        wanted, missed = 2 * feasible - guide - start - pull, start - feasible
+        for part, inverse, times in zip(quadratics, inverses, products, strict=True):
+            missed[part.places] += times(stiffness, inverse, wanted[part.places], lower=True)
+        guide += _OVERSHOOT * missed
+    _project(guide, low, high, feasible)
+    return feasible
+
+
+def _inverse(curvature: Floats, stiffness: float) -> Floats:
+    """The lower triangle of the inverse of `curvature` + `stiffness` I."""
+    # Rounding leaves eigenvalues a little below zero, along which the steps would run away.
+    rounding = _ROUNDING * np.finfo(curvature.dtype).eps * curvature.trace()
+    if stiffness < _SINGLE_MARGIN * np.finfo(curvature.dtype).eps * np.sqrt(
+        np.einsum("ij,ij", curvature, curvature)
+    ):
+        curvature = curvature.astype(float)
+    curvature[np.diag_indices(len(curvature))] += stiffness + rounding
+    factorise, invert = get_lapack_funcs(("potrf", "potri"), [curvature])
+    factor, failed = factorise(curvature.T, lower=True, overwrite_a=True, clean=False)
+    if failed:
+        raise LinAlgError("not positive definite")
+    inverse: Floats = invert(factor, lower=True, overwrite_c=True)[0]
+    return inverse
+
+
+@compiled()
+def _project(point: Floats, low: Floats, high: Floats, out: Floats) -> None:
+    count = len(low)
+    for row in range(count):
+        alpha, total = point[row], point[count + row]
+        out[row] = min(max(min(alpha, (alpha + total) / 2), low[row]), high[row])
+        out[count + row] = max(total, out[row])
