@@ -25,12 +25,13 @@ def matrix_constraints(correcting, groups):
     return np.r_[correcting * (groups == groups[:, None]), membership(groups)]
 
 
-def _minimise(hessian, linear, constraints):
+def _minimise(hessian, linear, constraints, ceilings=()):
+    """The `ceilings` are for the first variables."""
     result = minimize(
         lambda x: (x @ hessian @ x / 2 + linear @ x, hessian @ x + linear),
         np.zeros(len(linear)),
         jac=True,
-        bounds=[(0, None)] * len(linear),
+        bounds=[(0, top) for top in [*ceilings, *[None] * (len(linear) - len(ceilings))]],
         constraints=[
             {"type": kind, "fun": lambda x, A=A, b=b: b - A @ x, "jac": lambda x, A=A: -A}
             for kind, A, b in constraints
@@ -42,17 +43,18 @@ def _minimise(hessian, linear, constraints):
     return result.x
 
 
-def matrix_scores(kernel, signs, constraints, limits):
+def matrix_scores(kernel, signs, constraints, limits, ceilings=()):
     """K(yα) at the optimum under `constraints` α ≤ `limits`."""
     alpha = _minimise(
         kernel * np.outer(signs, signs),
         -np.ones(len(signs)),
         [("eq", signs[None] * 1.0, np.zeros(1)), ("ineq", constraints, limits)],
+        ceilings,
     )
     return kernel @ (alpha * signs)
 
 
-def regularized_scores(kernel, signs, correcting, groups, costs):
+def regularized_scores(kernel, signs, correcting, groups, costs, ceilings=()):
     """The same for the regularized form; `correcting` is already divided by the penalty."""
     member, smooth = membership(groups), correcting * (groups == groups[:, None])
     pull = smooth @ costs
@@ -60,6 +62,7 @@ def regularized_scores(kernel, signs, correcting, groups, costs):
         np.block([[kernel * np.outer(signs, signs) + smooth, smooth], [smooth, smooth]]),
         np.r_[-1 - pull, -pull],
         [("eq", np.r_[np.r_[signs, 0 * signs][None], np.c_[member, member]], np.r_[0, member @ costs])],
+        ceilings,
     )
     return kernel @ (both[: len(signs)] * signs)
 

@@ -21,7 +21,23 @@ from tests.svm import oracle
 X, y, groups, privileged = oracle.sample(120)
 
 
-@parametrize_with_checks([SVMPlusClassifier(), SVMPlusClassifier(n_groups=2, cluster_label_weight=10)])
+@parametrize_with_checks(
+    [
+        SVMPlusClassifier(),
+        SVMPlusClassifier(multi_class="ovr"),
+        *(
+            SVMPlusClassifier(form=form, **settings)
+            for form in ("regularized", "matrix")
+            for settings in (
+                {"correcting_gamma": 0.5},
+                {"correcting_gamma": 0.5, "max_weight": None},
+                {"n_groups": 2, "cluster_label_weight": 10},
+                {"correcting_kernel": "identity"},
+            )
+        ),
+        SVMPlusClassifier(form="matrix"),
+    ]
+)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 

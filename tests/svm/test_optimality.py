@@ -3,7 +3,7 @@ import pytest
 from sklearn.svm import SVC
 
 from shelflife import InputError, SVMPlusClassifier
-from shelflife.learners.svm import fallback, solve
+from shelflife.learners.svm import fallback, regularized, solve
 from tests.svm import oracle
 
 FORMS = ["matrix", "regularized"]
@@ -44,7 +44,9 @@ def test_random_problems_meet_the_optimality_conditions(form, seed):
         best = oracle.regularized_scores(kernel, signs, smooth, groups, costs)
 
     for solver in ("auto", "interior"):
-        model = SVMPlusClassifier(form=form, solver=solver, scale_privileged=False, **settings)
+        model = SVMPlusClassifier(
+            form=form, max_weight=None, solver=solver, scale_privileged=False, **settings
+        )
         values = model.fit(X, y, weights, groups, privileged).decision_function(X)
         alpha, margins = alpha_of(model, len(y)), signs * values
         assert values - model.intercept_ == pytest.approx(best, abs=0.02)
@@ -62,6 +64,76 @@ def test_random_problems_meet_the_optimality_conditions(form, seed):
                 for shift in (0, -0.05, 0.05)
             ]
             assert paid[0] <= min(paid) + 0.002 * costs.sum()
+
+
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("form", FORMS)
+def test_capped_problems_match_a_general_solver(form, seed):
+    X, y, groups, privileged, weights, settings = random_problem(100 + seed)
+    signs, costs, cap = 2 * y - 1, settings["C"] * weights, [1.2, 2, 4][seed % 3]
+    kernel = oracle.rbf(X, X, settings["gamma"])
+    correcting = oracle.rbf(privileged, privileged, settings["correcting_gamma"])
+    if form == "matrix":
+        constraints = oracle.matrix_constraints(correcting, groups)
+        best = oracle.matrix_scores(kernel, signs, constraints, constraints @ costs, cap * costs)
+    else:
+        smooth = correcting / settings["correcting_penalty"]
+        best = oracle.regularized_scores(kernel, signs, smooth, groups, costs, cap * costs)
+    for solver in ("auto", "interior"):
+        model = SVMPlusClassifier(
+            form=form, max_weight=cap, solver=solver, scale_privileged=False, **settings
+        )
+        values = model.fit(X, y, weights, groups, privileged).decision_function(X)
+        assert values - model.intercept_ == pytest.approx(best, abs=0.02)
+        assert (alpha_of(model, len(y)) <= cap * costs * (1 + 1e-6)).all()
+        assert model.duality_gap_ < 0.01  # which a wrong bias would widen
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_cap_of_one_gives_the_ordinary_svm(form):
+    X, y, groups, privileged = oracle.sample(200)
+    model = SVMPlusClassifier(form=form, max_weight=1).fit(X, y, groups=groups, privileged=privileged)
+    assert model.decision_function(X) == pytest.approx(SVC().fit(X, y).decision_function(X), abs=0.01)
+
+
+def test_the_cap_keeps_useless_side_information_from_doing_harm():
+    X, y, _, privileged = oracle.sample(5000, 10)
+    y = np.where(np.random.default_rng(0).random(5000) < 0.15, 1 - y, y)
+
+    def score(side, **settings):
+        return SVMPlusClassifier(**settings).fit(X[:800], y[:800], privileged=side).score(X[800:], y[800:])
+
+    noise = privileged[:800, 1]
+    assert score(noise) > score(None) - 0.01 > score(noise, max_weight=None) + 0.02
+
+
+@pytest.mark.parametrize("cap", [2, None])
+@pytest.mark.parametrize("by_privileged", [False, True])
+def test_splitting_finds_the_optimum_where_steps_creep(cap, by_privileged, monkeypatch):
+    X, y, groups, privileged = oracle.sample(1200, 4)
+    side = {"groups": groups, "privileged": privileged if by_privileged else None}
+    splits, split = [], regularized.split
+    monkeypatch.setattr(regularized, "split", lambda *given: splits.append(1) or split(*given))
+    ours, exact = (
+        SVMPlusClassifier(50, max_weight=cap, solver=solver).fit(X, y, **side).decision_function(X)
+        for solver in ("descent", "interior")
+    )
+    assert splits
+    assert ours == pytest.approx(exact, abs=0.02 * exact.std())
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("form", FORMS)
+def test_the_interior_point_takes_over_with_rows_pinned_at_the_cap(form, kernel, monkeypatch):
+    X, y, groups, privileged = oracle.sample(700, 5)
+    model = SVMPlusClassifier(form=form, kernel=kernel, solver="interior")
+    monkeypatch.setattr(fallback, "_FEWEST_NEWCOMERS", 700)
+    whole = model.fit(X, y, groups=groups, privileged=privileged).decision_function(X)
+    monkeypatch.setattr(fallback, "_FEWEST_NEWCOMERS", 50)
+    monkeypatch.setattr(solve, "_passes_worth_trying", lambda _: {"matrix": 40, "regularized": 4}[form])
+    model.set_params(solver="auto").fit(X, y, groups=groups, privileged=privileged)
+    assert model.solver_ == "interior"
+    assert model.decision_function(X) == pytest.approx(whole, abs=0.01)
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -104,7 +176,7 @@ def test_interior_point_on_subsets_finds_the_whole_optimum(form, monkeypatch):
 @pytest.mark.parametrize("form", FORMS)
 def test_a_stalled_descent_is_replaced_or_refused_but_never_returned(form, monkeypatch):
     X, y, groups, privileged = oracle.sample(300, 2)
-    model = SVMPlusClassifier(1000, form=form, correcting_penalty=0.01)
+    model = SVMPlusClassifier(1000, form=form, max_weight=None, correcting_penalty=0.01)
     assert model.fit(X, y, groups=groups, privileged=privileged).solver_ == "interior"
     assert model.duality_gap_ < 1e-4
     monkeypatch.setattr(solve, "_MOST_PASSES", 20)
@@ -118,7 +190,7 @@ def test_a_stalled_descent_is_replaced_or_refused_but_never_returned(form, monke
 @pytest.mark.parametrize("solver", ["descent", "interior"])
 def test_constraint_matrix(solver):
     X, y, _, _ = oracle.sample(40)
-    model = SVMPlusClassifier(2, gamma=0.3, solver=solver)
+    model = SVMPlusClassifier(2, gamma=0.3, max_weight=None, solver=solver)
     boxed = model.fit(X, y, constraint_matrix=np.eye(40)).decision_function(X)
     assert boxed == pytest.approx(SVC(C=2, gamma=0.3).fit(X, y).decision_function(X), abs=0.01)
 
@@ -140,7 +212,9 @@ def test_each_group_can_have_its_own_correcting_kernel():
     ).fit(X, y, groups=np.array(list("abc"))[groups], privileged=privileged)
     kernels = [oracle.rbf(privileged, privileged, 2), privileged @ privileged.T, np.eye(45)]
     correcting = np.array([kernels[group][row] for row, group in enumerate(groups)])
-    best = oracle.regularized_scores(oracle.rbf(X, X, 0.3), 2 * y - 1, correcting, groups, np.ones(45))
+    best = oracle.regularized_scores(
+        oracle.rbf(X, X, 0.3), 2 * y - 1, correcting, groups, np.ones(45), [2] * 45
+    )
     assert model.decision_function(X) - model.intercept_ == pytest.approx(best, abs=0.01)
 
 

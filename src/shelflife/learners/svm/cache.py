@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,12 @@ from shelflife.learners.svm.workers import Workers
 FEWEST_ROWS = 16
 _BATCH = 256
 _SHARES = 64
+
+
+class _Task(NamedTuple):
+    on_columns: Callable[[int, int], None]
+    columns: int
+    work: float
 
 
 class RowCache:
@@ -30,13 +37,13 @@ class RowCache:
         workers: Workers,
         queries: Sequence[Array] | None = None,
     ) -> None:
-        self.blocks, self._workers = blocks, workers
+        self.blocks, self.workers = blocks, workers
         self._queries = queries or [block.points for block in blocks]
         self.starts = np.cumsum([0, *map(len, self._queries)])
         self.column_starts = np.cumsum([0, *(block.count for block in blocks)])
         count = int(self.starts[-1])
         capacity = min(count, capacity)
-        self._cheap = all(block.cheap for block in blocks)
+        self.cheap = all(block.cheap for block in blocks)
         self.complete = capacity == count
         # The system backs these pages only as they are written.
         self.rows = np.empty((capacity, max(block.width for block in blocks)), blocks[0].precision)
@@ -67,30 +74,40 @@ class RowCache:
             for group, part in self.by_group(missing):
                 block, queries = self.blocks[group], self._queries_at(group, missing[part])
                 task = partial(self._compute, block, queries, vacant[part])
-                self._workers.share(task, len(queries), len(queries) * block.work_per_row)
+                self.workers.share(task, len(queries), len(queries) * block.work_per_row)
             slots = self._slot_of[rows]
         return slots
 
     def add(self, rows: Ints, factors: Floats, total: Floats, sweeping: bool = False) -> None:
         """Add `factors @ matrix[rows]` to `total`. The rows are in ascending order."""
+        for tasks in self.additions(rows, factors, total, sweeping):
+            _run(tasks, self.workers)
+
+    def additions(
+        self, rows: Ints, factors: Floats, total: Floats, sweeping: bool = False
+    ) -> Iterator[list[_Task]]:
+        """The work of `add`, in lots. Each must be done before the next is asked for."""
         needed = factors != 0
         if not needed.any():
             return
         rows, factors = rows[needed], factors[needed]
-        for batch in [slice(None)] if self._cheap else self.batches(rows):
-            slots = None if self._cheap else self.fetch(rows[batch], sweeping)
-            tasks, work = [], 0
+        for batch in [slice(None)] if self.cheap else self.batches(rows):
+            slots = None if self.cheap else self.fetch(rows[batch], sweeping)
+            tasks = []
             for group, part in self.by_group(rows[batch]):
                 block, own = self.blocks[group], factors[batch][part]
                 target = total[self.column_starts[group] : self.column_starts[group + 1]]
                 if slots is None:
                     queries = self._queries_at(group, rows[part])
-                    task = partial(tiles.add_gaussians, queries, block.strips, own, target)
+                    call = partial(tiles.add_gaussians, queries, block.strips, own, target)
                 else:
-                    task = partial(tiles.add_rows, self.rows, slots[part], own, target)
-                tasks.append((task, block.count))
-                work += len(own) * (block.work_per_row if self._cheap else 20 * block.count)
-            self._workers.share(partial(_run_shares, tasks), _SHARES, work)
+                    call = partial(tiles.add_rows, self.rows, slots[part], own, target)
+                tasks.append(
+                    _Task(
+                        call, block.count, len(own) * (block.work_per_row if self.cheap else 20 * block.count)
+                    )
+                )
+            yield tasks
 
     def sweep(self) -> Iterator[tuple[Ints, Ints, slice]]:
         """Every row in parts of one group each: the rows, their slots, and the group's columns."""
@@ -134,8 +151,20 @@ class RowCache:
         return np.concatenate([fresh, evicted])
 
 
-def _run_shares(tasks: Sequence[tuple[Callable[[int, int], None], int]], first: int, last: int) -> None:
-    """Run each task on the same shares of its columns, in whole strips."""
-    for task, count in tasks:
-        strips = -(-count // tiles.STRIP)
-        task(strips * first // _SHARES * tiles.STRIP, min(count, strips * last // _SHARES * tiles.STRIP))
+def add_together(rows: Ints, *sums: tuple[RowCache, Floats, Floats]) -> None:
+    """`add` for several matrices, each with its factors and total, waking the threads once for all."""
+    lots = (matrix.additions(rows, factors, total) for matrix, factors, total in sums)
+    for together in zip_longest(*lots, fillvalue=[]):
+        _run([task for lot in together for task in lot], sums[0][0].workers)
+
+
+def _run(tasks: Sequence[_Task], workers: Workers) -> None:
+    def shares(first: int, last: int) -> None:
+        """The same shares of each task's columns, in whole strips."""
+        for on_columns, count, _ in tasks:
+            strips = -(-count // tiles.STRIP)
+            on_columns(
+                strips * first // _SHARES * tiles.STRIP, min(count, strips * last // _SHARES * tiles.STRIP)
+            )
+
+    workers.share(shares, _SHARES, sum(task.work for task in tasks))

@@ -45,6 +45,7 @@ class SVMPlusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     gamma, degree, coef0 : "poly" is (gamma x·z + coef0) ** degree, with degree 3 by default.
         "exponential" is exp(−(√gamma ‖x − z‖) ** degree), with degree 1 by default; "rbf" has degree 2.
     form : "regularized" or "matrix".
+    max_weight : no row's α may pass this many times its C. None gives the published problems.
     correcting_kernel, correcting_gamma, correcting_degree, correcting_coef0 : the kernel that ties
         slacks together, over the privileged features or else X. Each may be a dict by group label.
         "identity" with form="matrix" is the ordinary SVM.

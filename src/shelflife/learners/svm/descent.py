@@ -138,7 +138,7 @@ class Centring:
     spread: float  # the typical squared distance of a point from the centre, in the kernel's space
 
     @classmethod
-    def of(cls, columns: KernelColumns, budget: float, firmness: float = _EQUALITY_WEIGHT) -> "Centring":
+    def of(cls, columns: KernelColumns, budget: float) -> "Centring":
         """`budget` is about the largest that Σv can be. At that, the multiplier must still move briskly."""
         sample = np.linspace(0, columns.count - 1, min(columns.count, _CENTRE_SAMPLE)).astype(np.intp)
         values = columns.values(columns.points[sample])
@@ -147,10 +147,5 @@ class Centring:
         spread = diagonal - overall
         if spread <= 1e3 * np.finfo(values.dtype).eps * abs(diagonal):  # one row, or a constant kernel
             spread = abs(diagonal) or 1.0
-        weight = float(max(firmness * spread, _BRISK / budget))
+        weight = float(max(_EQUALITY_WEIGHT * spread, _BRISK / budget))
         return cls(means - (overall + weight) / 2, weight, float(spread))
-
-
-def violations(gradient: Floats, variable: Floats, ceilings: Floats | float = np.inf) -> Floats:
-    """How far each variable is from optimal between zero and its ceiling. Negative when safely at rest."""
-    return np.where(variable <= 0, -gradient, np.where(variable < ceilings, np.abs(gradient), gradient))

@@ -20,7 +20,7 @@ from shelflife.learners.svm.workers import Workers
 
 _FEWEST_NEWCOMERS = 400
 _MOST_ROUNDS = 60
-_NEAR = 0.02  # a row this close to mattering stays
+_NEAR = 0.02  # a row this close to mattering is taken along, while there is room
 
 
 class OutOfMemory(Exception):
@@ -103,10 +103,11 @@ class Fallback:
                 return self._solution(trial, tolerance)
 
             # Rows that come back stay, so that the subset cannot go round in circles.
-            kept = chosen & ((entries > 1) | (urgency > -_NEAR))
+            near = _NEAR if 2 * interior_bytes(self._subset(rows)) < memory else 0
+            kept = chosen & ((entries > 1) | (urgency > -near))
             kept[rows[trial.optimum.active]] = True
             # The worst violators are neighbours, and one of them would do. Chance spreads the choice.
-            urgency = np.where(chosen, 0, (urgency + _NEAR).clip(0)) * random.random(count) ** 4
+            urgency = np.where(chosen, 0, (urgency + near).clip(0)) * random.random(count) ** 4
             wanted = max(_FEWEST_NEWCOMERS, int(kept.sum()) // 2)
             newcomers = np.argsort(-urgency)[: min(wanted, int((urgency > 0).sum()))]
             kept[newcomers] = True

@@ -4,21 +4,23 @@ from contextlib import suppress
 
 import numpy as np
 
-from shelflife._support.arrays import Floats, Ints
-from shelflife.learners.svm.cache import RowCache
-from shelflife.learners.svm.descent import Centring, Descent, WorkingSet, violations
+from shelflife._support.arrays import Floats, Ints, Mask
+from shelflife.learners.svm.cache import RowCache, add_together
+from shelflife.learners.svm.descent import Centring, Descent, WorkingSet
 from shelflife.learners.svm.kernels import KernelColumns
 from shelflife.learners.svm.problem import Dual, Guess, Slack, smooth_slacks
 from shelflife.learners.svm.splitting import Pace, Quadratic, split, splitting_work
-from shelflife.learners.svm.steps import greedy_steps, tilt_block
-from shelflife.learners.svm.tiles import padded
+from shelflife.learners.svm.steps import greedy_steps, tilt_block, violations
+from shelflife.learners.svm.tiles import padded, squared
 
 _SHRINK = 0.2  # of the violation, in one working set
 _STEPS = 16  # at most, for each of its rows
-_FIRMNESS, _DAMPING = 0.04, 0.5  # of the equalities' penalty, and of their multipliers' steps
+_DAMPING = 0.5  # of the steps of the equalities' multipliers
 _NEAR, _REACH = 0.1, 3  # a row is unsettled within so much of moving, or within so many violations
-_SOFTEN, _SOFTEST = 0.5, 0.03  # once the bounds that hold are known, softer is quicker
 _STIFFNESS = 0.1  # of the splitting, over the typical cost
+_SOFTEST = 0.03  # it halves down to this share: once the bounds that hold are known, softer is quicker
+# Over so few correcting features, β must gather on a handful of rows, which steps are slow to find.
+_FEW_FEATURES, _BETA_STIFFNESS, _BETA_SHARE = 3, 0.0004, 0.5
 
 
 class RegularizedDescent(Descent):
@@ -31,14 +33,16 @@ class RegularizedDescent(Descent):
         self._bias, self._levels = 0.0, np.zeros(len(problem.corrections))
         self._imbalance, self._excess = 0.0, np.zeros(len(problem.corrections))  # y'α, and each Σδ
 
-        self._centring = Centring.of(decision.blocks[0], problem.costs.sum(), _FIRMNESS)
+        self._centring = Centring.of(decision.blocks[0], problem.costs.sum())
         budgets = problem.group_sums(problem.costs) / problem.penalty
-        centrings = [Centring.of(*own, _FIRMNESS) for own in zip(correcting.blocks, budgets, strict=True)]
+        centrings = list(map(Centring.of, correcting.blocks, budgets))
         self._tilt = np.concatenate([centring.tilt for centring in centrings]) / problem.penalty
         self._weights = np.array([centring.weight for centring in centrings]) / problem.penalty
         self._working = WorkingSet(count, varied=True)
-        self._pace, self._stiffness = Pace(), _STIFFNESS / float(problem.costs.mean())
+        self._pace, self._last_split = Pace(), 0.0
+        self._few_features = all(own.points.shape[1] <= _FEW_FEATURES for own in problem.corrections)
         self._blocks = self._working.scratch(self.precision), self._working.scratch(self.precision)
+        self._scratch = self._working.scratch(self.precision)
         self._spans = np.empty((len(self._blocks[0]), 2), np.intp)
 
     def run(self, tolerance: float) -> bool:
@@ -56,7 +60,7 @@ class RegularizedDescent(Descent):
             if self.exhausted() or not np.isfinite(violation):
                 return False
             budget = self._pace.budget(urgency, tolerance, self.work)
-            if budget <= 0 or not self._split(budget):
+            if budget is None or not self._split(budget):
                 self._step(surplus, slack, urgency)
 
     def guess(self) -> Guess | None:
@@ -74,14 +78,10 @@ class RegularizedDescent(Descent):
 
     def _gradients(self) -> tuple[Floats, Floats, tuple[Floats, Floats]]:
         """The margins less 1, the slacks, and how far each α and each β is from optimal."""
-        problem, group_of = self.problem, self.problem.group_of
+        problem, sizes = self.problem, np.diff(self.problem.starts)
         surplus = problem.signs * (self.scores + self._bias - self._centring.tilt * self._imbalance) - 1
-        slack = self._shape + self._levels[group_of] - self._tilt * self._excess[group_of]
-        return (
-            surplus,
-            slack,
-            (violations(surplus + slack, self.alpha, problem.ceilings), violations(slack, self._beta)),
-        )
+        slack = self._shape + self._levels.repeat(sizes) - self._tilt * self._excess.repeat(sizes)
+        return surplus, slack, violations(surplus, slack, self.alpha, self._beta, problem.ceilings)
 
     def _step(self, surplus: Floats, slack: Floats, urgency: Floats) -> None:
         aim, (count, features) = _SHRINK * max(float(urgency.max()), 0.0), self.problem.points.shape
@@ -98,28 +98,42 @@ class RegularizedDescent(Descent):
         self.work += 200_000 + len(rows) * (steps + count * (features + 12) / 80)
 
     def _split(self, budget: float) -> bool:
-        """Move all unsettled rows at once, if that takes no more work than the `budget`."""
-        problem, (surplus, slack, urgencies) = self.problem, self._gradients()
+        """Move all unsettled rows at once if that fits the `budget`, or else perhaps only their β."""
+        urgencies, typical_cost = self._gradients()[2], float(self.problem.costs.mean())
         reach = min(_NEAR, _REACH * max(map(np.max, urgencies)))
-        loose = urgencies[0] > -reach
-        rows = np.flatnonzero(loose | (urgencies[1] > -reach))
-        if not len(rows):
-            return False
-        loose, parts = loose[rows], self._correcting.by_group(rows)
-        sizes = np.array([loose.sum(), *(part.stop - part.start for _, part in parts)])
-        fits = 16 * np.square(sizes).sum() < self._memory
-        work = splitting_work(sizes)
-        if not fits or work > budget:
-            return False
-        self.work += work
-        self._pace.note_split(work)
+        in_alpha, in_beta = (urgency > -reach for urgency in urgencies)
+        stiffness = _STIFFNESS * max(0.5**self._pace.splits, _SOFTEST) / typical_cost
+        if work := self._split_within(budget, in_alpha, in_beta, stiffness):
+            self._pace.note_split(work)
+        elif self._few_features:
+            budget = _BETA_SHARE * (self.work - self._last_split)
+            work = self._split_within(
+                budget, np.zeros_like(in_alpha), in_beta, _BETA_STIFFNESS / typical_cost
+            )
+        if work:
+            self.work = self._last_split = self.work + work
+        return bool(work)
 
-        free, alpha = rows[loose], self.alpha[rows]
-        curvature = self._centred(
-            self.decision.blocks[0], free, 1, self._centring.tilt[free], problem.signs[free]
-        )
-        quadratics = [Quadratic(np.flatnonzero(loose), curvature)] if len(free) else []
-        for group, part in parts:
+    def _split_within(self, budget: float, in_alpha: Mask, in_beta: Mask, stiffness: float) -> float:
+        """The work that it took; none if it would have been too much."""
+        rows = np.flatnonzero(in_alpha | in_beta)
+        sizes = np.append(in_alpha.sum(), np.bincount(self.problem.group_of[rows]))
+        work = splitting_work(sizes[sizes > 0])
+        if not len(rows) or work > budget or 16 * np.square(sizes).sum() > self._memory:
+            return 0.0
+        with suppress(np.linalg.LinAlgError):  # rounding, or a kernel that is not positive definite
+            self._split_rows(rows, in_alpha[rows], stiffness)
+        return work
+
+    def _split_rows(self, rows: Ints, loose: Mask, stiffness: float) -> None:
+        problem, (surplus, slack, _) = self.problem, self._gradients()
+        free, alpha, quadratics = rows[loose], self.alpha[rows], []
+        if len(free):
+            curvature = self._centred(
+                self.decision.blocks[0], free, 1, self._centring.tilt[free], problem.signs[free]
+            )
+            quadratics.append(Quadratic(np.flatnonzero(loose), curvature))
+        for group, part in self._correcting.by_group(rows):
             members, tilt = rows[part] - problem.starts[group], self._tilt[rows[part]]
             curvature = self._centred(
                 self._correcting.blocks[group], members, 1 / problem.penalty, tilt, np.ones(len(tilt))
@@ -127,11 +141,8 @@ class RegularizedDescent(Descent):
             quadratics.append(Quadratic(len(rows) + np.arange(part.start, part.stop), curvature))
         start, gradient = np.r_[alpha, alpha + self._beta[rows]], np.r_[surplus[rows], slack[rows]]
         bounds = np.where(loose, 0, alpha), np.where(loose, problem.ceilings[rows], alpha)
-        with suppress(np.linalg.LinAlgError):  # rounding, or a kernel that is not positive definite
-            point = split(quadratics, start, gradient, *bounds, self._stiffness)
-            self._move(rows, point[: len(rows)], point[len(rows) :] - point[: len(rows)])
-        self._stiffness = max(self._stiffness * _SOFTEN, _SOFTEST * _STIFFNESS / float(problem.costs.mean()))
-        return True
+        alpha, totals = np.split(split(quadratics, start, gradient, *bounds, stiffness), 2)
+        self._move(rows, alpha, totals - alpha)
 
     def _centred(
         self, columns: KernelColumns, rows: Ints, scale: float, tilt: Floats, signs: Floats
@@ -139,21 +150,26 @@ class RegularizedDescent(Descent):
         block = np.empty((len(rows), padded(len(rows))), self.precision)
         columns.block(rows, block)
         tilt_block(block, 0, float(scale), tilt.astype(self.precision), signs.astype(self.precision))
-        return np.ascontiguousarray(block[:, : len(rows)])
+        return squared(block)
 
     def _load(self, rows: Ints) -> None:
         """Work out both kernels among `rows`, centred, and the span of each row's group among them."""
         (kernel, correcting), problem, precision = self._blocks, self.problem, self.precision
-        tilt, ones = self._tilt[rows].astype(precision), np.ones(len(rows), precision)
-        for group, part in self._correcting.by_group(rows):
-            members = rows[part] - problem.starts[group]
-            correcting[part, part] = self._correcting.blocks[group].block(members, kernel)
-            tilt_block(correcting, part.start, 1 / problem.penalty, tilt[part], ones)
-            self._spans[part] = part.start, part.stop
-        self.decision.blocks[0].block(rows, kernel)
-        tilt_block(
-            kernel, 0, 1.0, self._centring.tilt[rows].astype(precision), problem.signs[rows].astype(precision)
-        )
+
+        def load_decision() -> None:
+            self.decision.blocks[0].block(rows, kernel)
+            tilt, signs = self._centring.tilt[rows].astype(precision), problem.signs[rows].astype(precision)
+            tilt_block(kernel, 0, 1.0, tilt, signs)
+
+        def load_correcting() -> None:
+            tilt, ones = self._tilt[rows].astype(precision), np.ones(len(rows), precision)
+            for group, part in self._correcting.by_group(rows):
+                members = rows[part] - problem.starts[group]
+                correcting[part, part] = self._correcting.blocks[group].block(members, self._scratch)
+                tilt_block(correcting, part.start, 1 / problem.penalty, tilt[part], ones)
+                self._spans[part] = part.start, part.stop
+
+        self.decision.workers.both(load_correcting, load_decision)
 
     def _move(self, rows: Ints, alpha: Floats, beta: Floats) -> None:
         """Take on new values for `rows`, then update the equalities' multipliers."""
@@ -161,8 +177,11 @@ class RegularizedDescent(Descent):
         change = alpha - self.alpha[rows]
         signed, excess = problem.signs[rows] * change, change + beta - self._beta[rows]
         self.alpha[rows], self._beta[rows] = alpha, beta
-        self.decision.add(rows, signed, self.scores)
-        self._correcting.add(rows, excess / problem.penalty, self._shape)
+        add_together(
+            rows,
+            (self.decision, signed, self.scores),
+            (self._correcting, excess / problem.penalty, self._shape),
+        )
 
         self._imbalance += float(signed.sum())
         self._bias += _DAMPING * self._centring.weight * self._imbalance - float(

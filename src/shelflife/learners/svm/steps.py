@@ -158,6 +158,8 @@ def greedy_steps(
         for row in range(len(near)):
             near[row] += moved * along[row]
 
+        if new_beta == 0 and slack[chosen] > 0:
+            continue
         # Shifting β between two similar rows is a long flat valley that single steps only creep down.
         their_beta, their_smooth = beta[start:stop], smooth[start:stop]
         own_slack, own_beta, own_smooth = slack[chosen], beta[chosen], smooth[chosen]
@@ -200,3 +202,17 @@ def _row_optimum(
         new_alpha, new_beta = ceiling, max(0.0, alpha + beta - slack / smooth - ceiling)
     far_alpha, far_beta = alpha + _OVERSHOOT * (new_alpha - alpha), beta + _OVERSHOOT * (new_beta - beta)
     return (far_alpha, far_beta) if 0 <= far_alpha <= ceiling and far_beta >= 0 else (new_alpha, new_beta)
+
+
+@compiled()
+def violations(
+    surplus: Floats, slack: Floats, alpha: Floats, beta: Floats, ceilings: Floats
+) -> tuple[Floats, Floats]:
+    """How far each α and each β is from optimal within its bounds. Negative when safely at rest."""
+    in_alpha, in_beta = np.empty_like(alpha), np.empty_like(beta)
+    for row in range(len(alpha)):
+        gradient = surplus[row] + slack[row]
+        off_zero = abs(gradient) if alpha[row] < ceilings[row] else gradient
+        in_alpha[row] = off_zero if alpha[row] > 0 else -gradient
+        in_beta[row] = abs(slack[row]) if beta[row] > 0 else -slack[row]
+    return in_alpha, in_beta

@@ -33,6 +33,14 @@ def pack(points: Floats) -> Floats:
     return whole.reshape(strips, STRIP, 4 * fours).swapaxes(1, 2).reshape(strips, fours, 4 * STRIP)
 
 
+def squared(block: Floats) -> Floats:
+    """A square matrix without its padding, in the same memory: fresh pages cost more than moving the rows."""
+    count, flat = len(block), block.ravel()
+    for start in range(0, count, 64):
+        flat[start * count : min(count, start + 64) * count] = block[start : start + 64, :count].ravel()
+    return flat[: count * count].reshape(count, count)
+
+
 @compiled()
 def _four(queries: Floats, row: int, at: int) -> tuple[Any, ...]:
     """Four features of a query, as a tuple so that they stay in registers. The last query repeats."""

@@ -25,7 +25,7 @@ class Workers:
     def pool(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(self.count)
 
-    def share(self, task: Callable[[int, int], None], length: int, work: float) -> None:
+    def share(self, task: Callable[[int, int], object], length: int, work: float) -> None:
         """Call `task(start, stop)` on parts of `range(length)` that together cover it."""
         parts = min(self.count, length, int(work / _WORTH_A_THREAD))
         if parts < 2:
@@ -36,6 +36,9 @@ class Workers:
         task(*own)
         for result in pending:
             result.result()
+
+    def both(self, one: Callable[[], None], other: Callable[[], None]) -> None:
+        self.share(lambda start, stop: [task() for task in (one, other)[start:stop]], 2, 2 * _WORTH_A_THREAD)
 
     def __enter__(self) -> Self:
         return self
