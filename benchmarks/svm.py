@@ -1,8 +1,8 @@
-"""SVMPlusClassifier beside scikit-learn's SVC and the QP solver piqp, on simulated data.
+"""SVMPlusClassifier beside scikit-learn's SVC and the QP solver piqp, on simulated data but for `real`.
 
-    python benchmarks/svm.py [shapes] [qp] [gain] [untuned] [latency] [large]
+    python benchmarks/svm.py [shapes] [qp] [gain] [untuned] [latency] [large] [real --data FOLDER]
 
-Each part is a function that yields the rows of one table. `large` runs only when named.
+Each part is a function that yields the rows of one table. The last two run only when named.
 """
 
 import argparse
@@ -12,8 +12,10 @@ import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
@@ -97,7 +99,13 @@ def qp(rows=1500, costs=(1, 100), n_jobs=1):
         FORMS, [("X", X, 0.05), ("privileged", privileged, 0.5)], costs
     ):
         theirs, right = timed(qp_values, form, kernel, y, groups, rbf_kernel(space, gamma=width), C)
-        settings = {"C": C, "gamma": 0.05, "correcting_gamma": width, "scale_privileged": False}
+        settings = {
+            "C": C,
+            "gamma": 0.05,
+            "correcting_gamma": width,
+            "scale_privileged": False,
+            "max_weight": None,
+        }
         ours, model = timed(fit, form, X, y, groups, space, n_jobs=n_jobs, **settings)
         error = np.abs(model.decision_function(X) - right).max()
         yield {"form": form, "corrects by": name, "C": C, "piqp": theirs, "ours": ours, "off by": error}
@@ -164,19 +172,70 @@ def gain(seeds=20):
 
 def untuned(rows=1000, seeds=10):
     """Mean test error in percent with every parameter at its default."""
-    errors = {}
+    runs = {}
     for seed in range(seeds):
         X, y, groups, privileged = simulate(rows + 5000, 10, seed)
         for case, side in {
-            "nothing (the ordinary SVM)": {},
             "groups with their own label noise": {"groups": groups[:rows]},
             "privileged easiness": {"privileged": privileged[:rows, 0]},
             "privileged noise": {"privileged": privileged[:rows, 1]},
         }.items():
-            model = SVMPlusClassifier().fit(X[:rows], y[:rows], **side)
-            errors.setdefault(case, []).append(100 - 100 * model.score(X[rows:], y[rows:]))
-    for case, values in errors.items():
-        yield {"what is known": case, "error": f"{np.mean(values):.1f}"}
+            runs.setdefault(case, []).append(errors_by_cap(X, y, rows, side))
+    return (beside_plain(case, errors) for case, errors in runs.items())
+
+
+def errors_by_cap(X, y, rows, side):
+    """Test error in percent of the ordinary SVM, of the default SVM+, and of SVM+ without its cap."""
+    caps = {"max_weight": 1}, {}, {"max_weight": None}
+    models = [SVMPlusClassifier(**cap).fit(X[:rows], y[:rows], **side) for cap in caps]
+    return [100 - 100 * model.score(X[rows:], y[rows:]) for model in models]
+
+
+def beside_plain(case, errors):
+    plain, *informed = np.transpose(errors)
+    gains = [
+        f"{np.mean(plain - own):+.1f} ± {np.std(plain - own, ddof=1) / len(own) ** 0.5:.1f}"
+        for own in informed
+    ]
+    return {
+        "what is known": case,
+        "ordinary SVM": f"{plain.mean():.1f}",
+        "gain": gains[0],
+        "gain with no cap": gains[1],
+    }
+
+
+def hotel_bookings(folder):
+    """Is a booking cancelled? Known afterwards: how long before the day of arrival it was settled."""
+    table = pd.read_csv(next(folder.glob("hotel_bookings.csv*")))
+    parts = [table.pop(f"arrival_date_{part}").astype(str) for part in ("year", "month", "day_of_month")]
+    arrival = pd.to_datetime(parts[0] + parts[1] + parts[2], format="%Y%B%d")
+    notice = (arrival - pd.to_datetime(table.pop("reservation_status_date"))).dt.days
+    later = ["reservation_status", "assigned_room_type", "booking_changes", "agent", "company", "is_canceled"]
+    return table.drop(columns=later), table["is_canceled"], {"privileged": np.arcsinh(notice.to_numpy())}
+
+
+def shelter_train(folder):
+    """Does an animal go to a home? Known afterwards: the kind of outcome, such as foster care."""
+    table = pd.read_csv(next(folder.glob("shelter_train.csv*")))
+    X = table[["AnimalType", "SexuponOutcome", "AgeuponOutcome", "Breed"]].assign(named=table["Name"].notna())
+    homed = table["OutcomeType"].isin(["Adoption", "Return_to_owner"])
+    return X, homed, {"groups": table["OutcomeSubtype"].fillna("none").to_numpy()}
+
+
+def real(folder, sizes=(200, 2000), seeds=20):
+    """Test error in percent on two public tables, with what they record after the outcome."""
+    for read, rows in itertools.product((hotel_bookings, shelter_train), sizes):
+        table, y, side = read(folder)
+        numbers = table.select_dtypes("number")
+        dummies = pd.get_dummies(table.drop(columns=numbers.columns))
+        scaled = ((numbers - numbers.mean()) / numbers.std()).fillna(0).clip(-4, 4)
+        X, errors = np.c_[scaled, dummies.loc[:, dummies.mean() > 0.01]].astype(float), []
+        for seed in range(seeds):
+            some = np.random.default_rng(seed).permutation(len(y))[: rows + 4000]
+            known = {name: values[some[:rows]] for name, values in side.items()}
+            errors.append(errors_by_cap(X[some], y.to_numpy()[some], rows, known))
+        yield beside_plain(f"{read.__name__}, {rows:,} rows", errors)
 
 
 def latency(rows=4000):
@@ -214,19 +273,22 @@ def show(rows):
         print("| " + " | ".join(cells) + " |", flush=True)
 
 
-PARTS = {part.__name__: part for part in (shapes, qp, gain, untuned, latency, large)}
+PARTS = {part.__name__: part for part in (shapes, qp, gain, untuned, latency, large, real)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=[name for name in PARTS if name != "large"])
-    names = parser.parse_args().parts
+    parser.add_argument("parts", nargs="*", default=list(PARTS)[:-2])
+    parser.add_argument(
+        "--data", type=Path, help="holds hotel_bookings.csv and shelter_train.csv, as published"
+    )
+    names, folder = (arguments := parser.parse_args()).parts, arguments.data
     if unknown := set(names) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
     warm_up()
     for name in names:
         print(f"\n{PARTS[name].__doc__}\n")
-        show(PARTS[name]())
+        show(real(folder) if name == "real" else PARTS[name]())
 
 
 if __name__ == "__main__":

@@ -241,7 +241,7 @@ def test_a_pandas_pipeline_gets_its_own_types_back_from_a_file(path):
     assert np.array_equal(spelled_out(loaded.inputs(batch).table), spelled_out(frame))
 
 
-@pytest.mark.parametrize("name", ["auto", "logistic"])
+@pytest.mark.parametrize("name", ["auto", "boost", "logistic", "fuzzy", "svm"])
 def test_predicting_by_command_loads_no_training_library(name):
     command = ["-m", "shelflife", "predict", STORED / f"2-{name}.shelf", STORED / "rows.csv"]
     done = subprocess.run(

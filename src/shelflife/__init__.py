@@ -1,7 +1,8 @@
 """Find out how a classifier will hold up on data that moves, then train one that does."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from shelflife._support.lazy import on_first_use
 
 if TYPE_CHECKING:  # for editors and type checkers
     from shelflife.adaptive import AdaptiveClassifier as AdaptiveClassifier
@@ -17,11 +18,10 @@ if TYPE_CHECKING:  # for editors and type checkers
     from shelflife.files.reader import read_table as read_table
     from shelflife.learners.fuzzy import EntropyDiscretizer as EntropyDiscretizer
     from shelflife.learners.fuzzy import FuzzyRuleClassifier as FuzzyRuleClassifier
-    from shelflife.learners.svm import SVMPlusClassifier as SVMPlusClassifier
+    from shelflife.learners.svm.classifier import SVMPlusClassifier as SVMPlusClassifier
     from shelflife.saving import load as load
     from shelflife.saving import save as save
 
-# Imported on first use: scikit-learn alone takes a second, which `shelflife --help` must not pay.
 _HOMES = {
     "AdaptiveClassifier": "adaptive",
     "EntropyDiscretizer": "learners.fuzzy",
@@ -30,7 +30,7 @@ _HOMES = {
     "HistoryWarning": "errors",
     "InputError": "errors",
     "MissingTimeWarning": "errors",
-    "SVMPlusClassifier": "learners.svm",
+    "SVMPlusClassifier": "learners.svm.classifier",
     "TimeOrderedKFold": "backtest.splitters",
     "UnseenCategoryWarning": "errors",
     "audit": "auditing",
@@ -41,12 +41,7 @@ _HOMES = {
     "save": "saving",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'shelflife' has no attribute {name!r}")
-    return getattr(import_module(f"shelflife.{_HOMES[name]}"), name)
+__getattr__ = on_first_use(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

@@ -16,6 +16,8 @@ from shelflife.data.spans import SpanLike
 from shelflife.errors import HistoryWarning, InputError, MissingTimeWarning, UnseenCategoryWarning
 from shelflife.evaluation.estimate import CostEstimate
 from shelflife.learners.base import Inputs
+from shelflife.learners.fuzzy.constraints import unknown_category
+from shelflife.learners.registry import built
 from shelflife.model.explanation import Explanation
 from shelflife.model.trained import Decisions, TrainedModel
 from shelflife.model.updating import updated_on_history
@@ -114,7 +116,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         with progress_bar(bool(progress)) as report_progress:
             study = Study.of(*resolve(X, y, roles, Settings.checked(**parameters)))
             model = TrainedModel.train(study, n_jobs, report_progress)
-        if model.rules and (words := model.rules.doubt_about_pins()):
+        if model.rules and (words := unknown_category(model.rules)):
             raise InputError(f"{words} Correct the pin, or remove it.")
         self.model_ = model
         self._warn_of_history()
@@ -152,7 +154,9 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def of(cls, model: TrainedModel) -> Self:
-        classifier = cls(**vars(model.recipe.settings))
+        classifier = cls(
+            **vars(model.recipe.settings) | {"estimator": built(model.recipe.settings.estimator)}
+        )
         classifier.model_ = model
         return classifier
 

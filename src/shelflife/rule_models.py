@@ -14,7 +14,7 @@ from shelflife.learners.fuzzy import FuzzyRuleClassifier, to_c, to_sql
 from shelflife.learners.fuzzy.formulas import Formulas
 from shelflife.learners.fuzzy.rules import quoted
 from shelflife.learners.logistic import LogisticModel
-from shelflife.learners.rules import RulesModel
+from shelflife.learners.rules_model import RulesModel
 from shelflife.learners.sql import Sql, query
 from shelflife.model.logistic_formulas import LogisticFormulas
 from shelflife.model.trained import TrainedModel
@@ -38,7 +38,7 @@ def export_rules(model: Any, form: str = "text", table: str = "rows") -> str:
         )
     if form == "sql":
         return _as_sql(model, table)
-    rules, pricing = _member(model).classifier, _pricing(model)
+    rules, pricing = FuzzyRuleClassifier.from_state(_member(model).classifier), _pricing(model)
     return (
         rules.to_text() + _decision_note(model, pricing) if form == "text" else to_c(rules, **vars(pricing))
     )
@@ -49,13 +49,16 @@ def with_rules(model: Any, text: str, source: str = "rules.txt") -> Any:
     if isinstance(model, FuzzyRuleClassifier):
         return model.with_rules(text, source)
     member = _member(model)
-    rules, recipe = member.classifier.with_rules(text, source), model.model_.recipe
+    rules, recipe = (
+        FuzzyRuleClassifier.from_state(member.classifier).with_rules(text, source),
+        model.model_.recipe,
+    )
     untrained = model.estimator if isinstance(model.estimator, FuzzyRuleClassifier) else FuzzyRuleClassifier()
     estimator = FuzzyRuleClassifier(**untrained.get_params() | {"rules": rules.rules})
     edited = replace(
         model.model_,
         recipe=replace(recipe, settings=replace(recipe.settings, estimator=estimator)),
-        members=(replace(member, classifier=rules),),
+        members=(replace(member, classifier=rules.state()),),
         forecast=Unanswered("The rules were edited by hand after the forward tests."),
         track_record=None,
         evidence=None,
@@ -83,7 +86,7 @@ def _as_sql(model: Any, table: str) -> str:
     else:
         member = _member(model)
         seen, factors = member.seen, _factors(model)[member.seen]
-        formulas = Formulas(member.classifier.fitted_rules(), Sql(), _pricing(model))
+        formulas = Formulas(member.classifier.base, Sql(), _pricing(model))
     recipe, watched = trained.recipe, np.flatnonzero(trained.recipe.costs.watched[seen]).tolist()
     labels, taken = recipe.classes[seen].tolist(), [*recipe.columns, recipe.roles.label or ""]
     return query(formulas, labels, watched[0] if len(watched) == 1 else None, factors.tolist(), table, taken)
@@ -125,6 +128,6 @@ def _decision_note(model: Any, pricing: Pricing) -> str:
     regrets = np.maximum(pricing.costs[[0, 1], [1, 0]] - pricing.costs.diagonal(), 1e-300)
     lead = np.log(regrets[1 - positive] / regrets[positive])
     flagged, other = (quoted(text_of(model.classes_[code])) for code in (positive, 1 - positive))
-    if not _member(model).classifier.fitted_rules().additive:
+    if not _member(model).classifier.base.additive:
         return f"# Costs move the bar: class {flagged} wins above {np.exp(lead):.3g} times class {other}.\n"
     return f"# Costs move the bar: class {flagged} gets a further {-lead:+.2f} against class {other}.\n"

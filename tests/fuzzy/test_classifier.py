@@ -12,6 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from shelflife import EntropyDiscretizer, FuzzyRuleClassifier, InputError
 from shelflife.learners.fuzzy import plot_sets
+from shelflife.learners.fuzzy.fitted import FittedRules
 from shelflife.learners.fuzzy.softmax_fit import _derivatives
 from tests.fuzzy import naive
 
@@ -149,7 +150,8 @@ def test_plain_data_round_trip(inference, relabel):
     y = [relabel(label) for label in labels]
     model = FuzzyRuleClassifier(inference=inference, class_weight={y[0]: 2}).fit(X, y)
     model = model.with_rules(model.to_text().replace("\nIF", "\nPIN IF", 1) + "BAN age")
-    loaded = FuzzyRuleClassifier.from_data(json.loads(json.dumps(model.to_data(), default=np.ndarray.tolist)))
+    data = json.loads(json.dumps(model.state().to_data(), default=np.ndarray.tolist))
+    loaded = FuzzyRuleClassifier.from_state(FittedRules.from_data(data))
     assert np.array_equal(loaded.predict_proba(X), model.predict_proba(X))
     assert loaded.predict(X).tolist() == model.predict(X).tolist()
     assert (loaded.to_text(), loaded.get_params()) == (model.to_text(), model.get_params())

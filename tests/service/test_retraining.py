@@ -239,7 +239,7 @@ def test_pinned_rules_survive(tmp_path):
     with serving(tmp_path / "m", tmp_path / "store.db") as client:
         client.feed(CHANGED, "d")
         assert retrain(client.registry, n_jobs=1).state == "switched"
-        assert client.registry.active().model.rules.rules_[0].pinned
+        assert client.registry.active().model.rules.rules[0].pinned
 
 
 def test_groups_come_with_rows_and_privileged_columns_with_labels(tmp_path, monkeypatch, shelflife):

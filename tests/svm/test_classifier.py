@@ -16,6 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from shelflife import InputError, SVMPlusClassifier
 from shelflife.learners.svm import workers
+from shelflife.learners.svm.fitted import FittedMachines
 from tests.svm import oracle
 
 X, y, groups, privileged = oracle.sample(120)
@@ -196,9 +197,14 @@ def test_plain_data_round_trip(settings, classes):
     X, y, groups, privileged = oracle.sample(60, classes=classes)
     X = X @ X.T if settings.get("kernel") == "precomputed" else pd.DataFrame(X, columns=list("pqrs"))
     model = SVMPlusClassifier(**settings).fit(X, np.array(list("abc"))[y], None, groups, privileged)
-    text = json.dumps(model.to_data(), default=lambda array: {"array": array.tolist(), "shape": array.shape})
+    text = json.dumps(
+        model.state().to_data(), default=lambda array: {"array": array.tolist(), "shape": array.shape}
+    )
     data = json.loads(text, object_hook=lambda d: np.reshape(d["array"], d["shape"]) if "array" in d else d)
-    for copy in (SVMPlusClassifier.from_data(data), pickle.loads(pickle.dumps(model))):
+    for copy in (
+        SVMPlusClassifier.from_state(FittedMachines.from_data(data)),
+        pickle.loads(pickle.dumps(model)),
+    ):
         assert copy.get_params() == model.get_params()
         for method in ["predict", "decision_function"] + ["predict_proba"] * model.probability:
             assert np.array_equal(getattr(copy, method)(X), getattr(model, method)(X))
@@ -206,11 +212,11 @@ def test_plain_data_round_trip(settings, classes):
 
 def test_what_cannot_be_stored_or_loaded_is_refused():
     with pytest.raises(InputError, match="kernel is a function"):
-        SVMPlusClassifier(kernel=lambda a, b: a @ b.T).fit(X, y).to_data()
-    data = SVMPlusClassifier().fit(X, y).to_data()
+        SVMPlusClassifier(kernel=lambda a, b: a @ b.T).fit(X, y).state().to_data()
+    data = SVMPlusClassifier().fit(X, y).state().to_data()
     data["decision"]["vectors"] = data["decision"]["vectors"][:-1]
     with pytest.raises(InputError, match="damaged"):
-        SVMPlusClassifier.from_data(data)
+        SVMPlusClassifier.from_state(FittedMachines.from_data(data))
 
 
 @pytest.mark.parametrize(
@@ -218,10 +224,10 @@ def test_what_cannot_be_stored_or_loaded_is_refused():
     [("rbf", "coefficients", np.nan), ("rbf", "vectors", np.inf), ("precomputed", "vectors", -1)],
 )
 def test_stored_numbers_that_would_give_wrong_decisions_are_refused(kernel, part, value):
-    data = SVMPlusClassifier(kernel=kernel).fit(X @ X.T, y).to_data()
+    data = SVMPlusClassifier(kernel=kernel).fit(X @ X.T, y).state().to_data()
     data["decision"][part][0, 0] = value
     with pytest.raises(InputError, match="damaged"):
-        SVMPlusClassifier.from_data(data)
+        SVMPlusClassifier.from_state(FittedMachines.from_data(data))
 
 
 def spoiled(values):

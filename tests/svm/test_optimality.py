@@ -213,7 +213,7 @@ def test_each_group_can_have_its_own_correcting_kernel():
     kernels = [oracle.rbf(privileged, privileged, 2), privileged @ privileged.T, np.eye(45)]
     correcting = np.array([kernels[group][row] for row, group in enumerate(groups)])
     best = oracle.regularized_scores(
-        oracle.rbf(X, X, 0.3), 2 * y - 1, correcting, groups, np.ones(45), [2] * 45
+        oracle.rbf(X, X, 0.3), 2 * y - 1, correcting, groups, np.ones(45), [1.6] * 45
     )
     assert model.decision_function(X) - model.intercept_ == pytest.approx(best, abs=0.01)
 

@@ -3,11 +3,13 @@
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from hashlib import sha256
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching
+from numba.core.runtime.nrt import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _CacheFile: Any = caching.IndexDataCacheFile  # it has no annotations
@@ -31,10 +33,18 @@ def compiled(*, fastmath: bool | set[str] = False, **options: Any) -> Callable[[
             dispatcher.enable_caching()
             cache = dispatcher._cache
             cache._cache_file.__class__ = _CheckedCacheFile
+            cache.load_overload = partial(_load, cache)
             cache._guard_against_spurious_io_errors = lambda: suppress(OSError)  # the folder may go later
         return cast(Function, dispatcher)
 
     return decorate
+
+
+def _load(cache: Any, signature: Any, context: Any) -> Any:
+    """Numba's own first imports its whole compiler, which cached code has no use for."""
+    rtsys.initialize(context)
+    with cache._guard_against_spurious_io_errors():
+        return cache._load_overload(signature, context)
 
 
 class _CheckedCacheFile(_CacheFile):  # type: ignore[misc]

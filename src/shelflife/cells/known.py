@@ -33,7 +33,7 @@ class KnownColumn:
                 raise self.readings.misfit(cells)
         elif values.count() and (values.dtype in (pl.Date, pl.Datetime)) != (kind == "date"):
             raise cells.fault(first(values.is_not_null()), f"is not a {kind}, as it was in training.")
-        if kind == "number":
+        if kind == "number" and (self._had_percent_signs or not self.readings.plain):
             self._check_percent(cells)
 
     def settle(self, proven: Collection[str | None], separator: str | None) -> None:

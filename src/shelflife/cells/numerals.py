@@ -21,7 +21,11 @@ def parse_numbers(text: pl.Series, spelling: str) -> pl.Series:
 
 def plain_numbers(text: pl.Series) -> pl.Series | None:
     """The values if all are written as a program writes them, which is the usual case and the fast one."""
-    values = _cast(text, pl.Int64)
+    head = text.head(50)
+    has_fractions = (
+        head.cast(pl.Int64, strict=False).count() < without_nan(head.cast(pl.Float64, strict=False)).count()
+    )
+    values = None if has_fractions else _cast(text, pl.Int64)
     values = _cast(text, pl.Float64) if values is None else values
     return None if values is None else without_nan(values)
 

@@ -1,5 +1,7 @@
 """The command line. Commands import their libraries when they run, so that help answers at once."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -51,6 +53,9 @@ def _options(
 
 
 def main() -> None:
+    # Looking for cycles among the libraries' objects, as they load and at the end, took a quarter of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except InputError as error:

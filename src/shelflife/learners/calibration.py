@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from shelflife._support.arrays import Floats, Ints
@@ -51,6 +50,8 @@ class Calibration:
             logs = log_softmax(parameters[0] * columns + parameters[1:], axis=1)
             excess = np.exp(logs) * shares[:, None] - targets
             return -float((targets * logs).sum()), np.r_[(excess * columns).sum(), excess.sum(axis=0)]
+
+        from scipy.optimize import minimize  # which deciding must not wait for
 
         best = minimize(
             loss,

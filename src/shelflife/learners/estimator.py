@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn import config_context
@@ -15,61 +15,16 @@ from sklearn.utils.validation import has_fit_parameter
 
 from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.data.frames import take
-from shelflife.errors import InputError
 from shelflife.evaluation.recalibration import reweighted
 from shelflife.learners import introspection
-from shelflife.learners.base import Contrast, Examples, Inputs, Learner, Pushes, in_all_classes
+from shelflife.learners.base import Examples, Learner
 from shelflife.learners.calibration import Calibration
 from shelflife.learners.dense import DenseEncoder
+from shelflife.learners.estimator_model import EstimatorModel, scores_of, sorted_classes
 
 _WATCHED_PART = 7  # early stopping watches one in this many training rows
 _TILT_ROWS = 5000
-_SURE = 1e-4  # or the last vote of a forest would outweigh all others
 _TURN = threading.RLock()
-
-
-@dataclass(frozen=True, eq=False)
-class EstimatorModel:
-    kind: ClassVar[str] = "estimator"
-    estimator: Any
-    encoder: DenseEncoder | None  # None for an estimator that reads the user's own table
-    calibration: Calibration | None  # for an estimator that gives scores but no probabilities
-    seen: Ints  # the class of each of the estimator's columns
-    n_classes: int
-    untilt: Floats | None = None  # factors that undo the estimator's own weighting of the classes
-
-    def probabilities(self, inputs: Inputs) -> Floats:
-        X = inputs.table if self.encoder is None else self.encoder.transform(inputs.features)
-        try:
-            if self.calibration is None:  # XGBoost adds columns up to its num_class
-                probabilities: Floats = np.asarray(self.estimator.predict_proba(X), float)[
-                    :, : len(self.seen)
-                ]
-            else:
-                probabilities = self.calibration.probabilities(_scores(self.estimator, X))
-        except Exception as error:  # each library has its own errors
-            raise InputError(f"{type(self.estimator).__name__} refused the rows: {error!s:.400}") from error
-        if not np.isfinite(probabilities).all():
-            raise InputError(f"{type(self.estimator).__name__} gave probabilities that are not numbers.")
-        factors = np.ones(1) if self.untilt is None else self.untilt
-        return reweighted(in_all_classes(probabilities, self.seen, self.n_classes), factors)
-
-    def pushes(self, inputs: Inputs, contrast: Contrast) -> Pushes:
-        """Each column's effect when it alone is set to its mean, or to no category."""
-        assert self.encoder is not None
-        features = inputs.features
-        typical = np.full(features.values.shape[1], np.nan)
-        typical[self.encoder.numbers] = self.encoder.fills
-
-        def probabilities(values: Floats) -> Floats:
-            return self.probabilities(Inputs(replace(features, values=values)))
-
-        own = contrast.log_odds(self.probabilities(inputs), _SURE)
-        changed = (
-            np.where(np.arange(len(typical)) == at, typical, features.values) for at in range(len(typical))
-        )
-        values = [own - contrast.log_odds(probabilities(rows), _SURE) for rows in changed]
-        return Pushes(np.column_stack(values), probabilities(typical[None])[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +91,7 @@ class EstimatorLearner(Learner):
             X, examples.classes[seen][codes], codes, self._extras(examples, rows, weights), seed
         )
         fitted, calibration = self._calibrated(given)
-        seen = seen if calibration else seen[np.argsort(_sorted_classes(fitted, len(seen)))]
+        seen = seen if calibration else seen[np.argsort(sorted_classes(fitted, len(seen)))]
         model = EstimatorModel(fitted, encoder, calibration, seen, len(examples.classes))
         if calibration or not introspection.rebalances(self.estimator):
             return model
@@ -193,7 +148,7 @@ class EstimatorLearner(Learner):
             (thirds < 0, thirds < 0)
         ]  # if no row can be spared
         scores = [
-            _scores(self._fit_any_labels(given[everything[train]])[0], take(given.X, everything[test]))
+            scores_of(self._fit_any_labels(given[everything[train]])[0], take(given.X, everything[test]))
             for train, test in plans
         ]
         return np.concatenate([everything[test] for _, test in plans]), np.concatenate(scores)
@@ -215,27 +170,6 @@ def _dealt(given: EstimatorInput, parts: int) -> Ints:
     dealt = np.empty(len(order), dtype=np.int64)
     dealt[order] = np.arange(len(order)) % parts
     return np.where(np.bincount(given.codes)[given.codes] < 2, -1, dealt)
-
-
-def _sorted_classes(estimator: Any, count: int) -> Ints:
-    """The estimator's columns in the sorted order of their classes."""
-    return (
-        np.argsort(np.asarray(estimator.classes_)[:count])
-        if hasattr(estimator, "classes_")
-        else np.arange(count)
-    )
-
-
-def _scores(estimator: Any, X: Any) -> Floats:
-    """In the sorted order of the classes."""
-    if not hasattr(estimator, "decision_function"):
-        return np.asarray(
-            np.reshape(estimator.predict(X), (-1, 1)) == np.sort(estimator.classes_), dtype=np.float64
-        )
-    scores = np.asarray(estimator.decision_function(X))
-    if scores.ndim == 1:
-        return -scores if _sorted_classes(estimator, 2)[0] else scores
-    return scores[:, _sorted_classes(estimator, scores.shape[1])]
 
 
 def _untilt(probabilities: Floats, weights: Floats, shares: Array) -> Floats:

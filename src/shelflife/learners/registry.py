@@ -1,5 +1,7 @@
 """From what the user asked for to a learner. Each one's libraries are imported only when it is chosen."""
 
+from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 from shelflife.errors import InputError, suggestion
@@ -7,9 +9,31 @@ from shelflife.learners.base import Learner
 
 NAMES = ("auto", "boost", "fuzzy", "svm", "logistic")
 DEFAULT = "auto"
+OWN_CLASSIFIERS = {"FuzzyRuleClassifier": "fuzzy", "SVMPlusClassifier": "svm"}  # and their packages
+
+
+@dataclass(frozen=True)
+class Unbuilt:
+    """One of our own classifiers, as a model file names it. Only training needs the class, and so scikit-learn."""
+
+    kind: str
+    parameters: dict[str, Any]
+
+
+def built(estimator: Any) -> Any:
+    return (
+        classifier_named(estimator.kind)(**estimator.parameters)
+        if isinstance(estimator, Unbuilt)
+        else estimator
+    )
+
+
+def classifier_named(kind: str) -> Any:
+    return getattr(import_module(f"shelflife.learners.{OWN_CLASSIFIERS[kind]}.classifier"), kind)
 
 
 def learner_for(estimator: Any) -> Learner:
+    estimator = built(estimator)
     name = estimator if isinstance(estimator, str) else None
     home = type(estimator).__module__
     if name == "auto":
@@ -31,7 +55,7 @@ def learner_for(estimator: Any) -> Learner:
         return Rules(FuzzyRuleClassifier() if name else estimator)
     if name == "svm" or home.startswith("shelflife.learners.svm"):
         from shelflife.learners.support_vectors import SupportVectors
-        from shelflife.learners.svm import SVMPlusClassifier
+        from shelflife.learners.svm.classifier import SVMPlusClassifier
 
         return SupportVectors(SVMPlusClassifier() if name else estimator)
     if name is not None:

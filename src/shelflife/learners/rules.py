@@ -2,40 +2,17 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.base import clone
 
 from shelflife._support.arrays import Floats, Ints
-from shelflife.evaluation.recalibration import reweighted
-from shelflife.learners.base import Contrast, Examples, Inputs, Learner, Model, Pushes, in_all_classes
+from shelflife.learners.base import Examples, Learner, Model
 from shelflife.learners.fuzzy import FuzzyRuleClassifier
 from shelflife.learners.fuzzy.constraints import UNKNOWN_CATEGORY, stand_in_notes, unknown_category
 from shelflife.learners.fuzzy.rule_file import pinned_to_dates
-
-
-@dataclass(frozen=True, eq=False)
-class RulesModel:
-    kind: ClassVar[str] = "fuzzy"
-    classifier: FuzzyRuleClassifier
-    seen: Ints
-    tilt: Floats  # the weight that each class had in training, which the probabilities must not keep
-
-    def probabilities(self, inputs: Inputs) -> Floats:
-        tilted = in_all_classes(self.classifier.predict_proba(inputs.features), self.seen, len(self.tilt))
-        return reweighted(tilted, 1 / self.tilt)
-
-    def pushes(self, inputs: Inputs, contrast: Contrast) -> Pushes:
-        """By rule, from a row for which none fires."""
-        rules, n_classes = self.classifier.fitted_rules(), len(self.tilt)
-        weights = rules.rule_weights * (self.seen[rules.rule_codes] == np.arange(n_classes)[:, None])
-        start = softmax(rules.base * rules.additive)[None]
-        usual = reweighted(in_all_classes(start, self.seen, n_classes), 1 / self.tilt)[0]
-        firings, each = rules.firings(inputs.features.values), np.arange(len(rules.rules))
-        return Pushes.of_terms(firings, weights, each, len(each), contrast, usual)
+from shelflife.learners.rules_model import RulesModel
 
 
 class Rules(Learner):
@@ -53,7 +30,7 @@ class Rules(Learner):
         (model,) = models
         if not isinstance(model, RulesModel):
             return []
-        rules = model.classifier.fitted_rules()
+        rules = model.classifier.base
         return [*filter(None, [unknown_category(rules)]), *stand_in_notes(rules, examples.inputs.features)]
 
     def fit(
@@ -73,4 +50,4 @@ class Rules(Learner):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", UNKNOWN_CATEGORY)  # said once, of the final model
             classifier.fit(examples.inputs.features[rows], examples.classes[labels], sample_weight=weights)
-        return RulesModel(classifier, seen, tilt)
+        return RulesModel(classifier.state(), seen, tilt)

@@ -53,7 +53,7 @@ class Explanation(Sequence[list[Reason]]):
         if top is not None and not (isinstance(top, int | np.integer) and top > 0):
             raise InputError(f"The number of reasons must be a whole number from 1 up. Got {top!r}.")
         contrast, cells = _contrast(model, decisions), inputs.features.values
-        width = len(model.rules.rules_) if model.rules else cells.shape[1]
+        width = len(model.rules.rules) if model.rules else cells.shape[1]
         scores, base = contrast.log_odds(decisions.probabilities, _SURE), np.zeros(len(cells))
         shape = len(cells), min(top or width, width)
         contributions, sources, step = (
@@ -110,7 +110,7 @@ class Explanation(Sequence[list[Reason]]):
 
     def text(self, source: int, value: float) -> str:
         if rules := self.model.rules:
-            return rules.rules_[source].text
+            return rules.rules[source].text
         column = self.model.recipe.learnt_schema.columns[source]
         return f"{column.name} is {_spoken(column, value)}"
 

@@ -28,8 +28,7 @@ def urgency(model: TrainedModel, inputs: Inputs, decisions: Decisions) -> list[p
     if not model.recipe.limit:
         expected = model.recipe.costs.expected(chances, decisions.amounts)
         saving = expected[:, ~watched].min(axis=1) - expected[:, watched].min(axis=1)
-    if model.rules:
-        rules = model.rules.fitted_rules()
+    if rules := model.rules:
         is_for = np.array([rule.label in model.data.watched for rule in rules.rules], dtype=bool)
         nearness = rules.nearness(inputs.features.values) @ np.where(
             is_for, rules.rule_weights, -rules.rule_weights

@@ -24,6 +24,7 @@ from shelflife.evaluation.expectation import Expectation
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.recalibration import pooled, reweighted
 from shelflife.learners.base import Inputs, Model
+from shelflife.learners.fuzzy.constraints import unread_columns
 from shelflife.questions.answers import Unanswered
 from shelflife.questions.forecast import Forecast, make_forecast, track_record_of
 from shelflife.questions.leak_cost import price_leaks
@@ -32,7 +33,7 @@ from shelflife.study.recipe import Recipe
 from shelflife.study.study import DataSummary, Study
 
 if TYPE_CHECKING:
-    from shelflife.learners.fuzzy import FuzzyRuleClassifier
+    from shelflife.learners.fuzzy.rule_base import RuleBase
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,15 +85,16 @@ class TrainedModel:
         )
 
     @property
-    def rules(self) -> "FuzzyRuleClassifier | None":
-        """The rule classifier, if this is a fuzzy model."""
-        return getattr(self.members[0], "classifier", None)
+    def rules(self) -> "RuleBase | None":
+        """The rules, if this is a fuzzy model."""
+        member: Any = self.members[0]
+        return member.classifier.base if member.kind == "fuzzy" else None
 
     @cached_property
     def needed(self) -> Schema:
         """The features that a new row must have: all but the banned ones."""
         schema = self.recipe.schema
-        unread = self.rules.unread_columns() - {self.recipe.roles.amount} if self.rules else set()
+        unread = unread_columns(self.rules) - {self.recipe.roles.amount} if self.rules else set()
         kept = tuple(column for column in schema.columns if column.name not in unread)
         return (
             replace(schema, columns=kept) if schema.named and 0 < len(kept) < len(schema.columns) else schema

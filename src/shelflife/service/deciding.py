@@ -15,6 +15,7 @@ from shelflife._support.plain import plain
 from shelflife.data.frames import text_of
 from shelflife.data.schema import Records
 from shelflife.errors import InputError
+from shelflife.learners.fuzzy.fitted import fired_rules
 from shelflife.model.trained import check_margin
 from shelflife.service.errors import Conflict, NotFound, Unstorable
 from shelflife.service.flag_share import FlagShare
@@ -124,7 +125,7 @@ class Decider:
             decisions = replace(decisions, codes=costs.decide(decisions.probabilities, None, self.margin))
         amounts, explained = (
             decisions.amounts,
-            model.rules.explain(inputs.features) if model.rules and cases else None,
+            fired_rules(model.rules, inputs.features.values) if model.rules and cases else None,
         )
         names, scored = list(served.classes), []
         results = zip(cases, decisions.codes.tolist(), decisions.probabilities.tolist(), strict=True)

@@ -11,8 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
-from shelflife._support.arrays import Array, Floats, PlainData
-from shelflife._support.plain import parameters_from_data, parameters_to_data
+from shelflife._support.arrays import Array, Floats
 from shelflife.data.frames import text_of
 from shelflife.data.schema import Schema
 from shelflife.errors import InputError
@@ -20,14 +19,14 @@ from shelflife.learners import arguments
 from shelflife.learners.arguments import Allowed, one_of, whole
 from shelflife.learners.base import MAX_CLASSES
 from shelflife.learners.fuzzy.additive import learn_additive
-from shelflife.learners.fuzzy.constraints import unknown_category, unread_columns
+from shelflife.learners.fuzzy.constraints import unknown_category
+from shelflife.learners.fuzzy.fitted import FittedRules, fired_rules
 from shelflife.learners.fuzzy.inference import SUM, T_CONORMS, T_NORMS
 from shelflife.learners.fuzzy.labelled_rows import WeightedRows, remember_columns
 from shelflife.learners.fuzzy.max_min import learn_max_min
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rule_file import MAX_RULES, read_pins, read_rules, write_rules
 from shelflife.learners.fuzzy.rules import Reason, Rule
-from shelflife.learners.fuzzy.stored import rule_base_from_data, rule_base_to_data
 from shelflife.learners.fuzzy.vocabulary import learn_sets
 
 # Each learner, with the number of rows that it searches.
@@ -116,23 +115,7 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def explain(self, X: Any) -> list[list[Reason]]:
         """For each row, the rules that fired, strongest first."""
-        rules = self.fitted_rules().rules
-        explanations = []
-        for firings in self.rule_base_.firings(self._values(X)).tolist():
-            reasons = [
-                Reason(index, rule.text, rule.label, firing, firing * rule.weight)
-                for index, (rule, firing) in enumerate(zip(rules, firings, strict=True))
-                if firing > 1e-9
-            ]
-            explanations.append(sorted(reasons, key=lambda reason: -reason.contribution))
-        return explanations
-
-    def doubt_about_pins(self) -> str | None:
-        return unknown_category(self.fitted_rules())
-
-    def unread_columns(self) -> set[str]:
-        """The columns that are banned outright, which a trained model does not ask for."""
-        return unread_columns(self.fitted_rules())
+        return fired_rules(self.fitted_rules(), self._values(X))
 
     def to_text(self) -> str:
         """The rule file, which states the model exactly and can be edited."""
@@ -145,20 +128,14 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         edited.rules = lasting_text
         return edited._adopt(model, self.schema_)
 
-    def to_data(self) -> PlainData:
-        model = rule_base_to_data(self.fitted_rules())
-        return {
-            "parameters": parameters_to_data(self.get_params()),
-            "schema": self.schema_.to_data(),
-            **model,
-        }
+    def state(self) -> FittedRules:
+        """The parameters and the rules, as a model file holds them."""
+        rules = self.fitted_rules()
+        return FittedRules(self.get_params(), self.schema_, rules)
 
     @classmethod
-    def from_data(cls, data: PlainData) -> Self:
-        schema = Schema.from_data(data["schema"])
-        return cls(**parameters_from_data(data["parameters"]))._adopt(
-            rule_base_from_data(data, schema), schema
-        )
+    def from_state(cls, state: FittedRules) -> Self:
+        return cls(**state.parameters)._adopt(state.base, state.schema)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -3,16 +3,18 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.errors import InputError
 from shelflife.learners.fuzzy.inference import FIRINGS, PROBABILITIES, SUM, WINNERS, disjoin, evaluate
-from shelflife.learners.fuzzy.labelled_rows import WeightedRows
 from shelflife.learners.fuzzy.rules import Condition, Missing, OneOf, Range, Rule
 from shelflife.learners.fuzzy.sets import QUANTILES, ColumnSets, slopes_of
+
+if TYPE_CHECKING:  # it needs scikit-learn, and deciding does not
+    from shelflife.learners.fuzzy.labelled_rows import WeightedRows
 
 _UNMET = 0.3
 _CHUNK = 65_536  # rows whose firings are held at once
@@ -72,7 +74,7 @@ class RuleBase:
         ]
         return replace(self, rules=tuple(worded), base=np.array(base, dtype=np.float64))
 
-    def measured(self, training: WeightedRows) -> Self:
+    def measured(self, training: "WeightedRows") -> Self:
         """With each rule's support and precision on these rows."""
         covered, correct = np.zeros((2, len(self.rules)))
         for start in range(0, len(training.codes), _CHUNK):

@@ -11,11 +11,9 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from shelflife._support.arrays import Array, Floats, PlainData
-from shelflife._support.plain import parameters_from_data, parameters_to_data, plain, rebuilt
+from shelflife._support.arrays import Array, Floats
 from shelflife.learners.arguments import as_input_errors, check_finite
-from shelflife.learners.calibration import Calibration
-from shelflife.learners.svm.decision import DecisionFunction
+from shelflife.learners.svm.fitted import FittedMachines
 from shelflife.learners.svm.kernels import Function
 from shelflife.learners.svm.parameters import check_parameters
 from shelflife.learners.svm.preparation import FitArguments, prepare
@@ -86,7 +84,7 @@ class SVMPlusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     degree: float | None = None
     coef0: float = 0.0
     form: str = "regularized"
-    max_weight: float | None = 2.0
+    max_weight: float | None = 1.6
     correcting_kernel: str | Function | Mapping[Any, str | Function] = "rbf"
     correcting_gamma: str | float | Mapping[Any, str | float] = "scale"
     correcting_degree: float | Mapping[Any, float | None] | None = None
@@ -182,29 +180,22 @@ class SVMPlusClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def support_vectors_(self) -> Floats:
         return self._only_if(self.decision_.vectors, linear=False)
 
-    def to_data(self) -> PlainData:
-        """The parameters and what prediction needs, as JSON values and numeric arrays."""
+    def state(self) -> FittedMachines:
+        """The parameters and what prediction needs, as a model file holds them."""
         check_is_fitted(self)
-        names = getattr(self, "feature_names_in_", None)
-        return {
-            "parameters": parameters_to_data(self.get_params(deep=False)),
-            "classes": parameters_to_data({"y": tuple(self.classes_)})["y"],
-            "n_features": self.n_features_in_,
-            "feature_names": None if names is None else names.tolist(),
-            "decision": self.decision_.to_data(),
-            "calibration": plain(self.calibration_, keep_arrays=True),
-        }
+        names = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
+        parameters = self.get_params(deep=False)
+        return FittedMachines(
+            parameters, self.classes_, self.n_features_in_, names, self.decision_, self.calibration_
+        )
 
     @classmethod
-    def from_data(cls, data: PlainData) -> Self:
-        model = cls(**parameters_from_data(data["parameters"]))
-        model.classes_, model.n_features_in_ = np.array(data["classes"]), int(data["n_features"])
-        if data["feature_names"] is not None:
-            model.feature_names_in_ = np.array(data["feature_names"], dtype=object)
-        model.decision_ = DecisionFunction.from_data(
-            data["decision"], len(model.classes_), model.n_features_in_
-        )
-        model.calibration_ = data["calibration"] and rebuilt(data["calibration"], Calibration)
+    def from_state(cls, state: FittedMachines) -> Self:
+        model = cls(**state.parameters)
+        model.classes_, model.n_features_in_ = state.classes_, state.n_features
+        model.decision_, model.calibration_ = state.decision, state.calibration
+        if state.feature_names is not None:
+            model.feature_names_in_ = np.array(state.feature_names, dtype=object)
         return model
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -11,7 +11,7 @@ from shelflife._support.atomic import replacing
 from shelflife.errors import InputError
 from shelflife.model.file.archive import Source, archived, read_archive
 from shelflife.model.file.content import model_from_data, model_to_data
-from shelflife.model.file.estimators import check_trust, estimator_from_data, fitted_to_data
+from shelflife.model.file.estimators import bare_from_data, check_trust, fitted_to_data
 from shelflife.model.trained import TrainedModel
 
 
@@ -30,9 +30,7 @@ def write_model(model: Any, path: str | os.PathLike[str]) -> None:
 def read_any(source: Source, trusted: Collection[str] = ()) -> Any:
     def build(content: PlainData) -> Any:
         check_trust(content, [trusted] if isinstance(trusted, str) else trusted)
-        return (
-            estimator_from_data(content["bare"]) if "bare" in content else model_from_data(content["model"])
-        )
+        return bare_from_data(content["bare"]) if "bare" in content else model_from_data(content["model"])
 
     return read_archive(source, build)
 

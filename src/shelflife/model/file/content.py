@@ -24,8 +24,8 @@ from shelflife.study.study import DataSummary
 _MEMBERS = {
     "boost": ("boost", "BoostModel"),
     "constant": ("base", "ConstantModel"),
-    "estimator": ("estimator", "EstimatorModel"),
-    "fuzzy": ("rules", "RulesModel"),
+    "estimator": ("estimator_model", "EstimatorModel"),
+    "fuzzy": ("rules_model", "RulesModel"),
     "linear": ("linear", "LinearModel"),
     "logistic": ("logistic", "LogisticModel"),
 }

@@ -7,27 +7,30 @@ from typing import Any
 from shelflife._support.arrays import PlainData
 from shelflife._support.plain import parameters_from_data, parameters_to_data
 from shelflife.errors import InputError
+from shelflife.learners.registry import OWN_CLASSIFIERS, Unbuilt, classifier_named
 
 # The only classes that a file can call up by name.
-_BUILT_IN = {
-    "FuzzyRuleClassifier": "shelflife.learners.fuzzy",
-    "SVMPlusClassifier": "shelflife.learners.svm",
-}
+_STATES = {"FuzzyRuleClassifier": "FittedRules", "SVMPlusClassifier": "FittedMachines"}
 _HARMLESS = ("numpy.dtype",)  # in every imputer; skops rebuilds it from an empty array
 
 
 def is_built_in(estimator: Any) -> bool:
-    return type(estimator).__module__.startswith(_BUILT_IN.get(type(estimator).__name__, "?"))
+    package = OWN_CLASSIFIERS.get(type(estimator).__name__)
+    return type(estimator).__module__ == f"shelflife.learners.{package}.classifier"
 
 
 def fitted_to_data(estimator: Any) -> PlainData:
-    if is_built_in(estimator):
-        return {"built_in": type(estimator).__name__, "fitted": estimator.to_data()}
+    state = estimator.state() if is_built_in(estimator) else estimator
+    for kind, name in _STATES.items():
+        if (type(state).__module__, type(state).__name__) == (_state_module(kind), name):
+            return {"built_in": kind, "fitted": state.to_data()}
     return _foreign_to_data(estimator)
 
 
 def unfitted_to_data(estimator: Any) -> PlainData:
     """What is needed to train the estimator again."""
+    if isinstance(estimator, Unbuilt):
+        return {"built_in": estimator.kind, "parameters": parameters_to_data(estimator.parameters)}
     if isinstance(estimator, str):
         return {"name": estimator}
     if not is_built_in(estimator):
@@ -43,10 +46,21 @@ def estimator_from_data(data: PlainData) -> Any:
         return data["name"]
     if isinstance(data.get("skops"), bytes):
         return _unpacked(data["skops"])
-    kind = getattr(import_module(_BUILT_IN[data["built_in"]]), data["built_in"])
-    if "fitted" in data:
-        return kind.from_data(data["fitted"])
-    return kind(**parameters_from_data(data["parameters"]))
+    kind = data["built_in"]
+    state = getattr(import_module(_state_module(kind)), _STATES[kind])
+    return (
+        state.from_data(data["fitted"])
+        if "fitted" in data
+        else Unbuilt(kind, parameters_from_data(data["parameters"]))
+    )
+
+
+def bare_from_data(data: PlainData) -> Any:
+    return classifier_named(data["built_in"]).from_state(estimator_from_data(data))
+
+
+def _state_module(kind: str) -> str:
+    return f"shelflife.learners.{OWN_CLASSIFIERS[kind]}.fitted"
 
 
 def _sklearn_version() -> str:
