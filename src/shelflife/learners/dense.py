@@ -1,11 +1,12 @@
 """Plain numbers for learners that know neither categories nor missing values."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from shelflife._support.arrays import Floats, Ints
+from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.data.schema import Features
 
 MOST_INDICATORS = 32  # for each text column; its rarer values share the all-zero code
@@ -69,13 +70,44 @@ class DenseEncoder:
         return np.concatenate([self.numbers, self.gappy, self.indicator_columns, self.numbers[self.wild[1]]])
 
     def transform(self, features: Features) -> Floats:
+        numbers, places = self.compact(features)
+        indicators = np.zeros((len(numbers), len(self.indicator_codes) + 1))
+        np.put_along_axis(indicators, places, 1, axis=1)
+        return np.hstack([numbers, indicators])[:, self.compact_positions]
+
+    def compact(self, features: Features) -> tuple[Floats, Array]:
+        """The same with the indicators apart: for each of their columns, which one is set. One more stands for none."""
         values, (sides, places) = features.values, self.wild
         numbers = values[:, self.numbers]
         wild = (numbers[:, places] - self.fences[sides, places]) * (2 * sides - 1) > 0
         np.clip(numbers, *self.bounds, out=numbers)
-        numbers = (np.where(np.isnan(numbers), self.fills, numbers) - self.centres) / self.spreads
-        indicators = np.floor(values[:, self.indicator_columns]) == self.indicator_codes
-        return np.hstack([numbers, np.isnan(values[:, self.gappy]), indicators, WILD * wild])
+        np.copyto(numbers, self.fills, where=np.isnan(numbers))
+        numbers -= self.centres
+        numbers /= self.spreads
+        columns, firsts, lookup = self._lookup
+        codes = np.nan_to_num(values[:, columns], nan=-1).clip(-1, np.diff(firsts) - 2).astype(np.int32)
+        return np.hstack([numbers, np.isnan(values[:, self.gappy]), WILD * wild]), lookup[
+            firsts[:-1] + 1 + codes
+        ]
+
+    @property
+    def compact_positions(self) -> Ints:
+        """Where each column of `transform` lies among the numbers of `compact` and then its indicators."""
+        ahead, wild = len(self.numbers) + len(self.gappy), self.wild.shape[1]
+        return np.asarray(
+            np.r_[:ahead, ahead + wild : ahead + wild + len(self.indicator_codes), ahead : ahead + wild]
+        )
+
+    @cached_property
+    def _lookup(self) -> tuple[Ints, Ints, Array]:
+        """The indicated columns, and a run for each: the indicator of no code, of each code, and of all higher."""
+        columns, run = np.unique(self.indicator_columns, return_inverse=True)
+        codes, sizes = self.indicator_codes.astype(np.int64), np.zeros(len(columns), np.int64)
+        np.maximum.at(sizes, run, codes + 3)
+        firsts = np.append(0, sizes.cumsum())
+        lookup = np.full(firsts[-1], len(codes), np.int32)
+        lookup[firsts[run] + 1 + codes] = np.arange(len(codes))
+        return columns, firsts, lookup
 
 
 def _fences(values: Floats) -> Floats:

@@ -1,16 +1,25 @@
 """Logistic regression on scaled, filled and one-hot columns."""
 
-import warnings
 from dataclasses import dataclass
-from importlib import import_module
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import softmax
 
-from shelflife._support.arrays import Floats, Ints
-from shelflife.learners.base import Contrast, Examples, Inputs, Learner, Pushes, in_all_classes
+from shelflife._support.arrays import Array, Floats, Ints
+from shelflife.learners.base import (
+    Contrast,
+    Examples,
+    Inputs,
+    Learner,
+    Pushes,
+    for_each_class,
+    in_all_classes,
+)
 from shelflife.learners.dense import DenseEncoder
+from shelflife.learners.ridge import fit_ridge
+
+_PENALTY = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +32,12 @@ class LogisticModel:
     n_classes: int
 
     def probabilities(self, inputs: Inputs) -> Floats:
-        scores = self.encoder.transform(inputs.features) @ self.weights + self.offsets
+        numbers, places = self.encoder.compact(inputs.features)
+        weights = np.zeros((len(self.weights) + 1, len(self.offsets)))
+        weights[self.encoder.compact_positions] = self.weights
+        scores = numbers @ weights[: numbers.shape[1]] + self.offsets
+        for own in places.T:
+            scores += weights[numbers.shape[1] :].take(own, axis=0)
         return in_all_classes(softmax(scores, axis=1), self.seen, self.n_classes)
 
     def pushes(self, inputs: Inputs, contrast: Contrast) -> Pushes:
@@ -34,33 +48,35 @@ class LogisticModel:
         return Pushes.of_terms(terms, weights, self.encoder.columns, width, contrast, usual)
 
 
+@dataclass(frozen=True, eq=False)
+class _Encoded:
+    encoder: DenseEncoder
+    numbers: Array
+    places: Array
+
+
 class Logistic(Learner):
     name = "logistic"
-    thread_safe = False  # much of a fit is Python, so processes do better
 
-    def prepare(self, examples: Examples) -> None:
-        import_module(
-            "sklearn.linear_model"
-        )  # or the first fit would seem slow enough to start processes for
+    def prepare(self, examples: Examples) -> _Encoded:
+        """The encoding ignores the labels, so all fits can share it."""
+        encoder = DenseEncoder.fit(examples.inputs.features)
+        numbers, places = encoder.compact(examples.inputs.features)
+        return _Encoded(encoder, np.ascontiguousarray(numbers, np.float32), np.ascontiguousarray(places))
 
     def fit(
-        self, examples: Examples, shared: Any, rows: Ints, weights: Floats | None, seed: int
+        self, examples: Examples, shared: _Encoded, rows: Ints, weights: Floats | None, seed: int
     ) -> LogisticModel:
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import LogisticRegression
-
-        features = examples.inputs.features[rows]
-        encoder = DenseEncoder.fit(features)
-        # On near-separable rows the weights keep growing long after the decisions have settled.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            fitted = LogisticRegression(max_iter=300).fit(
-                encoder.transform(features), examples.labels[rows], weights
-            )
-        by_class = np.array([0, 1]) if len(fitted.classes_) == 2 else 1
-        return LogisticModel(
-            encoder,
-            fitted.coef_.T * by_class,
-            fitted.intercept_ * by_class,
-            fitted.classes_,
-            len(examples.classes),
+        encoder, seen = shared.encoder, np.flatnonzero(np.bincount(examples.labels[rows]))
+        chosen = slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows  # which needs no copy
+        slopes, offsets = fit_ridge(
+            shared.numbers[chosen],
+            shared.places[chosen],
+            len(encoder.indicator_codes),
+            seen.searchsorted(examples.labels[rows]),
+            np.ones(len(rows)) if weights is None else weights,
+            len(seen),
+            _PENALTY,
         )
+        by_class = for_each_class(slopes).T[encoder.compact_positions]
+        return LogisticModel(encoder, by_class, for_each_class(offsets), seen, len(examples.classes))

@@ -1,4 +1,10 @@
-"""Multinomial logistic regression with a ridge penalty, on numbers and on categories given by their places."""
+"""Multinomial logistic regression with a ridge penalty, on numbers and on categories given by their places.
+
+A fitted row holds a weight for each number, one for each place, a zero for no place, and the offset.
+"""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -7,6 +13,8 @@ from shelflife._support.compiled import compiled
 
 _MOST_STEPS, _SETTLED = 50, 1e-5
 _WHITENED_COLUMNS, _WHITENING_ROWS = 300, 2000
+_PILOT_ROWS = 2500  # a fit on four times as many or more starts from one on a sample of this size
+_BLOCK_CELLS = 1 << 18  # a block's numbers are read twice, and stay in the processor's cache meanwhile
 
 
 def fit_ridge(
@@ -20,91 +28,175 @@ def fit_ridge(
 ) -> tuple[Floats, Floats]:
     """The weights, with a row for each class and a column for each number and then each place; and the offsets.
 
-    `numbers` (float32) is centred in place. With two classes there is one row, for the log-odds of the second.
+    `numbers` is float32, and place `n_places` stands for none. With two classes there is one row, for the
+    log-odds of the second.
     """
+    n_outputs, whole = (
+        1 if n_classes == 2 else n_classes,
+        _Rows(numbers, places, labels, weights.astype(np.float32)),
+    )
+    shares = (np.bincount(labels, weights, n_classes) + 0.1) / (weights.sum() + 0.1 * n_classes)
+    fitted = np.zeros((n_outputs, numbers.shape[1] + n_places + 2))
+    fitted[:, -1] = np.log(shares / shares[0])[-n_outputs:]
+    slope = float(np.mean(shares * (1 - shares)))
+    slopes = slope * weights
+    if len(labels) > 4 * _PILOT_ROWS:
+        pilot = whole.sample(weights / np.sqrt(shares)[labels], _PILOT_ROWS)
+        fitted = _descend(
+            pilot, fitted, slope * pilot.weights, penalty * len(labels) / _PILOT_ROWS, 30 * _SETTLED
+        )
+        if n_outputs == 1:
+            odds = np.exp(-np.abs(whole.scores(fitted.T.astype(np.float32))[:, 0]))
+            slopes = weights * (odds / (1 + odds) ** 2 + 1e-4)
+    fitted = _descend(whole, fitted, slopes, penalty, _SETTLED)
+    return np.ascontiguousarray(fitted[:, :-2]), fitted[:, -1].copy()
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    numbers: Array
+    places: Array
+    labels: Ints
+    weights: Array
+
+    def __getitem__(self, rows: slice | Ints) -> Self:
+        return type(self)(self.numbers[rows], self.places[rows], self.labels[rows], self.weights[rows])
+
+    def sample(self, importance: Floats, size: int) -> Self:
+        """Weighted to stand for all."""
+        rows, counts = _spread(importance, size)
+        some = self[rows]
+        some.weights[:] *= counts * importance.sum() / (size * importance[rows])
+        return some
+
+    def scores(self, by_column: Array) -> Array:
+        scores: Array = self.numbers @ by_column[: self.numbers.shape[1]]
+        _add_places(self.places, by_column[self.numbers.shape[1] :], scores)
+        return scores
+
+    def add_gradient(self, by_column: Array, gradient: Floats) -> float:
+        """Returns the weighted log loss."""
+        scores, width = self.scores(by_column), self.numbers.shape[1]
+        if scores.shape[1] == 1:
+            signs = 2 * self.labels.astype(np.float32) - 1
+            against = -signs * scores[:, 0]
+            odds = np.exp(np.minimum(against, 30))
+            losses = np.maximum(np.log(1 + odds), against)
+            pulls = (odds / (1 + odds) * -signs)[:, None]
+        else:
+            true = np.arange(len(scores)), self.labels
+            scores -= scores.max(axis=1, keepdims=True)
+            pulls = np.exp(np.maximum(scores, -30))  # smaller ones would be slow subnormals
+            totals = pulls.sum(axis=1)
+            losses = np.log(totals) - scores[true]
+            pulls /= totals[:, None]
+            pulls[true] -= 1
+        pulls *= self.weights[:, None]
+        gradient[:width] += self.numbers.T @ pulls
+        _pull_places(self.places, pulls, gradient[width:])
+        return float((losses * self.weights).sum(dtype=np.float64))
+
+
+def _spread(importance: Floats, size: int) -> tuple[Ints, Ints]:
+    """Rows at even steps of the summed importance, and how often each was hit."""
+    ends = importance.cumsum(dtype=np.float64)
+    return np.unique(ends.searchsorted((np.arange(size) + 0.5) * ends[-1] / size), return_counts=True)
+
+
+class _Whitening:
+    """A root of the inverse curvature: whole among the numbers and common places, else only its diagonal."""
+
+    def __init__(self, rows: _Rows, n_places: int, slopes: Floats, penalty: float) -> None:
+        (picked, counts), width, mass = _spread(slopes, _WHITENING_ROWS), rows.numbers.shape[1], slopes.sum()
+        numbers, places, shares = (
+            rows.numbers[picked],
+            rows.places[picked],
+            counts / np.float32(_WHITENING_ROWS),
+        )
+        self._means = shares.astype(np.float32) @ numbers
+        numbers -= self._means
+        used = np.bincount(places.ravel(), shares.repeat(places.shape[1]), n_places + 1)[:-1]
+        # A column that is rare enough to be constant in the sample must not seem free to move.
+        floor = penalty + mass / _WHITENING_ROWS / 2
+        self._scales = (mass * np.r_[shares.astype(np.float32) @ numbers**2, used, np.inf, 1] + floor) ** -0.5
+
+        dense = width if width <= _WHITENED_COLUMNS else 0
+        common = np.argsort(-used, kind="stable")[: min(np.count_nonzero(used), _WHITENED_COLUMNS - dense)]
+        self._joint = np.r_[:dense, width + common, len(self._scales) - 1]
+        slots = np.full(n_places + 1, len(self._joint))
+        slots[common] = dense + np.arange(len(common))
+        design = np.zeros((len(picked), len(self._joint) + 1), np.float32)
+        design[:, :dense], design[:, -2] = numbers[:, :dense], 1
+        np.put_along_axis(design, slots[places], 1, axis=1)
+        design *= np.sqrt(shares, dtype=np.float32)[:, None]
+        curvature = mass * (design.T @ design)[:-1, :-1].astype(np.float64)
+        curvature[np.diag_indices(len(curvature))] += floor + 1e-4 * curvature.diagonal()
+        self._root = np.linalg.inv(np.linalg.cholesky(curvature))
+
+    def change(self, step: Floats) -> Floats:
+        change: Floats = step * self._scales
+        change[:, self._joint] = step[:, self._joint] @ self._root
+        change[:, -1] -= change[:, : len(self._means)] @ self._means
+        return change
+
+    def slope(self, gradient: Floats) -> Floats:
+        """The transpose of `change`. It overwrites the gradient."""
+        gradient[:, : len(self._means)] -= gradient[:, -1:] * self._means
+        slope: Floats = gradient * self._scales
+        slope[:, self._joint] = gradient[:, self._joint] @ self._root.T
+        return slope
+
+
+def _descend(rows: _Rows, start: Floats, slopes: Floats, penalty: float, settled: float) -> Floats:
+    """The search runs where the curvature is about the same in every direction. `slopes` is each row's."""
     from scipy.optimize import minimize
 
-    width, mass, n_outputs = numbers.shape[1], weights.sum(), 1 if n_classes == 2 else n_classes
-    means = (weights / mass).astype(np.float32) @ numbers
-    numbers -= means
-    shares = (np.bincount(labels, weights, n_classes) + 0.1) / (mass + 0.1 * n_classes)
+    width = rows.numbers.shape[1]
+    whitening = _Whitening(rows, start.shape[1] - width - 2, slopes, penalty)
+    size = max(256, _BLOCK_CELLS // (width + len(start)))
+    blocks = [rows[first : first + size] for first in range(0, len(rows.labels), size)]
 
-    # The search runs where the curvature at the start is about the same in every direction.
-    slope = float(np.mean(shares * (1 - shares)))
-    whitening = _whitening(numbers, slope * mass, penalty)
-    place_masses = np.bincount(places.ravel(), np.repeat(weights, places.shape[1]), n_places)
-    scales = np.append(slope * place_masses + penalty, slope * mass) ** -0.5
+    def objective(step: Floats) -> tuple[float, Floats]:
+        own = np.ascontiguousarray((start + whitening.change(step.reshape(start.shape))).T)
+        gradient, by_column = penalty * own, own.astype(np.float32)
+        gradient[-1] = 0
+        loss = np.vdot(gradient, own) / 2 + sum(block.add_gradient(by_column, gradient) for block in blocks)
+        return float(loss), whitening.slope(gradient.T).ravel()
 
-    def stretched(values: Floats, matrix: Floats) -> Floats:
-        head = values[:, :width] @ matrix if matrix.ndim == 2 else values[:, :width] * matrix
-        return np.hstack([head, values[:, width:] * scales])
-
-    def objective(point: Floats) -> tuple[float, Floats]:
-        own = stretched(point.reshape(n_outputs, -1), whitening)
-        gradient = penalty * own
-        gradient[:, -1] = 0
-        loss = np.vdot(gradient, own) / 2
-        loss += _add_gradient(numbers, places, labels, weights, own.astype(np.float32), gradient)
-        return float(loss), stretched(gradient, whitening.T).ravel()
-
-    start = np.zeros((n_outputs, width + n_places + 1))
-    start[:, -1] = np.log(shares / shares[0])[-n_outputs:] / scales[-1]
-    options = {"maxiter": _MOST_STEPS, "ftol": _SETTLED}
-    found = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", options=options).x
-    fitted = stretched(found.reshape(n_outputs, -1), whitening)
-    return np.ascontiguousarray(fitted[:, :-1]), fitted[:, -1] - fitted[:, :width] @ means
-
-
-def _whitening(numbers: Array, mass: float, penalty: float) -> Floats:
-    """A root of the inverse curvature; for a wide table, only its diagonal."""
-    if not 0 < numbers.shape[1] <= _WHITENED_COLUMNS:
-        return np.asarray((mass * np.einsum("ij,ij->j", numbers, numbers) / len(numbers) + penalty) ** -0.5)
-    some = numbers[:: len(numbers) // _WHITENING_ROWS + 1].astype(np.float64)
-    # A column that is rare enough to be constant in the sample must not seem free to move.
-    floor = penalty + mass / len(some)
-    return np.linalg.inv(
-        np.linalg.cholesky(mass / len(some) * (some.T @ some) + floor * np.eye(some.shape[1]))
-    )
+    options = {"maxiter": _MOST_STEPS, "ftol": settled}
+    step = minimize(objective, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options).x
+    return start + whitening.change(step.reshape(start.shape))
 
 
 @compiled(fastmath=True)
-def _add_gradient(
-    numbers: Array, places: Array, labels: Ints, weights: Floats, own: Array, gradient: Floats
-) -> float:
-    """Returns the weighted log loss. Each row is read once, for its scores and for its pull."""
-    n_outputs, width, loss = len(own), numbers.shape[1], 0.0
-    scores, pulls = np.empty(n_outputs), np.zeros((n_outputs, width), np.float32)
-    for row in range(len(numbers)):
-        for output in range(n_outputs):
-            score = own[output, -1]
-            for column in range(width):
-                score += own[output, column] * numbers[row, column]
+def _add_places(places: Array, by_place: Array, scores: Array) -> None:
+    """The last row of `by_place` is the offset."""
+    if scores.shape[1] == 1:  # a loop over one class costs more than its work
+        for row in range(len(scores)):
+            score = scores[row, 0] + by_place[-1, 0]
             for column in range(places.shape[1]):
-                score += own[output, width + places[row, column]]
-            scores[output] = score
-        if n_outputs == 1:
-            margin = scores[0] if labels[row] else -scores[0]
-            odds = np.exp(-abs(margin))
-            loss += weights[row] * (np.log(1 + odds) - min(margin, 0))
-            scores[0] = (odds if margin > 0 else 1.0) / (1 + odds) * (-1 if labels[row] else 1)
-        else:
-            top, total, true = scores.max(), 0.0, scores[labels[row]]
-            for output in range(n_outputs):
-                scores[output] = np.exp(scores[output] - top)
-                total += scores[output]
-            loss += weights[row] * (np.log(total) + top - true)
-            for output in range(n_outputs):
-                scores[output] /= total
-            scores[labels[row]] -= 1
-        for output in range(n_outputs):
-            pull = np.float32(weights[row] * scores[output])
-            if abs(pull) > 1e-6 * weights[row]:  # most classes are all but ruled out for most rows
-                for column in range(width):
-                    pulls[output, column] += pull * numbers[row, column]
-                for column in range(places.shape[1]):
-                    gradient[output, width + places[row, column]] += pull
-                gradient[output, -1] += pull
-    for output in range(n_outputs):
-        for column in range(width):
-            gradient[output, column] += pulls[output, column]
-    return loss
+                score += by_place[np.uint32(places[row, column]), 0]
+            scores[row, 0] = score
+        return
+    for row in range(len(scores)):
+        for column in range(places.shape[1] + 1):
+            own = by_place[places[row, column] if column < places.shape[1] else -1]
+            for output in range(scores.shape[1]):
+                scores[row, output] += own[output]
+
+
+@compiled(fastmath=True)
+def _pull_places(places: Array, pulls: Array, gradient: Floats) -> None:
+    if pulls.shape[1] == 1:
+        total = 0.0
+        for row in range(len(pulls)):
+            total += pulls[row, 0]
+            for column in range(places.shape[1]):
+                gradient[np.uint32(places[row, column]), 0] += pulls[row, 0]
+        gradient[-1, 0] += total
+        return
+    for row in range(len(pulls)):
+        for column in range(places.shape[1] + 1):
+            own = gradient[places[row, column] if column < places.shape[1] else -1]
+            for output in range(pulls.shape[1]):
+                own[output] += pulls[row, output]

@@ -109,9 +109,8 @@ def _expected(recipe: Recipe, rows: LabelledRows, start: int) -> Floats:
     used = np.append(earlier, later)
     frame = only(rows.features, recipe.schema.names)[rows.timeline.rows[used]]
     inputs = Inputs(recipe.schema.fitted(frame).encode(frame))
-    examples = Examples(inputs, rows.labels[used], recipe.classes, np.ones(len(recipe.classes)))
+    learnt, learner = np.arange(len(earlier)), Logistic()
+    examples = Examples(inputs[learnt], rows.labels[earlier], recipe.classes, np.ones(len(recipe.classes)))
     with thread_pools().limit(limits=1):
-        model = Logistic().fit(
-            examples, None, np.arange(len(earlier)), class_weights[rows.labels[earlier]], 0
-        )
+        model = learner.fit(examples, learner.prepare(examples), learnt, class_weights[examples.labels], 0)
     return np.asarray(model.probabilities(inputs[np.arange(len(earlier), len(used))]).mean(axis=0))
