@@ -195,3 +195,15 @@ def test_weights_that_sum_to_one_mean_the_same_as_none():
     X, y = naive.payments(400)
     weighted = FuzzyRuleClassifier().fit(X, y, sample_weight=np.full(400, 1 / 400))
     assert weighted.to_text() == FuzzyRuleClassifier().fit(X, y).to_text()
+
+
+def test_of_very_many_columns_the_telling_and_the_pinned_get_sets():
+    X = np.random.default_rng(0).normal(size=(300, 1200))
+    X[::7, 1100] = np.nan
+    y = np.abs(np.nan_to_num(X[:, 1100])) > 1
+    rules = FuzzyRuleClassifier(max_rules=3).fit(X, y).fitted_rules()
+    assert {condition.column for rule in rules.rules for condition in rule.conditions} == {"x1100"}
+    bare = [sets.column.name for sets in rules.sets if not sets.edges]
+    assert len(bare) == 700
+    pinned = FuzzyRuleClassifier(rules=f"PIN IF {bare[0]} is high THEN true WEIGHT 1").fit(X, y)
+    assert pinned.rules_[0].pinned

@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import compress
 from typing import Any
@@ -19,8 +19,10 @@ from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.recalibration import reweighted
 from shelflife.learners.base import ConstantModel, Examples, Inputs, Learner, Model, Part
 from shelflife.study.study import Study
+from shelflife.study.thinning import thin
 
 _SLIVER_ROWS, _SLIVER_OF_A_CLASS = 200, 10
+_ROUGH_ROWS = 5000
 _WORTH_PROCESSES = 1.5  # seconds of work; about what it takes to start the workers
 
 
@@ -56,6 +58,7 @@ class _Fitter:
     examples: Examples
     class_weights: Floats
     seed: int
+    most_rows: int | None = None  # of a rough fit
 
     @cached_property
     def shared(self) -> Any:
@@ -65,6 +68,7 @@ class _Fitter:
         return {name: value for name, value in vars(self).items() if name != "shared"}
 
     def fit(self, split: Split) -> _Fitted:
+        split = self._thinned(split) if self.most_rows and len(split.train) > self.most_rows else split
         counts = np.bincount(self.examples.labels[split.train], minlength=len(self.examples.classes))
         # Training also scores a row: some estimators only then find that they had too few.
         tested = self.examples.inputs[split.test if len(split.test) else split.train[:1]]
@@ -81,6 +85,12 @@ class _Fitter:
             except Exception as error:  # each library has its own errors
                 failure = self._excuse(error, counts)
         return self._result(model, tested, split, failure)
+
+    def _thinned(self, split: Split) -> Split:
+        labels = self.examples.labels[split.train]
+        kept, factors = thin(labels, np.bincount(labels), self.most_rows or len(labels), self.seed)
+        weights = factors[labels[kept]] * (1 if split.weights is None else split.weights[kept])
+        return replace(split, train=split.train[kept], weights=weights / weights.mean())
 
     def _result(self, model: Model, tested: Inputs, split: Split, failure: str | None) -> _Fitted:
         # A thinned class looks rarer to the learner than it is.
@@ -102,28 +112,38 @@ class _Fitter:
         ) from error
 
 
+def _leaving_out(folds: Ints) -> list[Split]:
+    return [Split(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
+
+
 class Backtest:
     """Fits one learner on splits of one study, each distinct split once.
 
     Every fit runs on one thread with the same seed, so results do not depend on `n_jobs` or on the backend.
     """
 
-    def __init__(self, study: Study, n_jobs: int | None, progress: Progress | None = None) -> None:
+    def __init__(
+        self, study: Study, n_jobs: int | None, progress: Progress | None = None, most_rows: int | None = None
+    ) -> None:
         if n_jobs == 0:
             raise InputError("n_jobs cannot be 0. Give the number of cores to use, or -1 for all.")
         self.study, self.learner, self.n_jobs = study, study.learner, n_jobs
         self.seed = study.recipe.settings.random_state
         self.fits = 0
-        self._fitter = _Fitter(self.learner, study.examples, study.class_weights, self.seed)
+        self._fitter = _Fitter(self.learner, study.examples, study.class_weights, self.seed, most_rows)
         self._known: dict[bytes, Floats] = {}
+        self._foreseen: list[Split] = []
         self._progress = progress
         self._counts: dict[str, list[int]] = {}
         self._seconds_spent, self._seconds_a_fit = 0.0, 0.0
         self._failed = False
         self._cluster: ClusterJobs | None = None
 
-    def on(self, study: Study) -> "Backtest":
-        return Backtest(study, self.n_jobs, self._progress)
+    def roughly_on(self, study: Study) -> "Backtest":
+        """For a side question: each fit takes a sample of its rows, if the learner can weigh them."""
+        return Backtest(
+            study, self.n_jobs, self._progress, _ROUGH_ROWS if self.learner.takes_weights else None
+        )
 
     def rng(self, *purpose: int) -> np.random.Generator:
         """Random numbers that are the same whichever other questions were asked before."""
@@ -131,7 +151,9 @@ class Backtest:
 
     def predict(self, splits: Sequence[Split], question: str, *, keep: bool = True) -> list[Predictions]:
         """Predictions for each split's test rows. Without `keep` they are not remembered."""
-        new = list({split.key: split for split in splits if split.key not in self._known}.values())
+        wanted = [*splits, *self._foreseen] if keep else splits
+        self._foreseen = [] if keep else self._foreseen
+        new = list({split.key: split for split in wanted if split.key not in self._known}.values())
         new.sort(key=lambda split: -len(split.train))  # long fits first, so that all cores finish together
         fitted = {
             split.key: fit.probabilities for split, fit in zip(new, self._run(new, question), strict=True)
@@ -141,14 +163,15 @@ class Backtest:
             self._known = known
         return [self.study.predictions(split.test, known[split.key].astype(np.float64)) for split in splits]
 
+    def foresee(self, folds: Ints) -> None:
+        """Fit these folds along with the next batch. By themselves, a few long fits would leave cores idle."""
+        self._foreseen += _leaving_out(folds)
+
     def cross_predict(
         self, schemes: Sequence[Ints], question: str, *, keep: bool = True
     ) -> list[Predictions]:
         """For each assignment of rows to folds, every row's prediction from the model that left it out."""
-        splits = [
-            [Split(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
-            for folds in schemes
-        ]
+        splits = list(map(_leaving_out, schemes))
         results = iter(self.predict([split for scheme in splits for split in scheme], question, keep=keep))
         gathered: list[Floats] = [np.empty((len(self.study), len(self.study.classes))) for _ in schemes]
         for probabilities, scheme in zip(gathered, splits, strict=True):

@@ -1,5 +1,6 @@
 """A user's array, pandas frame or Polars frame, as columns."""
 
+import math
 from collections.abc import Container, Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime
@@ -122,7 +123,8 @@ def as_series(values: Any, name: str = "") -> pl.Series:
     """One column in Polars, with every kind of missing value as null."""
     require_polars("This")
     series = values if isinstance(values, pl.Series) else _converted(values, name)
-    return (series.alias("").fill_nan(None) if series.dtype.is_float() else series).alias(name)
+    has_nan = series.dtype.is_float() and math.isnan(series.sum())  # or infinities of both signs
+    return (series.alias("").fill_nan(None) if has_nan else series).alias(name)
 
 
 # Polars takes a name such as "*" or "^a$" for a pattern. So columns are picked with these two functions, and

@@ -39,6 +39,9 @@ def columns_equal_to(frame: pl.DataFrame, values: pl.Series) -> list[str]:
 
     def same(column: pl.Series, wanted: pl.Series) -> bool:
         if column.dtype.is_numeric() and wanted.dtype.is_numeric():
+            first = [float("nan" if part[0] is None else part[0]) for part in (column, wanted) if len(part)]
+            if len(first) == 2 and abs(first[0] - first[1]) > 0:  # quick, for tables of thousands of columns
+                return False
             column, wanted = (part.alias("").cast(pl.Float64).fill_nan(None) for part in (column, wanted))
         return column.dtype == wanted.dtype and column.equals(wanted)
 

@@ -60,18 +60,20 @@ class TrainedModel:
     @classmethod
     def train(cls, study: Study, n_jobs: int | None, progress: Progress | None = None) -> Self:
         backtest = Backtest(study, n_jobs, progress)
+        kfolds = KFolds.of(backtest)
+        backtest.foresee(kfolds.shuffled(0))
         search = best_search(backtest)
         price_leaks(backtest)
         return cls(
             recipe=study.recipe,
-            forecast=make_forecast(search, KFolds.of(backtest)),
+            forecast=make_forecast(search, kfolds),
             shelf_life=assess_shelf_life(ForwardTests(backtest)),
             members=tuple(search.train()),
             class_weights=study.class_weights,
             policy=search.policy,
             data=study.summary(),
             evidence=Evidence.of(search),
-            track_record=track_record_of(search, KFolds.of(backtest)),
+            track_record=track_record_of(search, kfolds),
         )
 
     @cached_property

@@ -17,7 +17,7 @@ def price_leaks(backtest: Backtest) -> None:
     for place, finding in enumerate(findings):
         if finding.kind == "leak":
             with suppress(InputError):  # a user's estimator may not take a constant column
-                other = backtest.on(backtest.study.blanking(finding.columns))
+                other = backtest.roughly_on(backtest.study.blanking(finding.columns))
                 loss = make_forecast(best_search(other), KFolds.of(other)).loss
                 backtest.fits += other.fits
                 name = loss_name(backtest.study.recipe.limit)

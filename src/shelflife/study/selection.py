@@ -25,7 +25,9 @@ def useless_columns(frame: pl.DataFrame, timeline: Timeline, keep: Sequence[str]
         column = as_series(whole.gather(some.rows))
         if not column.count() and not as_series(whole).count():
             reasons[name] = EMPTY
-        elif all(cells.eq_missing(cells.head(1)).all() for cells in (column, whole)):
+        elif column[0] == column[-1] and all(
+            cells.eq_missing(cells.head(1)).all() for cells in (column, whole)
+        ):
             reasons[name] = CONSTANT
         elif name in keep or column.count() < _ENOUGH_ROWS:
             continue
@@ -51,6 +53,8 @@ def _follows(column: pl.Series, time: Array) -> bool:
     is_date = column.dtype in (pl.Date, pl.Datetime)
     if not (is_date or column.dtype.is_numeric()):
         return False
+    if not is_date and _steps_back(column, time):
+        return False
     pair = pl.DataFrame({"value": column.to_physical().cast(pl.Float64), "time": time})
     pair = pair.gather_every(max(1, len(pair) // _SAMPLE)).fill_nan(None).drop_nulls()
     if pair["time"].n_unique() < 3:  # sorted within so few times, anything would rise
@@ -60,6 +64,14 @@ def _follows(column: pl.Series, time: Array) -> bool:
     values = pair.sort("time", "value", maintain_order=True)["value"]
     # A flag that switched once is a real feature, so a clock must also have many readings.
     return values.is_sorted() and values.n_unique() >= min(50, max(10, pair["time"].n_unique() / 2))
+
+
+def _steps_back(column: pl.Series, time: Array) -> bool:
+    """Whether it does so among a few of the rows that `_follows` reads, which settles most columns at a glance."""
+    step = max(1, len(column) // _SAMPLE)
+    few = slice(None, None, step * max(1, len(column) // step // 100))
+    values, times = column.to_numpy()[few].astype(float), time[few]
+    return bool(((values[1:] < values[:-1]) & (times[1:] > times[:-1])).any())
 
 
 def date_columns(frame: pl.DataFrame) -> list[str]:

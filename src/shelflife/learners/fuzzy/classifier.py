@@ -97,7 +97,7 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sample = training.sample(search_rows, check_random_state(self.random_state))
         operators = T_NORMS.index(self.t_norm), T_CONORMS.index(self.t_conorm)
         t_norm, t_conorm = (T_NORMS.index("product"), SUM) if self.inference == "additive" else operators
-        sets = learn_sets(sample, self.max_terms, self.shape)
+        sets = learn_sets(sample, self.max_terms, self.shape, self.rules or "")
         pinned = read_pins(
             self.rules or "", RuleBase(sets, training.classes, t_norm, t_conorm, class_weights)
         )

@@ -54,10 +54,13 @@ class RuleSearch:
         self.shares = np.concatenate(shares)
         self.starts = np.cumsum([0, *map(len, shares)])
         self.is_category = np.array([sets.column.kind == "category" for sets in model.sets])
-        self.bins = np.empty(values.shape, np.uint32)
-        for position, (sets, column) in enumerate(zip(model.sets, self.columns, strict=True)):
-            bins = np.where(np.isnan(column), len(shares[position]) - 1, _bins(sets, column))
-            self.bins[:, position] = self.starts[position] + bins
+        gappy = np.isnan(self.columns).any(axis=1)
+        live = np.flatnonzero(self.is_category | gappy | [bool(sets.edges) for sets in model.sets])
+        self.bins = np.empty((len(values), len(live)), np.uint32)
+        for place, position in enumerate(live):
+            column = self.columns[position]
+            bins = np.where(np.isnan(column), len(shares[position]) - 1, _bins(model.sets[position], column))
+            self.bins[:, place] = self.starts[position] + bins
         self.everywhere = np.ones(len(values), np.float32)
         self._degrees: dict[tuple[int, tuple[int, ...]], Floats] = {}
 
@@ -111,7 +114,7 @@ class RuleSearch:
             sizes = sorted({1, n_terms // 2, (n_terms + 1) // 2}) if n_terms > 1 else []
             tests = [test._replace(terms=tuple(range(size))) for size in sizes] or [test]
             starts += [Candidate(0.0, (start,)) for start in tests]
-        return starts[: min(max(_PAIR_SCAN_CELLS // self.bins.size, _BEAM_WIDTH), 120)]
+        return starts[: min(max(_PAIR_SCAN_CELLS // max(self.bins.size, 1), _BEAM_WIDTH), 120)]
 
     def _extensions(self, tests: tuple[Test, ...], residuals: Residuals, count: int) -> list[Candidate]:
         sums = histograms(
@@ -174,5 +177,7 @@ def _bin_shares(sets: ColumnSets) -> Floats:
     """The share of typical values in each bin, and a last bin for missing values."""
     if sets.column.kind == "category":
         return np.append(sets.typical, 0.0)
+    if not len(sets.typical):
+        return np.zeros(len(sets.edges) * STEPS + 2)
     counts = np.bincount(_bins(sets, sets.typical).astype(np.intp), minlength=len(sets.edges) * STEPS + 2)
     return counts / max(len(sets.typical), 1)

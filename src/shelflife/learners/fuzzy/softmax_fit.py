@@ -111,8 +111,8 @@ def _derivatives(
     loss, gradient, hessian = 0.0, np.zeros(n_terms), np.zeros((n_terms, n_terms))
     probabilities = np.empty((n_classes, n_rows))
     scores = np.empty((n_classes, _BLOCK))
-    expected, rest = np.empty((n_terms, _BLOCK)), np.empty((n_terms, _BLOCK))
-    weighted = np.empty(_BLOCK)
+    expected, weighted = np.empty((n_terms, _BLOCK)), np.empty((n_terms, _BLOCK))
+    rest, within = np.empty((n_terms, _BLOCK)), np.zeros((n_terms, n_terms))
     for start in range(0, n_rows, _BLOCK):
         size = min(_BLOCK, n_rows - start)
         truth, mass = codes[start:], row_weights[start:]
@@ -149,14 +149,24 @@ def _derivatives(
             for row in range(size):
                 rest[term, row] = firing[row] + expected[term, row]
             for row in range(size):
-                weighted[row] = mass[row] * firing[row] * chance[row]
+                weighted[term, row] = mass[row] * firing[row] * chance[row]
             for row in range(size):
                 slope += mass[row] * firing[row] * (chance[row] - (truth[row] == code))
             gradient[term] += slope
+            for row in range(size, _BLOCK):
+                weighted[term, row] = expected[term, row] = 0.0
             for other in range(term + 1):
-                factor, total = rest[other] if term_codes[other] == code else expected[other], 0.0
-                for row in range(size):
-                    total += weighted[row] * factor[row]
-                hessian[term, other] += total
-                hessian[other, term] = hessian[term, other]
+                if term_codes[other] == code:  # summed apart, or p − p² would cancel
+                    total = 0.0
+                    for row in range(size):
+                        total += weighted[term, row] * rest[other, row]
+                    within[term, other] += total
+        across = np.dot(weighted, expected.T)
+        for term in range(n_terms):
+            for other in range(term + 1):
+                hessian[term, other] += across[term, other]
+    for term in range(n_terms):
+        for other in range(term + 1):
+            same_class = term_codes[other] == term_codes[term]
+            hessian[term, other] = hessian[other, term] = (within if same_class else hessian)[term, other]
     return loss, gradient, hessian, probabilities

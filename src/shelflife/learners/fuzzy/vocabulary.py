@@ -3,30 +3,36 @@
 import numpy as np
 from scipy.special import xlogy
 
-from shelflife._support.arrays import Ints
+from shelflife._support.arrays import Ints, Mask
 from shelflife.data.column import Column
-from shelflife.learners.fuzzy.cuts import halved, optimal_ladder
+from shelflife.learners.fuzzy.cuts import entropy_of, halved, optimal_ladder
 from shelflife.learners.fuzzy.labelled_rows import WeightedRows
 from shelflife.learners.fuzzy.ordered import OrderedColumn
 from shelflife.learners.fuzzy.rules import Edge, rounded_edge
 from shelflife.learners.fuzzy.sets import QUANTILES, ColumnSets, edges_of
 
+MOST_COLUMNS = 500
 _LEAST_TERMS = 5
 _SHARPNESS = 2.0 ** np.arange(6)  # by how much an edge may be narrowed
 _SHARPER_BY = 12.0  # nats. A cut is placed where the data look sharpest, so chance alone gains a few
 _EXACT_BOUNDARIES = 128  # soft edges gain nothing from a finer search
 
 
-def learn_sets(training: WeightedRows, max_terms: int, shape: str) -> tuple[ColumnSets, ...]:
-    """Entropy cuts for each column, filled up to five sets."""
-    found = []
-    for column, values in zip(training.features.schema.columns, training.features.values.T, strict=True):
+def learn_sets(training: WeightedRows, max_terms: int, shape: str, rule_text: str) -> tuple[ColumnSets, ...]:
+    """Entropy cuts for each column, filled up to five sets. Of very many, only the promising and the named get any."""
+    found, promising = [], _promising(training)
+    for column, values, wanted in zip(
+        training.features.schema.columns, training.features.values.T, promising, strict=True
+    ):
         if column.kind == "category":
             known = ~np.isnan(values)
             totals = np.bincount(
                 values[known].astype(np.intp), training.weights[known], len(column.categories)
             )
             found.append(ColumnSets(column, (), totals / (totals.sum() or 1.0)))
+            continue
+        if not wanted and column.name.casefold() not in rule_text.casefold():
+            found.append(ColumnSets(column, (), np.empty(0)))
             continue
         ordered = OrderedColumn.of(values, training.codes, training.weights, len(training.classes))
         if not len(ordered.values):
@@ -36,6 +42,22 @@ def learn_sets(training: WeightedRows, max_terms: int, shape: str) -> tuple[Colu
         places = halved(ordered, ladder.places[ladder.by_description_length()], min(_LEAST_TERMS, max_terms))
         found.append(ColumnSets(column, _edges(column, ordered, places, shape), ordered.quantiles(QUANTILES)))
     return tuple(found)
+
+
+def _promising(training: WeightedRows) -> Mask:
+    """The columns whose fifths, with the missing values as a sixth part, leave the classes least mixed."""
+    values, n_classes = training.features.values, len(training.classes)
+    if values.shape[1] <= MOST_COLUMNS:
+        return np.ones(values.shape[1], dtype=bool)
+    entropies = []
+    for cells in np.array_split(values.T, values.shape[1] // 100):
+        ordered, known = np.sort(cells), (~np.isnan(cells)).sum(axis=1, keepdims=True)
+        cuts = np.take_along_axis(ordered, known * np.arange(1, 5) // 5, axis=1)
+        parts = np.where(np.isnan(cells), 5, sum(cells > cut[:, None] for cut in cuts.T))
+        keys = (6 * np.arange(len(cells))[:, None] + parts) * n_classes + training.codes
+        counts = np.bincount(keys.ravel(), np.tile(training.weights, len(cells)), 6 * len(cells) * n_classes)
+        entropies.append(entropy_of(counts.astype(float).reshape(-1, 6, n_classes)).sum(axis=1))
+    return np.asarray(np.concatenate(entropies).argsort(kind="stable").argsort() < MOST_COLUMNS)
 
 
 def _edges(column: Column, ordered: OrderedColumn, places: Ints, shape: str) -> tuple[Edge, ...]:
