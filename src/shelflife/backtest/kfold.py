@@ -52,8 +52,9 @@ class KFolds:
     def _units(self) -> Ints | None:
         """What a shuffle moves whole: copies, and each group's rows within one ordered fold."""
         study = self.backtest.study
-        in_folds = None if study.groups is None else study.groups * (self.folds.max() + 1) + self.folds
-        return merged_groups(in_folds, study.copies)
+        if study.groups is None or not study.groups.any():  # one group would leave only whole folds to swap
+            return study.copies
+        return merged_groups(study.groups * (self.folds.max() + 1) + self.folds, study.copies)
 
     def in_first_time(self, k: int = DEFAULT_FOLDS) -> "KFolds":
         """k folds that follow one another on the first time column."""
@@ -75,9 +76,11 @@ class KFolds:
             )
 
     def shuffled(self, repeat: int) -> Ints:
-        if not self.folds.any():  # a single time: there is no order to match
-            return self.backtest.rng(_SHUFFLES, repeat).permutation(len(self.folds)) % DEFAULT_FOLDS
-        return shuffled_folds(self.folds, self._units, self.backtest.rng(_SHUFFLES, repeat))
+        folds, units = self.folds, self._units
+        if not folds.any():  # a single time: there is no order to match, so the units are dealt out
+            units = units if units is not None and np.ptp(units) else np.arange(len(folds))
+            folds = np.unique(units, return_inverse=True)[1] % DEFAULT_FOLDS
+        return shuffled_folds(folds, units, self.backtest.rng(_SHUFFLES, repeat))
 
     def in_order(self, question: str) -> Predictions:
         labels = self.backtest.study.labels
