@@ -1,5 +1,6 @@
 """What the forward tests showed, kept with a model so that an update need not run them again."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -7,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from shelflife._support.arrays import Array, Floats, Ints
+from shelflife._support.arrays import Array, Floats, Ints, Mask
 from shelflife.backtest.engine import Backtest
 from shelflife.backtest.forward import ForwardTests, Trial
 from shelflife.backtest.lineup import Memory
@@ -90,11 +91,15 @@ class CarriedTests(ForwardTests):
 
     pace = 0.25  # a model that is being updated has only the near future to get right
 
-    def __init__(self, backtest: Backtest, evidence: Evidence, new: Ints, active: list[Floats]) -> None:
-        """`new` has those rows' positions. `active` has their probabilities, from each member with a weight."""
+    def __init__(
+        self, backtest: Backtest, evidence: Evidence, is_new: Mask, predicted: Callable[[Ints], list[Floats]]
+    ) -> None:
+        """`predicted` gives the probabilities at some positions, from each member with a weight."""
         super().__init__(backtest)
-        self._evidence, self._new, self._active = evidence, new, active
-        self._added = float(self.study.weights(new).sum())
+        self._evidence, self._predicted = evidence, predicted
+        added, self._old = np.flatnonzero(is_new), np.flatnonzero(~is_new)
+        self._new = self.study.apart_from(added, self._old)
+        self._added = float(self.study.weights(added).sum())
         self.since = max(own.start or 0 for own in self.memories)
 
     @cached_property
@@ -142,7 +147,7 @@ class CarriedTests(ForwardTests):
 
     def known_at(self, origin: int) -> int:
         """A history that has been cut short no longer shows what an old test learnt from. All of it stands in."""
-        return origin if origin * _MOST_TESTS > len(self.study) else len(self.study)
+        return self._labelled_at(origin) if origin * _MOST_TESTS > len(self.study) else len(self.study)
 
     def horizon_end(self, origin: int) -> int:
         return origin + len(self.study) + _MOST_CELLS
@@ -165,20 +170,30 @@ class CarriedTests(ForwardTests):
 
     @cached_property
     def _newest(self) -> Trial | None:
-        """A memory with no weight has no model, so one is fitted on the earlier rows. Else it could never return."""
+        """A memory with no weight has no model, so one is fitted on the earlier rows. Else it could never return.
+
+        With a gap all are, since the members know labels that had not arrived when the new rows were decided.
+        """
         if not len(self._new):
             return None
-        history, mix = np.arange(max(self._new[0], 1)), self._evidence.mix
-        idle = [
+        known = self._labelled_at(len(self._old))
+        history = self._old[:known] if known else np.arange(1)
+        is_ready = [bool(weight) and known == len(self._old) for weight in self._evidence.mix]
+        splits = [
             self.split(own, history, self._new)
-            for own, weight in zip(self.memories, mix, strict=True)
-            if not weight
+            for own, ready in zip(self.memories, is_ready, strict=True)
+            if not ready
         ]
-        fitted, active = iter(self.backtest.predict(idle, "forward test")), iter(self._active)
+        fitted = iter(self.backtest.predict(splits, "forward test"))
+        active = iter(self._predicted(self._new) if any(is_ready) else ())
         predictions = (
-            self.study.predictions(self._new, next(active)) if weight else next(fitted) for weight in mix
+            self.study.predictions(self._new, next(active)) if ready else next(fitted) for ready in is_ready
         )
         return Trial(int(self._new[0]), tuple(predictions), self.lineup.pooling)
+
+    def _labelled_at(self, origin: int) -> int:
+        """The gap leaves a third of the rows since a change, or the memories that start there would have none."""
+        return min(max(super().known_at(origin), self.since + (origin - self.since) // 3), origin)
 
     def _position(self, age: float) -> int:
         return round(len(self.study) * (1 - age / int(self.study.class_counts.sum())))

@@ -1,6 +1,7 @@
 """Take in new labels without running the forward tests again."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -65,9 +66,8 @@ def updated(
     is_alike = old <= now and study.timeline.unit == model.data.span.unit
     if not (model.evidence and model.forecast and is_alike) or study.too_few:
         return TrainedModel.train(study, n_jobs, progress)
-    new = study.apart_from(np.flatnonzero(is_new), np.flatnonzero(~is_new))
     backtest = Backtest(study, n_jobs, progress)
-    tests = CarriedTests(backtest, model.evidence, new, _predicted(model, study, rows, new))
+    tests = CarriedTests(backtest, model.evidence, is_new, partial(_predicted, model, study, rows))
     if tests.show_trouble:  # only a full fit looks for the start of a change
         return TrainedModel.train(study, n_jobs, progress)
     search = PolicySearch(tests)
@@ -87,8 +87,6 @@ def updated(
 
 
 def _predicted(model: TrainedModel, study: Study, rows: LabelledRows, new: Ints) -> list[Floats]:
-    if not len(new):
-        return []
     timeline = study.timeline.take(new)
     table = only(rows.features, model.recipe.schema.names)[timeline.rows]
     return model.probabilities_by_member(model.inputs(table, days=stated_days(rows, timeline)))
