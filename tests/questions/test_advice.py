@@ -150,3 +150,29 @@ def test_nobody_is_told_to_buy_labels_that_thinning_left_unused():
 
 def test_a_shelf_life_is_no_shorter_than_the_step_between_times():
     assert ask("shelf_life", *stream(6000, turn=9), time=np.arange(6000) // 500).keeps.length == 1
+
+
+def test_two_folds_of_an_odd_number_of_rows_still_reach_the_sizes_that_the_report_shows():
+    result = audit(*stream(1001), estimator="logistic", folds=2, questions=["learning_curve"], n_jobs=1)
+    assert "4,004" in result.to_html()
+
+
+@pytest.mark.parametrize(
+    ("terms", "asked", "words"),
+    [
+        ({}, (-1, 100), "price= must be zero or more"),
+        ({}, (1, 0), "volume="),
+        ({}, (1, 100, -50), "extra_labels="),
+        ({"catch_at_least": {1: 0.9}}, (1, 100), "needs costs"),
+    ],
+)
+def test_labels_are_priced_only_on_terms_that_mean_something(terms, asked, words):
+    with pytest.raises(InputError, match=words):
+        ask("learning_curve", *stream(400), **terms).labels_pay(*asked)
+
+
+def test_a_row_in_several_long_tests_is_one_witness():
+    X, y = stream(1000, offset=-3)
+    forecast = ask("forecast", X, y, catch_at_least={1: 0.99}, horizon=500)
+    assert forecast.promises[0].rows == y[100:].sum() and not forecast.promises[0].is_founded
+    assert forecast.forward.rows == 900

@@ -106,6 +106,7 @@ def _forecast(search: PolicySearch, shuffled: Predictions | None, volume: float 
     if shuffled is not None and cutoff:
         shuffled = shuffled.at_threshold(cutoff.threshold)
     pooled = Predictions.joined(tests if tests or shuffled is None else [shuffled])
+    tested = _each_row_once(forward, tests) if tests and cutoff else pooled
     noise = pooled.root_loss_variance(1.0 if cutoff else study.examples.stakes.max()) * study.copies_a_row
 
     # A horizon too short to hold a few errors says little, so its tests run on. A limit needs all of its rare rows.
@@ -154,9 +155,9 @@ def _forecast(search: PolicySearch, shuffled: Predictions | None, volume: float 
             )
             for test in tests
         ),
-        forward=figures_of(Predictions.joined(tests), study.classes) if tests else None,
+        forward=figures_of(_each_row_once(forward, tests), study.classes) if tests else None,
         trade_off=_trade_off([*tests, stand_in], level.weights),
-        promises=tuple(_promise(own, outlook, figures, pooled) for own in study.recipe.limits),
+        promises=tuple(_promise(own, outlook, figures, tested) for own in study.recipe.limits),
     )
 
 
@@ -172,6 +173,19 @@ def track_record_of(search: PolicySearch, kfolds: KFolds) -> TrackRecord:
 def check_volume(volume: float | None) -> None:
     if volume is not None and not 1 <= volume < np.inf:
         raise InputError(f"volume= is a number of decisions, and must be at least 1. Got {volume}.")
+
+
+def check_price(name: str, price: float | None, volume: float | None, *, has_limit: bool) -> None:
+    """Of something that is to pay for itself over `volume` decisions. `name` is the argument's."""
+    check_volume(volume)
+    if price is None:
+        return
+    if volume is None:
+        raise InputError(f"To say what pays, give both {name}= and volume=, the number of decisions.")
+    if not 0 <= price < math.inf:
+        raise InputError(f"{name}= must be zero or more, got {price}.")
+    if has_limit:
+        raise InputError(f"{name}= is weighed against what errors cost, so it needs costs, not a limit.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,6 +234,13 @@ class _Level:
             level,
             float(plain_robust @ plain),
         )
+
+
+def _each_row_once(forward: ForwardTests, tests: list[Predictions]) -> Predictions:
+    """Tests overlap where the horizon is longer than a block, and a row is no better a witness for that."""
+    return Predictions.joined(
+        [test[: len(block.predictions[0])] for test, block in zip(tests, forward.blocks, strict=True)]
+    )
 
 
 def _promise(limit: Limit, outlook: Outlook, figures: Figures, tested: Predictions) -> Promise:

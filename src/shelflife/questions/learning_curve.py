@@ -4,6 +4,7 @@ Smaller training sets are drawn in two ways. Spread over the whole history they 
 in number, so the curve is fitted to them. Taken from the newest rows they show what freshness is worth.
 """
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -17,6 +18,7 @@ from shelflife.errors import InputError
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.statistics import Paired
 from shelflife.questions.answers import Estimate, Unanswered
+from shelflife.questions.forecast import check_price
 from shelflife.study.study import Study
 
 Verdict = Literal["yes", "no", "cannot tell"]
@@ -75,6 +77,7 @@ class LearningCurve:
     freshness: tuple[Freshness, ...]
     payoff: Payoff | None
     curves: Floats = field(repr=False, compare=False, metadata=INTERNAL)  # the best fit, then bootstrap draws
+    has_limit: bool = field(repr=False, metadata=INTERNAL)  # then the loss is a share, and has no price
 
     @property
     def sizes(self) -> tuple[int, int]:
@@ -96,7 +99,9 @@ class LearningCurve:
 
         By default the number of labels is the one that gains most, up to twice those at hand.
         """
-        check_price(price, volume)
+        check_price("price", price, volume, has_limit=self.has_limit)
+        if extra_labels is not None and not extra_labels >= 1:
+            raise InputError(f"extra_labels= must be at least 1, got {extra_labels}.")
         choices = (
             [extra_labels] if extra_labels else [round(self.size * share) for share in (0.1, 0.25, 0.5, 1, 2)]
         )
@@ -115,13 +120,6 @@ class LearningCurve:
                 f"{size:,.0f} rows is too far from the measured sizes to say. Ask for {least:,} to {most:,}."
             )
         return _evaluate(self.curves, size)
-
-
-def check_price(price: float, volume: float) -> None:
-    if not (0 <= price < np.inf and 0 < volume < np.inf):
-        raise InputError(
-            f"The label price must be zero or more and the volume more than zero, got {price} and {volume}."
-        )
 
 
 def assess_learning_curve(
@@ -163,7 +161,7 @@ def assess_learning_curve(
             measured.append(scheme.in_order("learning curve"))
             harm = half.block_means(measured[-1].scores - half.scores, _BLOCKS)
             fitted.append(scheme is kfolds or harm.mean() <= 0)
-            sizes.append(round(study.size(rows) * (count - 1) / count))
+            sizes.append(math.ceil(study.size(rows) * (count - 1) / count))
             counts.append(count)
 
     losses = np.array([own.block_means(own.at_best_threshold().losses, _BLOCKS) for own in measured])
@@ -192,6 +190,7 @@ def assess_learning_curve(
         freshness,
         None,
         curves,
+        study.recipe.limit is not None,
     )
     return (
         curve
