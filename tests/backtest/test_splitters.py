@@ -135,7 +135,7 @@ def test_inside_scikit_learn(kind):
     [
         (ForwardSplit(2, gap="3d"), None, "no time column"),
         (ForwardSplit(2, gap="3d"), range(10), "holds numbers"),
-        (ForwardSplit(2, gap="soon"), DAYS, "row count"),
+        (ForwardSplit(2, gap="soon"), DAYS, "gap must be a row count"),
         (ForwardSplit(2, gap=9), DAYS, "Nothing is left"),
         (ForwardSplit(5, horizon=4), DAYS, "too few"),
         (TimeOrderedKFold(2), [1, 2], "10 rows but 2 times"),

@@ -48,7 +48,7 @@ def connected(address: str | None) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError("--cluster needs Dask. Install shelflife with its `dask` extra.") from error
+        raise InputError("A cluster needs Dask. Install shelflife with its `dask` extra.") from error
     try:
         client = Client(address, timeout=_PATIENCE)
     except (OSError, ValueError) as error:

@@ -1,6 +1,7 @@
 """Time-aware splitters for scikit-learn's `cross_validate`, `GridSearchCV` and their kin."""
 
 import warnings
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
@@ -23,8 +24,56 @@ class _TimeSplitter(BaseCrossValidator):  # type: ignore[misc]
     n_splits: Any
     time: Any
 
+    def split(
+        self, X: Any, y: Any = None, groups: Any = None, time: Any = None
+    ) -> Iterator[tuple[Ints, Ints]]:
+        """Give the rows to train on and the rows to test, for each split.
+
+        Parameters
+        ----------
+        X : array or data frame
+            The rows, in any order.
+        y : array, default=None
+            Not used.
+        groups : array, default=None
+            Each row's group. No group is on both sides of a split, so leave out groups that last through
+            the history. A row whose group is missing stands alone.
+        time : array, several arrays, or column name(s) of X, default=None
+            Takes the place of the splitter's own `time`.
+
+        Returns
+        -------
+        iterator of (ndarray, ndarray)
+            The numbers of the training rows and of the test rows, earliest test first.
+        """
+        n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        timeline = Timeline.of(self._times(X, self.time if time is None else time).columns, n_rows)
+        return self._splits(timeline, None if groups is None else group_codes(groups, n_rows)[timeline.rows])
+
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None, time: Any = None) -> int:
+        """Count the splits.
+
+        Parameters
+        ----------
+        X : array or data frame, default=None
+            Not used.
+        y : array, default=None
+            Not used.
+        groups : array, default=None
+            Not used.
+        time : array, default=None
+            Not used.
+
+        Returns
+        -------
+        int
+            How many pairs `split` gives.
+        """
         return int(np.prod(self._ways()))
+
+    @abstractmethod
+    def _splits(self, timeline: Timeline, codes: Ints | None) -> Iterator[tuple[Ints, Ints]]:
+        """`codes` has the group at each position."""
 
     def _ways(self) -> list[int]:
         ways = list(self.n_splits) if isinstance(self.n_splits, Sequence) else [self.n_splits]
@@ -33,14 +82,9 @@ class _TimeSplitter(BaseCrossValidator):  # type: ignore[misc]
         return ways
 
     def _times(self, X: Any, time: Any) -> Times:
-        lengths = (getattr(self, name, None) for name in ("horizon", "window", "gap"))
-        spans = [Span.parse(length, zero_allowed=True) for length in lengths if length is not None]
+        lengths = {name: getattr(self, name, None) for name in ("horizon", "window", "gap")}
+        spans = [Span.parse(own, name, zero_allowed=True) for name, own in lengths.items() if own is not None]
         return Times.of(X, time, as_numbers=len(self._ways()) > 1 or in_own_units(spans))
-
-    def _arrange(self, X: Any, groups: Any, time: Any) -> tuple[Timeline, Ints | None]:
-        n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
-        timeline = Timeline.of(self._times(X, self.time if time is None else time).columns, n_rows)
-        return timeline, None if groups is None else group_codes(groups, n_rows)[timeline.rows]
 
 
 class TimeOrderedKFold(_TimeSplitter):
@@ -50,12 +94,22 @@ class TimeOrderedKFold(_TimeSplitter):
 
     Parameters
     ----------
-    n_splits : int or sequence of int
+    n_splits : int or sequence of int, default=5
         The number of blocks. With several time columns give one number for each: `(3, 2)` cuts three ways
         on the first column and each part two ways on the second.
-    time : array, several arrays, column name(s) of X, or None for row order
-        May instead be passed to `split`, which scikit-learn does when metadata routing is on.
+    time : array, several arrays, or column name(s) of X, default=None
+        Numbers or dates; by default the row order. May instead be passed to `split`, which scikit-learn does
+        when metadata routing is on.
 
+    Attributes
+    ----------
+    n_splits : int or sequence of int
+        As given.
+    time : array, several arrays, column name(s) of X, or None
+        As given.
+
+    Examples
+    --------
     >>> [test.tolist() for _, test in TimeOrderedKFold(2, time=[3, 1, 3, 2]).split([[0]] * 4)]
     [[1, 3], [0, 2]]
     """
@@ -64,10 +118,7 @@ class TimeOrderedKFold(_TimeSplitter):
         self.n_splits = n_splits
         self.time = time
 
-    def split(
-        self, X: Any, y: Any = None, groups: Any = None, time: Any = None
-    ) -> Iterator[tuple[Ints, Ints]]:
-        timeline, codes = self._arrange(X, groups, time)
+    def _splits(self, timeline: Timeline, codes: Ints | None) -> Iterator[tuple[Ints, Ints]]:
         ways, wanted = self._ways(), self.get_n_splits()
         if len(ways) != len(timeline.columns):
             raise InputError(
@@ -99,17 +150,30 @@ class ForwardSplit(_TimeSplitter):
 
     Parameters
     ----------
-    n_splits : int
+    n_splits : int, default=5
         The number of test blocks. The last one ends with the latest row.
-    horizon : row count or duration, optional
-        The length of a test block. By default the rows are cut into `n_splits + 1` near-equal blocks.
-    window : row count or duration, optional
+    horizon : int, str or timedelta, default=None
+        The length of a test block, as a row count or a duration such as "14d". By default the rows are cut
+        into `n_splits + 1` near-equal blocks.
+    window : int, str or timedelta, default=None
         Train on this much history only. By default the training rows expand.
-    gap : row count or duration
+    gap : int, str or timedelta, default=0
         How late labels arrive: this much history before each test block is not trained on.
-    time : array, column name of X, or None for row order
-        May instead be passed to `split`, which scikit-learn does when metadata routing is on.
+    time : array or column name of X, default=None
+        Numbers or dates; by default the row order. May instead be passed to `split`, which scikit-learn does
+        when metadata routing is on.
 
+    Attributes
+    ----------
+    n_splits : int
+        As given.
+    horizon, window, gap : int, str, timedelta or None
+        As given.
+    time : array, column name of X, or None
+        As given.
+
+    Examples
+    --------
     >>> [(train.tolist(), test.tolist()) for train, test in ForwardSplit(1, horizon=2, gap=1).split([[0]] * 5)]
     [([0, 1], [3, 4])]
     """
@@ -129,10 +193,7 @@ class ForwardSplit(_TimeSplitter):
         self.gap = gap
         self.time = time
 
-    def split(
-        self, X: Any, y: Any = None, groups: Any = None, time: Any = None
-    ) -> Iterator[tuple[Ints, Ints]]:
-        timeline, codes = self._arrange(X, groups, time)
+    def _splits(self, timeline: Timeline, codes: Ints | None) -> Iterator[tuple[Ints, Ints]]:
         gap = Span.parse(self.gap, "gap", zero_allowed=True)
         bounds = self._test_bounds(timeline)
         for start, stop in pairwise(bounds):

@@ -157,7 +157,7 @@ def _watched(
         dear, other = classes[watched].tolist()[0], classes[~watched].tolist()[0]
         raise InputError(
             "It is unclear whose misses the amounts scale. Name only that class, and give other costs by cell, "
-            f"as in {{{dear!r}: 10, ({other!r}, {dear!r}): 2}} or --cost {dear}=10 --cost {other}:{dear}=2."
+            f"as in {{{dear!r}: 10, ({other!r}, {dear!r}): 2}}."
         )
     return watched
 
