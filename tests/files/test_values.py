@@ -41,6 +41,7 @@ def column(load):
         (["$1,200.50", "-$3", "($4)"], [1200.5, -3, -4]),
         (["12,5 €", "3 €"], [12.5, 3]),
         (["7%", "0", "12.5 %"], [0.07, 0, 0.125]),
+        (["(1.5%)", "2.5%", "-3\uff05"], [-0.015, 0.025, -0.03]),
         (["1e-12", " 2 ", "\uff13"], [1e-12, 2, 3]),
         (["1", "NA", "?", "#DIV/0!", "-", "NaN", "null", ""], [1, *[None] * 7]),
         (["41"] * 2000 + ["41.6"], [41] * 2000 + [41.6]),
@@ -74,6 +75,7 @@ def test_a_mark_that_could_be_either_needs_settling(column, load):
         (["1,234", "2"], "."),
         (["1,5", "2"], ","),
         (["1.5%", "2%"], ".%"),
+        (["0"] * 600 + ["5%"], "%"),
         (["08:30"], "%H:%M:%S"),
         (["2024/01/31"], "%Y/%m/%d"),
     ],
@@ -89,6 +91,7 @@ def test_a_spelling_is_recorded_only_where_a_program_would_write_otherwise(load,
         (["1", "2", "two"], r"row 4.*'two'"),
         (MANY + ["<0.1"] * 300, r"row 102.*'<0.1'.*299 more"),
         ([*MANY, "2,5"], r"row 102.*decimal="),
+        ([*MANY, "10³"], r"row 102.*'10³' is not a number"),
         (["$1", "€2"], r"row 3.*unit"),
         ([*MANY, "5%"], r"row 2.*unit"),
         ([f"{cell} kg" for cell in MANY], r"row 2.*unit"),
@@ -136,6 +139,12 @@ def test_a_rare_spelling_of_a_category_joins_the_usual_one(load, column):
     assert "categorical=" in table.notes[0]
     for distinct in (["aB", "Ab"] * 5, ["a"] * 10 + ["A"]):
         assert column(distinct) == distinct
+
+
+@pytest.mark.parametrize("option", ["separator", "encoding", "date_format"])
+def test_an_option_that_is_not_text_is_refused(option):
+    with pytest.raises(InputError, match=f"{option}= must be text"):
+        ReadOptions(**{option: 5})
 
 
 def test_missing_text(column):
@@ -224,6 +233,9 @@ def test_a_time_is_never_text(column, cells):
         (["None", "1"], ["None", "1"]),
         (["NA", "EU", "APAC"], ["NA", "EU", "APAC"]),
         (["yes", "no", "NA"], ["yes", "no", None]),
+        (["TRUE", "FALSE", "NA"], ["TRUE", "FALSE", None]),
+        (["OK", "NG", "NA"], ["OK", "NG", None]),
+        (["NO", "SE", "NA"], ["NO", "SE", "NA"]),
         (["+", "-"], ["+", "-"]),
         (["", ""], [None, None]),
     ],
@@ -233,8 +245,8 @@ def test_labels(column, cells, expected):
 
 
 def test_na_is_no_class_in_a_file_that_writes_it_for_missing_numbers(save):
-    table = load_table(save("x,y\n1,OK\nNA,NG\n3,NA\n"), ReadOptions(), label="y")
-    assert table.frame["y"].to_list() == ["OK", "NG", None]
+    table = load_table(save("x,y\n1,AB\nNA,CD\n3,NA\n"), ReadOptions(), label="y")
+    assert table.frame["y"].to_list() == ["AB", "CD", None]
     assert "categorical=" in table.notes[0]
 
 

@@ -8,6 +8,10 @@ import polars as pl
 from shelflife.cells.raw import Cells, first, misfits, trimmed
 from shelflife.errors import InputError
 
+MONTH_NAMES = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
 _WEEK, _QUARTER = "%G-W%V", "%Y-Q%q"
 FORMATS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日", "%Y%m%d", "%Y-%B-%d"),
@@ -18,7 +22,7 @@ FORMATS = (
     *("%Y-%m", "%Y/%m", "%m/%Y", "%m-%Y", "%B %Y", "%B-%Y", "%B-%y", _WEEK, _QUARTER),
 )
 
-_MONTHS = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTHS = f"(?:{'|'.join(name[:3] for name in MONTH_NAMES)})[a-z]*"
 _SHAPES = {
     "Y": "(?:[12][0-9]{3}|9999)",
     "G": "[12][0-9]{3}",

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from shelflife.cells.dates import MONTH_NAMES
 from shelflife.cells.numerals import percent_signs, without_nan
 from shelflife.cells.options import ReadOptions
 from shelflife.cells.raw import (
@@ -27,8 +28,10 @@ TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _FEW_VALUES = 12  # a column with no more distinct numbers than this may be a scale or a set of codes
 _SLIP_RARITY = 5  # a spelling this many times rarer than its twin is a slip
 _AS_CATEGORY = " If the column holds categories, name it with categorical=, or else leave it out."
-_MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {name[:size]: str(at) for at, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
+_MONTHS = {name[:size].lower(): str(at) for at, name in enumerate(MONTH_NAMES, 1) for size in (3, 4, 9)}
+# Beside these, NA is no code like them: it is how R writes that there is no answer.
+_ANSWERS = ["TRUE", "FALSE", "YES", "NO", "OK", "NOK", "NG", "PASS", "FAIL", "GOOD", "BAD", "FRAUD", "LEGIT"]
+_ANSWERS += ["POS", "NEG", "ON", "OFF", "LOW", "MED", "MID", "HIGH"]
 _PADDED_CODE = r"^\s*0[0-9]+\s*$"
 _WITH_UNIT = r"^[+-]?[0-9][0-9.,]*(?:[.,][0-9]+ ?| )([\p{L}°µ][\p{L}°/²³]{0,7})$"
 
@@ -114,7 +117,7 @@ def _unusual(spelling: str, readings: Readings, raw: pl.Series) -> str:
     if spelling == "%Y-%m-%d" or (spelling == "." and readings.plain):
         return ""
     shown = spelling if readings.doubt or len(readings.fitting) == 1 else ""  # integers show no mark
-    percent = readings.kind == "number" and percent_signs(raw.alias("").drop_nulls().head(500)).any()
+    percent = readings.kind == "number" and not readings.plain and percent_signs(raw.alias("")).any()
     return f"{shown}%" if percent else shown
 
 
@@ -157,7 +160,8 @@ def category(cells: Cells, *, keep_na: bool | None = None) -> pl.Series:
     missing = is_missing(names, ALWAYS_MISSING)
     if (is_na := (names == "NA").fill_null(False)).any():
         if keep_na is None:
-            keep_na = present(cells.values.unique()).str.contains("^[A-Z]{2,5}$").any()
+            others = present(cells.values.unique())
+            keep_na = (others.str.contains("^[A-Z]{2,5}$") & ~others.is_in(_ANSWERS)).any()
         missing = missing if keep_na else missing | is_na
     return respelt(cells.values, distinct, names.set(missing, None))
 

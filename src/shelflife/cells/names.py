@@ -1,5 +1,6 @@
 """Match the column names that a user types to those in a file."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,6 +16,11 @@ def folded(name: str) -> str:
     return tidy(name).casefold()
 
 
+def words_in(name: str) -> str:
+    """In lower case, with orderNo as two words."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+
+
 class Names:
     """A file's column names, looked up ignoring letter case and outer spaces."""
 
@@ -28,7 +34,8 @@ class Names:
     def matches(self, name: str) -> list[int]:
         """Positions of the columns that `name` could mean. The exact spelling wins over another case."""
         alike = self._positions.get(folded(name), [])
-        return [position for position in alike if self.columns[position] == tidy(name)] or alike
+        exact = ([at for at in alike if self.columns[at] == spelling] for spelling in (name, tidy(name)))
+        return alike if len(alike) < 2 else next(filter(None, exact), alike)
 
     def position(self, name: str) -> int:
         found = self.matches(name)
@@ -42,3 +49,15 @@ class Names:
                 f"or leave them out with ignore=.{self.hint}"
             )
         return found[0]
+
+    def positions(self, names: Sequence[str]) -> list[int]:
+        """A column of its own for each name: x must not stand in for X as well."""
+        found = list(map(self.position, names))
+        taken: dict[int, str] = {}
+        for name, position in zip(names, found, strict=True):
+            if (other := taken.setdefault(position, name)) != name:
+                raise InputError(
+                    f"{self.file} has only {self.columns[position]!r:.60} for the two columns "
+                    f"{listing([other, name])}. Add the other."
+                )
+        return found

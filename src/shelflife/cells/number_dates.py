@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from shelflife._support.arrays import Array, Floats
+from shelflife.cells.names import words_in
 
 _EPOCH_SECONDS = (631_152_000, 2_208_988_800)  # 1990 to 2040
 _NEARLY_ALL = 0.9  # of the distinct values; the others are placeholders such as 0 and 99999999
@@ -70,10 +71,10 @@ def from_parts(year: Floats, month: Floats, day: Floats | float = 1, seconds: Fl
         & (day <= 31)
     )
     months = np.where(is_month, (year - 1970) * 12 + month - 1, np.nan).astype("M8[M]")
-    dates = months.astype("M8[us]") + np.where(is_month, ((day - 1) * 86_400 + seconds) * 1e6, np.nan).astype(
-        "m8[us]"
-    )
-    return np.where(dates.astype("M8[M]") == months, dates, np.datetime64("NaT"))
+    days, clock = (np.where(is_month, own * 1e6, np.nan) for own in ((day - 1) * 86_400.0, seconds))
+    dates = months.astype("M8[us]") + days.astype("m8[us]")
+    # The clock comes last, since hour 24 of a month's last day lies in the next month.
+    return np.where(dates.astype("M8[M]") == months, dates + clock.astype("m8[us]"), np.datetime64("NaT"))
 
 
 def _is_packed(example: float, clock: int) -> bool:
@@ -89,7 +90,7 @@ def _counts_things(name: str, some: Floats, middle: float, high: float) -> bool:
     """Order numbers can look like seconds since 1970. They start at a round figure, or their name says so."""
     if middle < _EPOCH_SECONDS[0] or str(int(middle)).startswith(("19", "20")):
         return False
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    words = words_in(name)
     if _TIME_NAME.search(words):
         return False
     is_round = some[0] % 10 ** (len(str(int(some[0]))) - 3) <= 1000 and some[0] % 1000 > 0 == some[0] % 1

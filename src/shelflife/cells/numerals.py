@@ -7,7 +7,8 @@ from shelflife.cells.raw import Cells, first, misfits, trimmed
 MARKS = (".", ",")
 CLOCK = "%H:%M:%S"  # a time of day or a duration, read as seconds
 
-_SYMBOL = r"[\p{Sc}%]"
+_PERCENT = "%\uff05\ufe6a"
+_SYMBOL = rf"[\p{{Sc}}{_PERCENT}]"
 _CLOCK = r"^([0-9]{1,4}):([0-5][0-9])(?::([0-5][0-9](?:[.,][0-9]+)?))?\s?([AaPp][Mm])?$"
 
 
@@ -53,10 +54,11 @@ def _written_out(text: pl.Series, mark: str) -> pl.Series:
     lakhs = rf"[1-9][0-9]?(?:{group}[0-9]{{2}})+,[0-9]{{3}}" if mark == "." else grouped
     digits = rf"(?:(?:[0-9]+|{grouped}|{lakhs})(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][+-]?[0-9]+)?"
     plain = trimmed(text)
-    percent = plain.str.ends_with("%")
+    percent = percent_signs(plain)
     if plain.str.contains(r"[^0-9.,+\-]|-$").any():
         plain = (
-            plain.str.normalize("NFKC")
+            plain.str.replace(r"\p{No}", "?")  # or 10³ would become 103
+            .str.normalize("NFKC")
             .str.replace("[−–]", "-")
             .str.replace(rf"^([(+-]?) ?\p{{Sc}} ?| ?{_SYMBOL}(\)?)$", "${1}${2}")
             .str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
@@ -68,7 +70,7 @@ def _written_out(text: pl.Series, mark: str) -> pl.Series:
     if values is None or percent.any():
         values = plain.cast(pl.Float64, strict=False)
     if percent.any():  # shifting the exponent is exact, where dividing by 100 is not
-        values = (plain + "e-2").cast(pl.Float64, strict=False).zip_with(percent.fill_null(False), values)
+        values = (plain + "e-2").cast(pl.Float64, strict=False).zip_with(percent, values)
     return values
 
 
@@ -83,7 +85,7 @@ def _seconds(text: pl.Series) -> pl.Series:
 
 
 def percent_signs(text: pl.Series) -> pl.Series:
-    return text.cast(pl.String).str.contains("%", literal=True).fill_null(False)
+    return text.cast(pl.String).str.contains(f"[{_PERCENT}]").fill_null(False)
 
 
 def check_one_unit(cells: Cells, values: pl.Series) -> None:
@@ -92,6 +94,7 @@ def check_one_unit(cells: Cells, values: pl.Series) -> None:
     symbols = text.str.extract(f"({_SYMBOL})").set(values.fill_null(0) == 0, None)
     if symbols.null_count() == len(symbols):
         return
+    symbols = symbols.str.normalize("NFKC")
     start = first(symbols.is_not_null())
     other = (symbols.fill_null("") if symbols[start] == "%" else symbols) != symbols[start]
     if (other := other & (values != 0)).any():

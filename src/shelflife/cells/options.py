@@ -23,6 +23,9 @@ class ReadOptions:
     header: bool = True
 
     def __post_init__(self) -> None:
+        for name in ("encoding", "separator", "date_format"):
+            if not isinstance(value := getattr(self, name), str | None):
+                raise InputError(f"{name}= must be text; got {value!r:.60}.")
         if self.separator is not None:
             separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
             if len(separator) != 1 or separator in '"\r\n\0':

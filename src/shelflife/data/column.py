@@ -14,6 +14,7 @@ import polars as pl
 
 from shelflife._support.arrays import Array, Floats, Mask
 from shelflife._support.forks import require_polars
+from shelflife.cells.inference import as_text
 from shelflife.cells.known import KnownColumn
 from shelflife.cells.number_dates import dates_like
 from shelflife.cells.options import ReadOptions
@@ -30,6 +31,7 @@ Measure = Literal["days earlier", "days later", "hour", "weekday", "month"]
 _PLAIN_NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _CODE = re.compile(r"[+-]?[0-9]{1,40}(?:\.[0-9]*|,[0-9]{1,2}|,[0-9]{4,})?(?:e[+-][0-9]{1,2})?")
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_DIGITS_FORMAT = re.compile(r"(?!%Y%m)(?:%[YyjmdHMS])+")
 _NUMBERS = (float, int, np.number, Decimal)
 _NOT_A_CATEGORY = frozenset(ALWAYS_MISSING)
 
@@ -91,11 +93,15 @@ class Column:
         if self.kind == "number" and isinstance(cell, _NUMBERS) and not isinstance(cell, bool):
             return float(cell) if -1e308 < cell < 1e308 else math.nan
         if self.kind == "date" and isinstance(cell, int | float) and 0 < cell < 1e19:  # such as 20240131
+            if self._date_digits and cell < 10**self._date_digits:
+                return self._spelt_out(text_of(cell).zfill(self._date_digits))
             moment = dates_like(cell, np.array([cell], dtype=np.float64))[0].item()
             if moment:
                 return _days(moment)
         if self.kind == "number" and isinstance(cell, timedelta):
             return cell.total_seconds()
+        if self.kind == "number" and isinstance(cell, time):
+            return 3600 * cell.hour + 60 * cell.minute + cell.second + cell.microsecond / 1e6
         raise self._wrong_type(cell)
 
     def encode_cell(self, cell: object) -> float:
@@ -138,6 +144,10 @@ class Column:
             return np.array(list(map(self.number, distinct)), dtype=np.float64)[places]
         kind = values.dtype.kind
         if self.kind == "date" and kind in "iuf" and (found := values[values > 0]).size:  # such as 20240131
+            if self._date_digits and np.median(found) < 10**self._date_digits:
+                require_polars(f"Reading column {self.name!r} as dates")
+                digits = as_text(pl.Series(values)).str.zfill(self._date_digits)
+                return self._read_together(digits.alias(self.name))
             dates = dates_like(float(np.median(found)), values.astype(np.float64))
             values, kind = (values, kind) if np.isnat(dates).all() else (dates, "M")
         if (kind == "M") != (self.kind == "date") and not (missing := np.isnan(values)).all():
@@ -159,9 +169,9 @@ class Column:
         text = cell.strip(BLANKS)
         if text.lower() in MISSING:
             return math.nan
-        if self.kind == "number" and self.spelling in (None, ".") and _PLAIN_NUMBER.fullmatch(text):
+        if self.spelling in (None, ".") and _PLAIN_NUMBER.fullmatch(text):
             return self.number(float(text))
-        if self.kind == "date":
+        if self.kind == "date" and not text.isdigit():  # ISO would take 1701011200000 for the year 1701
             with suppress(ValueError):
                 return _days(datetime.fromisoformat(text))
         require_polars(f"Reading {text!r:.40} as a {self.kind}")
@@ -173,6 +183,13 @@ class Column:
     @lru_cache(maxsize=4096)  # noqa: B019  (a column of numbers is small, and compares by value)
     def _read_alone(self, text: str) -> float:
         return float(self._read_together(pl.Series(self.name, [text]))[0])
+
+    @cached_property
+    def _date_digits(self) -> int:
+        """How many digits training's dates had, if they were only digits and could be misread, as 200112; or 0."""
+        if not (self.spelling and _DIGITS_FORMAT.fullmatch(self.spelling)):
+            return 0
+        return len(date(2000, 1, 1).strftime(self.spelling))
 
     @cached_property
     def _by_key(self) -> dict[str, str]:

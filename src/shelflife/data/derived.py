@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from shelflife._support.arrays import Floats
+from shelflife.cells.dates import MONTH_NAMES
 from shelflife.cells.names import Names
 from shelflife.data.column import Column, Measure
 from shelflife.data.frames import as_series, columns_of, has_names
@@ -16,10 +17,7 @@ from shelflife.data.times import date_from, time_values
 CYCLES: dict[Measure, tuple[str, ...]] = {
     "hour": (),
     "weekday": ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"),
-    "month": (
-        *("January", "February", "March", "April", "May", "June"),
-        *("July", "August", "September", "October", "November", "December"),
-    ),
+    "month": MONTH_NAMES,
 }
 _MINUTES_A_DAY = 1440
 

@@ -88,6 +88,8 @@ def typed_values(cells: Any) -> Array | None:
         return cells if isinstance(cells, np.ndarray) and cells.dtype.kind in "biufMm" else None
     if str(cells.dtype).startswith("period"):
         cells = cells.dt.to_timestamp()
+    if str(cells.dtype).startswith(("date32", "date64")):  # Arrow's dates, whose missing values NumPy refuses
+        cells = cells.astype("timestamp[us][pyarrow]")
     kind = cells.dtype.kind
     if kind in "Mm":
         return np.asarray(cells.to_numpy(f"{kind}8[us]"))
@@ -168,13 +170,18 @@ def _is_missing(cell: Any) -> bool:
     return (cell != cell) is not False and (cell != cell) is not np.False_  # pandas' NA has no truth value
 
 
+def _lost_digits(values: Any, typed: Array) -> bool:
+    """pandas' integers with missing values become floats, in which long identifiers run together."""
+    return values.dtype.kind in "iu" and typed.dtype.kind == "f" and bool((np.abs(typed) >= 2**53).any())
+
+
 def _converted(values: Any, name: str) -> pl.Series:
     """Goes through NumPy, because the direct route from pandas needs PyArrow."""
     if not is_pandas(values):
         values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if values.ndim != 1:
         raise InputError(f"{name or 'A column'} must have one value for each row, got shape {values.shape}.")
-    if (typed := typed_values(values)) is not None:
+    if (typed := typed_values(values)) is not None and not _lost_digits(values, typed):
         series = pl.Series(typed.astype(f"{typed.dtype.kind}8[us]") if typed.dtype.kind in "Mm" else typed)
         return series.dt.replace_time_zone("UTC") if getattr(values.dtype, "tz", None) else series
     if values.dtype.kind == "U":

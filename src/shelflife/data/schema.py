@@ -107,7 +107,7 @@ class Schema:
             return None  # an array that is too wide
         for wanted in [self.names] if self.named else [self.names, [name[1:] for name in self.names]]:
             if all(map(names.matches, wanted)):
-                return list(map(names.position, wanted))
+                return names.positions(wanted)
         return None
 
     def to_data(self) -> PlainData:

@@ -36,19 +36,20 @@ class Times:
         given = _given_columns(time_values(X, time))
         ordered = list(map(_orderable, given))
         columns = [column for column, _ in ordered]
+        are_ranks = bool(given) and given[0].dtype == pl.Enum and columns[0].dtype.is_numeric()
+        spelling = ordered[0][1] if ordered else None
         if as_numbers:
-            return cls(columns)
+            return cls(columns, are_ranks=are_ranks, spelling=spelling)
         if parts := _date_parts(columns):
             rest = [column for column in columns if not any(column is part for part in parts)]
             return cls([date_from(parts), *rest], tuple(part.name for part in parts))
-        are_ranks = bool(given) and given[0].dtype == pl.Enum and columns[0].dtype.is_numeric()
         read = [as_dates(column) if column.dtype.is_numeric() else column for column in columns]
         notes = (
             read_as_dates_note(old.name, old, new)
             for old, new in zip(columns, read, strict=True)
             if new is not old
         )
-        return cls(read, are_ranks=are_ranks, notes=tuple(notes), spelling=ordered[0][1] if ordered else None)
+        return cls(read, are_ranks=are_ranks, notes=tuple(notes), spelling=spelling)
 
 
 def time_values(X: Any, time: Any) -> Any:

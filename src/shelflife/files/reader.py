@@ -42,9 +42,48 @@ def read_table(
 ) -> pl.DataFrame:
     """Read CSV, TSV, Parquet, xlsx or JSON Lines into numbers, datetimes and text. Missing values are null.
 
-    `source` is a path, "-" for standard input, a glob, or a list of them. A file that can be read
-    in two ways raises `InputError`, which names the cell and the option that settles it.
+    The content decides the format, which may be gzipped. Column names match whatever their letter case and
+    outer spaces.
 
+    Parameters
+    ----------
+    source : str, path-like or sequence of them
+        A file, "-" for standard input, or a glob. Several files make one table.
+    label : str, default=None
+        The column of classes. They stay as written, or become integers if all are.
+    time : str, int or sequence of them, default=None
+        The columns of times, which must hold dates or numbers. Numbers such as 20240131 become dates.
+    categorical : str, int or sequence of them, default=()
+        Columns to read as text, in which only an empty cell is missing.
+    ignore : str, int or sequence of them, default=()
+        Columns to leave out. Their values are not checked.
+    features : str, int or sequence of them, default=None
+        The only columns to read, besides `label` and `time`. None reads all.
+    sheet : str or int, default=None
+        A workbook's sheet, by name or by position from 1. None takes the one that has the named columns.
+    encoding : str, default=None
+        Any Python codec. None chooses among UTF-8, UTF-16 and Windows-1252.
+    separator : str, default=None
+        One character, or "tab". None chooses among commas, semicolons, tabs, bars and spaces.
+    decimal : {".", ","}, default=None
+        The decimal mark. None works it out from the cells.
+    date_format : str, default=None
+        A `strftime` format such as "%d/%m/%Y", which a time of day may follow. None works it out from the cells.
+    header : bool, default=True
+        If False, the first row is data, and the columns are called "1", "2" and so on.
+
+    Returns
+    -------
+    polars.DataFrame
+        The table under the file's own column names. Rows with no label or time are still in it.
+
+    Raises
+    ------
+    InputError
+        If a file has a fault, or can be read in two ways. The message names the cell and the way out.
+
+    Examples
+    --------
     >>> import pathlib, tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     path = pathlib.Path(folder, "payments.csv")
@@ -86,7 +125,7 @@ def load_table(
         left_out |= part.left_out
         notes += part.notes
     if not any(file.batches for file in files):
-        raise InputError(f"{files[0].part.file} has column names but no rows. Export it again with its data.")
+        raise files[0].part.no_rows()
     typing = _TypeInference(options, request, files[0])
     frame = typing.table([file for file in files if file.batches])
     return TypedTable(frame, typing.spellings, left_out, tuple(dict.fromkeys(notes + typing.notes)))
@@ -215,8 +254,9 @@ class _TypeInference:
             integers = cells.values.dtype.is_integer()
             return inference.Typed(cells.values if integers else inference.as_text(cells.values))
         typed = inference.feature(cells, self._options, stored=stored)
-        if typed.readings and typed.values.null_count() > cells.values.null_count():
-            self._na_is_missing |= "NA" in trimmed(cells.values.filter(typed.values.is_null()))
+        has_markers = typed.readings and typed.values.null_count() > cells.values.null_count()
+        if has_markers and "NA" in trimmed(cells.values.filter(typed.values.is_null())):
+            self._na_is_missing = True  # only ever set, since columns are typed in several threads
         return typed
 
     def _finished(self, cells: Cells) -> pl.Series:

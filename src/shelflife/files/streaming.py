@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from shelflife.cells.dates import parse_dates
 from shelflife.cells.inference import as_text
 from shelflife.cells.known import TYPES, KnownColumn
 from shelflife.cells.names import Names
@@ -46,7 +47,7 @@ def stream_table(
     for path in paths:
         with open_part(path, options, [*schema.names, *extra]) as part:
             names, more = part.names, [own for own in others if part.names.matches(own.name)]
-            timed = replace(schema, columns=(*schema.columns, *_times_in(part, time), *more))
+            timed = replace(schema, columns=(*schema.columns, *_times_in(part, time, options), *more))
             if kept is None:
                 kept = [names.columns[names.position(name)] for name in extra]
             positions = _feature_positions(part, timed)
@@ -64,16 +65,22 @@ def stream_table(
                     ]
                 )
     if empty:
-        raise InputError(f"{part.file} has column names but no rows. Export it again with its data.")
+        raise part.no_rows()
 
 
-def _times_in(part: Part, time: Sequence[Column]) -> Sequence[Column]:
-    """Dates such as 20240131, or seconds since 1970, are read as the numbers that they are."""
+def _times_in(part: Part, time: Sequence[Column], options: ReadOptions) -> Sequence[Column]:
+    """Dates such as 20240131, or seconds since 1970, are read as numbers, unless the user's format fits them."""
     if not time or not all(part.names.matches(column.name) for column in time):
         return ()
     if len(time) == 1:
         batches = part.batches({"time": part.names.position(time[0].name)})
         cells = next((batch.frame["time"].drop_nulls().head(100) for batch in batches), pl.Series())
+        if (
+            options.date_format
+            and cells.dtype == pl.String
+            and parse_dates(cells, options.date_format).count()
+        ):
+            return time
         if (
             not cells.dtype.is_temporal()
             and cells.cast(pl.String).cast(pl.Float64, strict=False).count() > len(cells) / 2
@@ -89,7 +96,7 @@ def _verbatim(raw: pl.Series) -> pl.Series:
 def _feature_positions(part: Part, schema: Schema) -> dict[str, int]:
     names = part.names
     if schema.named:
-        return {name: names.position(name) for name in schema.names}
+        return dict(zip(schema.names, names.positions(schema.names), strict=True))
     positions = schema.positions(names) or [position for position, name in enumerate(names.columns) if name]
     if len(positions) != len(schema.names):
         raise InputError(

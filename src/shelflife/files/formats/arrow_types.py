@@ -4,7 +4,9 @@ import re
 
 import polars as pl
 
-_MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
+from shelflife.cells.dates import MONTH_NAMES
+
+_MONTHS = [name[:3].upper() for name in MONTH_NAMES]
 _WEEKDAYS = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"]
 _MONTHS_IN = {"Y": 12, "A": 12, "Q": 3, "M": 1}
 _MICROSECONDS_IN = {
