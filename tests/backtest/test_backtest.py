@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier
 
-from shelflife import audit
+from shelflife import InputError, audit
 from shelflife.backtest import engine as backtest
 from shelflife.backtest.engine import Backtest, Split
 from shelflife.backtest.forward import ForwardTests
@@ -108,3 +108,11 @@ def test_groups_and_privileged_features_follow_their_rows():
         assert fit["width"] == 1
         assert np.array_equal(fit["groups"], fit["train"] % 3)
         assert np.array_equal(fit["privileged"][:, 0], -fit["train"])
+
+
+@pytest.mark.parametrize(
+    ("options", "words"), [({"n_jobs": "2"}, "n_jobs cannot be '2'"), ({"costs": [[0, 1], [1]]}, "2 by 2")]
+)
+def test_bad_settings_are_named(options, words):
+    with pytest.raises(InputError, match=words):
+        audit(*stream(100), estimator="logistic", **options)

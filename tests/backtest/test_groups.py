@@ -18,6 +18,11 @@ def audited(groups, question):
     return sides(lambda spy, X, y: audit(X, y, estimator=spy, groups=groups, questions=[question], n_jobs=1))
 
 
+def test_large_groups_that_do_not_recur_stay_whole():
+    lots = ROWS // 75
+    assert not any(set(lots[train]) & set(lots[test]) for train, test in audited(lots, "drift"))
+
+
 def test_groups_that_recur_are_parted_by_time_alone():
     customers, visits = ROWS % 30, ROWS % 30 + 30 * (ROWS // 120)
     folds, forward = audited(customers, "drift"), audited(customers, "shelf_life")
@@ -35,8 +40,10 @@ def test_shuffles_keep_groups_whole_when_all_rows_have_one_time():
     assert not any(set(boards[train]) & set(boards[test]) for train, test in folds)
 
 
-def test_a_single_group_does_not_hide_drift():
-    result = audit(*stream(1200, turn=2.5), estimator="logistic", groups=np.ones(1200), questions=["drift"])
+@pytest.mark.parametrize("guests", [1, 0.9])
+def test_one_large_group_does_not_hide_drift(guests):
+    customers = np.where(np.random.default_rng(0).random(3000) < guests, -1, np.arange(3000))
+    result = audit(*stream(3000, turn=2.5), estimator="logistic", groups=customers, questions=["drift"])
     assert result.drift.matters
 
 

@@ -15,6 +15,7 @@ from shelflife.evaluation.predictions import Predictions
 
 DEFAULT_FOLDS = 5
 _ROWS_A_FOLD = 3
+_SLICES = 20  # of the history
 _SHUFFLES = 1  # tells this module's random numbers from those of other questions
 
 
@@ -52,9 +53,14 @@ class KFolds:
     def _units(self) -> Ints | None:
         """What a shuffle moves whole: copies, and each group's rows within one ordered fold."""
         study = self.backtest.study
-        if study.groups is None or not study.groups.any():  # one group would leave only whole folds to swap
+        if study.groups is None:
             return study.copies
-        return merged_groups(study.groups * (self.folds.max() + 1) + self.folds, study.copies)
+        units = study.groups * (self.folds.max() + 1) + self.folds
+        # A group that recurs and fills most of a fold would make every shuffle much like the time order.
+        is_large = (np.bincount(units)[units] * _SLICES > len(units)) & self.folds.any()
+        slices = np.arange(len(units)) * _SLICES // len(units)
+        units = np.unique(units * _SLICES + slices * is_large, return_inverse=True)[1]
+        return merged_groups(units, study.whole_groups)
 
     def in_first_time(self, k: int = DEFAULT_FOLDS) -> "KFolds":
         """k folds that follow one another on the first time column."""

@@ -47,7 +47,7 @@ class Costs:
         n_classes = len(classes)
         matrix, named = 1 - np.eye(n_classes), np.zeros(n_classes, dtype=bool)
         if costs is not None and not isinstance(costs, Mapping):
-            if np.shape(costs) != matrix.shape:
+            if np.asarray(costs, dtype=object).shape != matrix.shape:
                 raise InputError(
                     f"costs must be like {{{classes.tolist()[-1]!r}: 10}}, {{(true, predicted): 10}} or a "
                     f"{n_classes} by {n_classes} matrix. Got {costs!r:.80}."
