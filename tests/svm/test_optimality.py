@@ -89,11 +89,12 @@ def test_capped_problems_match_a_general_solver(form, seed):
         assert model.duality_gap_ < 0.01  # which a wrong bias would widen
 
 
+@pytest.mark.parametrize("cost", [1, 0.001])  # at the second no α is free, and a range of biases is optimal
 @pytest.mark.parametrize("form", FORMS)
-def test_a_cap_of_one_gives_the_ordinary_svm(form):
+def test_a_cap_of_one_gives_the_ordinary_svm(form, cost):
     X, y, groups, privileged = oracle.sample(200)
-    model = SVMPlusClassifier(form=form, max_weight=1).fit(X, y, groups=groups, privileged=privileged)
-    assert model.decision_function(X) == pytest.approx(SVC().fit(X, y).decision_function(X), abs=0.01)
+    model = SVMPlusClassifier(cost, form=form, max_weight=1).fit(X, y, groups=groups, privileged=privileged)
+    assert model.decision_function(X) == pytest.approx(SVC(C=cost).fit(X, y).decision_function(X), abs=0.01)
 
 
 def test_the_cap_keeps_useless_side_information_from_doing_harm():
@@ -190,9 +191,9 @@ def test_a_stalled_descent_is_replaced_or_refused_but_never_returned(form, monke
 @pytest.mark.parametrize("solver", ["descent", "interior"])
 def test_constraint_matrix(solver):
     X, y, _, _ = oracle.sample(40)
-    model = SVMPlusClassifier(2, gamma=0.3, max_weight=None, solver=solver)
-    boxed = model.fit(X, y, constraint_matrix=np.eye(40)).decision_function(X)
-    assert boxed == pytest.approx(SVC(C=2, gamma=0.3).fit(X, y).decision_function(X), abs=0.01)
+    model = SVMPlusClassifier(2, gamma=0.3, solver=solver)
+    boxed = model.fit(X, y, constraint_matrix=np.eye(40) / 5).decision_function(X)  # beyond the default cap
+    assert boxed == pytest.approx(SVC(C=10, gamma=0.3).fit(X, y).decision_function(X), abs=0.01)
 
     rng = np.random.default_rng(0)
     matrix = np.r_[rng.random((25, 40)) ** 8, np.full((1, 40), 0.1), np.zeros((1, 40))]

@@ -88,11 +88,11 @@ def prepare(
         raise InputError(f"y has one class, {found}, with any weight. An SVM needs rows of two or more.")
 
     groups, space = groups[origins], X
-    kernels, allowances = [], None
+    kernels, allowances, cap = [], None, parameters["max_weight"]
     if given.constraint_matrix is not None:
         matrix = inputs.constraint_matrix(given.constraint_matrix, count)
         totals = matrix.sum(axis=1)
-        kernels = [lookup(matrix.T)]
+        kernels, cap = [lookup(matrix.T)], None  # the matrix states every bound, in a scale of its own
         allowances = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
     elif form != "plain":
         space = _correcting_space(X, privileged, rows, parameters)
@@ -117,7 +117,7 @@ def prepare(
         correcting_space=space,
         allowances=allowances,
         penalty=float(parameters["correcting_penalty"]),
-        max_weight=1.0 if form == "plain" else float(parameters["max_weight"] or np.inf),
+        max_weight=1.0 if form == "plain" else float(cap or np.inf),
     )
     return training, classes[present], np.where(places < 0, -1, groups[places])
 
@@ -135,6 +135,8 @@ def _form(given: FitArguments, parameters: dict[str, Any]) -> Form:
                 "constraint_matrix takes the place of groups and privileged. Pass it without them."
             )
         return "matrix"
+    if parameters["max_weight"] == 1:  # α ≤ C then meets every other constraint at no cost
+        return "plain"
     if parameters["form"] == "matrix" and parameters["correcting_kernel"] == "identity":
         return "plain"
     if not informed and all(parameters[name] == value for name, value in _UNTOUCHED.items()):

@@ -4,30 +4,26 @@ from contextlib import suppress
 
 import numpy as np
 
-from shelflife._support.arrays import Floats, Ints, Mask
+from shelflife._support.arrays import Floats, Ints
 from shelflife.learners.svm.cache import RowCache, add_together
 from shelflife.learners.svm.descent import Centring, Descent, WorkingSet
 from shelflife.learners.svm.kernels import KernelColumns
+from shelflife.learners.svm.pace import NEAR, Pace, Plan
 from shelflife.learners.svm.problem import Dual, Guess, Slack, smooth_slacks
-from shelflife.learners.svm.splitting import Pace, Quadratic, split, splitting_work
+from shelflife.learners.svm.splitting import Quadratic, split
 from shelflife.learners.svm.steps import greedy_steps, tilt_block, violations
 from shelflife.learners.svm.tiles import padded, squared
 
 _SHRINK = 0.2  # of the violation, in one working set
 _STEPS = 16  # at most, for each of its rows
 _DAMPING = 0.5  # of the steps of the equalities' multipliers
-_NEAR, _REACH = 0.1, 3  # a row is unsettled within so much of moving, or within so many violations
-_STIFFNESS = 0.1  # of the splitting, over the typical cost
-_SOFTEST = 0.03  # it halves down to this share: once the bounds that hold are known, softer is quicker
-# Over so few correcting features, β must gather on a handful of rows, which steps are slow to find.
-_FEW_FEATURES, _BETA_STIFFNESS, _BETA_SHARE = 3, 0.0004, 0.5
 
 
 class RegularizedDescent(Descent):
     def __init__(self, problem: Dual, decision: RowCache, correcting: RowCache, memory: int) -> None:
         super().__init__(problem, decision)
         count = len(problem.signs)
-        self._correcting, self._memory = correcting, memory
+        self._correcting = correcting
         self._beta = problem.costs.copy()
         self._shape = np.zeros(count)  # K_r δ / penalty
         self._bias, self._levels = 0.0, np.zeros(len(problem.corrections))
@@ -39,8 +35,7 @@ class RegularizedDescent(Descent):
         self._tilt = np.concatenate([centring.tilt for centring in centrings]) / problem.penalty
         self._weights = np.array([centring.weight for centring in centrings]) / problem.penalty
         self._working = WorkingSet(count, varied=True)
-        self._pace, self._last_split = Pace(), 0.0
-        self._few_features = all(own.points.shape[1] <= _FEW_FEATURES for own in problem.corrections)
+        self._pace = Pace(problem, memory)
         self._blocks = self._working.scratch(self.precision), self._working.scratch(self.precision)
         self._scratch = self._working.scratch(self.precision)
         self._spans = np.empty((len(self._blocks[0]), 2), np.intp)
@@ -59,13 +54,16 @@ class RegularizedDescent(Descent):
                 return True
             if self.exhausted() or not np.isfinite(violation):
                 return False
-            budget = self._pace.budget(urgency, tolerance, self.work)
-            if budget is None or not self._split(budget):
+            if plan := self._pace.plan(urgencies, tolerance, self.work):
+                with suppress(np.linalg.LinAlgError):  # rounding, or a kernel that is not positive definite
+                    self._split(surplus, slack, plan)
+                self.work += plan.work
+            else:
                 self._step(surplus, slack, urgency)
 
     def guess(self) -> Guess | None:
         urgency = np.maximum(*self._gradients()[2])
-        return Guess(self.alpha, urgency > -_NEAR) if np.isfinite(urgency).all() else None
+        return Guess(self.alpha, urgency > -NEAR) if np.isfinite(urgency).all() else None
 
     def bias(self) -> float:
         return self._bias - float(self._centring.tilt.mean()) * self._imbalance
@@ -97,36 +95,8 @@ class RegularizedDescent(Descent):
         self.passes += len(rows) / count
         self.work += 200_000 + len(rows) * (steps + count * (features + 12) / 80)
 
-    def _split(self, budget: float) -> bool:
-        """Move all unsettled rows at once if that fits the `budget`, or else perhaps only their β."""
-        urgencies, typical_cost = self._gradients()[2], float(self.problem.costs.mean())
-        reach = min(_NEAR, _REACH * max(map(np.max, urgencies)))
-        in_alpha, in_beta = (urgency > -reach for urgency in urgencies)
-        stiffness = _STIFFNESS * max(0.5**self._pace.splits, _SOFTEST) / typical_cost
-        if work := self._split_within(budget, in_alpha, in_beta, stiffness):
-            self._pace.note_split(work)
-        elif self._few_features:
-            budget = _BETA_SHARE * (self.work - self._last_split)
-            work = self._split_within(
-                budget, np.zeros_like(in_alpha), in_beta, _BETA_STIFFNESS / typical_cost
-            )
-        if work:
-            self.work = self._last_split = self.work + work
-        return bool(work)
-
-    def _split_within(self, budget: float, in_alpha: Mask, in_beta: Mask, stiffness: float) -> float:
-        """The work that it took; none if it would have been too much."""
-        rows = np.flatnonzero(in_alpha | in_beta)
-        sizes = np.append(in_alpha.sum(), np.bincount(self.problem.group_of[rows]))
-        work = splitting_work(sizes[sizes > 0])
-        if not len(rows) or work > budget or 16 * np.square(sizes).sum() > self._memory:
-            return 0.0
-        with suppress(np.linalg.LinAlgError):  # rounding, or a kernel that is not positive definite
-            self._split_rows(rows, in_alpha[rows], stiffness)
-        return work
-
-    def _split_rows(self, rows: Ints, loose: Mask, stiffness: float) -> None:
-        problem, (surplus, slack, _) = self.problem, self._gradients()
+    def _split(self, surplus: Floats, slack: Floats, plan: Plan) -> None:
+        problem, (rows, loose, stiffness, _) = self.problem, plan
         free, alpha, quadratics = rows[loose], self.alpha[rows], []
         if len(free):
             curvature = self._centred(

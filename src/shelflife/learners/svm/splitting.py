@@ -14,40 +14,7 @@ from shelflife._support.arrays import Floats, Ints
 from shelflife._support.compiled import compiled
 
 _OVERSHOOT, _STEPS = 1.8, 150
-_ROUNDS_PER_REVIEW = 8
-_EAGERNESS = 5.0  # splits may take this many times the work of the steps
-_CAUTION = 3  # and must promise to save this many times their own
-_WORTHWHILE = 0.4  # the fall in the log of the error that a split must bring
 _ROUNDING, _SINGLE_MARGIN = 0.02, 50
-
-
-class Pace:
-    """When to split, from how quickly coordinate steps are getting on and what the last split gained."""
-
-    def __init__(self) -> None:
-        self.splits, self._rounds, self._eagerness = 0, 0, _EAGERNESS
-        self._split_work, self._error_before = 0.0, np.inf
-        self._reviews: list[
-            tuple[float, float]
-        ] = []  # the work and the log of the error, since the last split
-
-    def budget(self, urgency: Floats, tolerance: float, work: float) -> float | None:
-        """Every few rounds, the most work that a split is worth."""
-        self._rounds += 1
-        if self._rounds % _ROUNDS_PER_REVIEW:
-            return None
-        error = float(np.log(np.square(urgency.clip(0)).mean() + 1e-300) / 2)
-        self._reviews.append((work, error))
-        if len(self._reviews) == 2 and error > self._error_before - _WORTHWHILE:
-            self._eagerness /= 2
-        earlier_work, earlier = self._reviews[(len(self._reviews) - 1) // 2]
-        ahead = float(error - np.log(tolerance / 10)) * (work - earlier_work) / max(earlier - error, 1e-9)
-        return min(ahead / _CAUTION, self._eagerness * (work - self._split_work) - self._split_work)
-
-    def note_split(self, work: float) -> None:
-        self.splits += 1
-        self._split_work += work
-        self._error_before, self._reviews = self._reviews[-1][1], []
 
 
 def splitting_work(sizes: Ints) -> float:
