@@ -10,7 +10,7 @@ from scipy.optimize import approx_fprime
 from sklearn.metrics import recall_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from shelflife import EntropyDiscretizer, FuzzyRuleClassifier, InputError
+from shelflife import AdaptiveClassifier, EntropyDiscretizer, FuzzyRuleClassifier, InputError
 from shelflife.learners.fuzzy import plot_sets
 from shelflife.learners.fuzzy.fitted import FittedRules
 from shelflife.learners.fuzzy.softmax_fit import _derivatives
@@ -207,3 +207,22 @@ def test_of_very_many_columns_the_telling_and_the_pinned_get_sets():
     assert len(bare) == 700
     pinned = FuzzyRuleClassifier(rules=f"PIN IF {bare[0]} is high THEN true WEIGHT 1").fit(X, y)
     assert pinned.rules_[0].pinned
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {2: 10}])
+def test_a_trained_model_s_probabilities_do_not_keep_the_class_weights(class_weight):
+    random = np.random.default_rng(0)
+    X = random.uniform(size=(1500, 2))
+    y = np.digitize(X[:, 0] + 0.15 * random.normal(size=1500), [0.8, 1.0])
+    model = AdaptiveClassifier(FuzzyRuleClassifier(class_weight=class_weight), n_jobs=1).fit(X, y)
+    assert model.predict_proba(X).mean(axis=0) == pytest.approx(np.bincount(y) / 1500, abs=0.01)
+
+
+def test_a_path_in_place_of_the_rules_text_is_refused(tmp_path):
+    with pytest.raises(InputError, match="text must be the text read from a rule file"):
+        FuzzyRuleClassifier().fit(np.eye(4), [0, 1] * 2).with_rules(tmp_path)
+
+
+def test_a_transformer_is_no_model():
+    with pytest.raises(InputError, match="EntropyDiscretizer is not a scikit-learn classifier"):
+        AdaptiveClassifier(EntropyDiscretizer()).fit(*naive.payments(300))

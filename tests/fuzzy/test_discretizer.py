@@ -171,3 +171,19 @@ def test_neighbouring_floats_are_still_parted():
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(InputError, match=next(iter(setting))):
         cuts_of(VALUES, CLASSES, **setting)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([1, 2, 3], [0, 1, 2], 2), "from 0 to 1"),
+        (([1, 2, 3], [0, -1, 1], 2), "from 0 to 1"),
+        (([1, 2, 3], ["a", "b", "a"], 2), "from 0 to 1"),
+        (([1, 2, 3], [0, 1], 2), "a class for each"),
+        ((["a", "b"], [0, 1], 2), "column of numbers"),
+        (([1, 2], [0, 1], 2, 0), "max_intervals"),
+    ],
+)
+def test_entropy_cuts_refuses_what_it_cannot_count(arguments, message):
+    with pytest.raises(InputError, match=message):
+        entropy_cuts(*arguments)

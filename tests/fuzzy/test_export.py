@@ -147,6 +147,7 @@ def test_a_model_without_rules_exports(y, tmp_path):
     ("pricing", "message"),
     [
         ({"costs": np.eye(2)}, "3 × 3"),
+        ({"costs": {"fraud": 9}}, "3 × 3"),
         ({"costs": COSTS, "amount": "int"}, "scaled"),
         ({"costs": COSTS, "amount": COLUMNS["country"], "scaled": [True] * 3}, "category column"),
     ],
@@ -154,3 +155,12 @@ def test_a_model_without_rules_exports(y, tmp_path):
 def test_bad_costs_are_refused(model, export, pricing, message):
     with pytest.raises(InputError, match=message):
         export(model, **pricing)
+
+
+def test_exports_match_a_category_whatever_its_case_and_spacing(tmp_path):
+    known = pl.DataFrame({"country": ["GB", "DE", "DE", "New Zealand"] * 30})
+    model = FuzzyRuleClassifier().fit(known, np.where(known["country"] == "DE", "ok", "fraud"))
+    rows = pl.DataFrame({"country": ["gb", " GB ", "de", "De ", "NEW ZEALAND", "New", "GBR", "G", ""]})
+    labels, chances = run_c(model, rows, tmp_path)
+    assert chances == pytest.approx(model.predict_proba(rows))
+    assert labels == run_sql(model, rows) == model.predict(rows).tolist()

@@ -1,11 +1,13 @@
 """From scores to a decision as plain arithmetic, for any language that can spell a few operations."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
+from shelflife._support.arrays import Floats
 from shelflife.data.column import Column
 from shelflife.errors import InputError
 
@@ -49,13 +51,7 @@ class Arithmetic:
         pricing: Pricing,
     ) -> None:
         self.language, self.codes, self.pricing, self.inputs = language, range(n_classes), pricing, list(used)
-        self.costs = None if pricing.costs is None else np.asarray(pricing.costs, dtype=np.float64)
-        if self.costs is not None and not (
-            self.costs.shape == (n_classes,) * 2 and np.isfinite(self.costs).all()
-        ):
-            raise InputError(
-                f"costs must be a {n_classes} × {n_classes} matrix of finite numbers, by true class in rows."
-            )
+        self.costs = None if pricing.costs is None else _cost_matrix(pricing.costs, n_classes)
         if (amount := pricing.amount) is None:
             return
         if (
@@ -130,6 +126,26 @@ class Arithmetic:
             for at, value in enumerate(values[:-1])
         ]
         return self.language.choose(cases, outcomes[-1]) if cases else outcomes[0]
+
+
+def _cost_matrix(costs: Any, n_classes: int) -> Floats:
+    with suppress(TypeError, ValueError):
+        matrix = np.asarray(costs, dtype=np.float64)
+        if matrix.shape == (n_classes, n_classes) and np.isfinite(matrix).all():
+            return matrix
+    raise InputError(
+        f"costs must be a {n_classes} × {n_classes} matrix of finite numbers, by true class in rows."
+    )
+
+
+def ignores_case(column: Column) -> bool:
+    """Whether its categories stay apart without their case and outer spaces, in any language's own lower case."""
+    known = column.categories
+    return all(map(str.isascii, known)) and len(set(map(folded, known))) == len(known)
+
+
+def folded(name: str) -> str:
+    return name.strip(" ").lower()
 
 
 def literal(value: float) -> str:

@@ -15,6 +15,7 @@ import numpy as np
 
 from shelflife._support.arrays import Array, Floats, Ints
 from shelflife._support.compiled import compiled
+from shelflife.learners.read_only import read_only
 from shelflife.learners.tree_paths import Paths, add_steps
 
 MOST_LEAVES = 32
@@ -125,8 +126,7 @@ class Forest:
     def _walked(self, values: Floats, reached: Array) -> Floats:
         if values.shape[1] != self.width:
             raise ValueError(f"The trees expect {self.width} columns, got {values.shape[1]}.")
-        rows = np.ascontiguousarray(values, dtype=np.float64).view()
-        rows.flags.writeable = False  # one compiled variant serves both kinds of array
+        rows = read_only(values)
         out = np.zeros((self.n_outputs, len(rows)))
         _add_leaves(rows, out, reached, *self.arrays)
         return out.T

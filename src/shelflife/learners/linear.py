@@ -11,6 +11,7 @@ from shelflife._support.arrays import Array, Floats, Ints, Mask
 from shelflife._support.compiled import compiled
 from shelflife.data.schema import Features
 from shelflife.learners.base import Contrast, Inputs, Pushes, for_each_class, from_scores
+from shelflife.learners.read_only import read_only
 from shelflife.learners.ridge import fit_ridge
 
 _LIMIT = 3.0  # in standard deviations: no cell, however wild, counts for more
@@ -81,7 +82,7 @@ class Terms:
         """These rows' terms, and their places."""
         numbers = np.empty((len(rows), len(self.columns)), np.float32)
         places = np.empty((len(rows), len(self.category_columns)), np.int32)
-        _expand(_read_only(values), rows, numbers, places, *vars(self).values())
+        _expand(read_only(values), rows, numbers, places, *vars(self).values())
         return numbers, places
 
 
@@ -114,7 +115,7 @@ class LinearModel:
         if values.shape[1] < self._least_width:
             raise ValueError(f"The linear model expects {self._least_width} columns, got {values.shape[1]}.")
         scores = np.empty((len(values), len(self.offsets)))
-        _score(_read_only(values), self.weights, self.offsets, scores, *vars(self.terms).values())
+        _score(read_only(values), self.weights, self.offsets, scores, *vars(self.terms).values())
         return from_scores(scores)
 
     def pushes(self, inputs: Inputs, contrast: Contrast) -> Pushes:
@@ -144,13 +145,6 @@ class LinearModel:
         ):
             raise ValueError("its linear model is malformed")
         return int(used.max(initial=-1)) + 1
-
-
-def _read_only(values: Floats) -> Floats:
-    """One compiled variant then serves both kinds of array."""
-    view = np.ascontiguousarray(values, dtype=np.float64).view()
-    view.flags.writeable = False
-    return view
 
 
 @compiled()

@@ -35,7 +35,8 @@ def classifier_named(kind: str) -> Any:
 def learner_for(estimator: Any) -> Learner:
     estimator = built(estimator)
     name = estimator if isinstance(estimator, str) else None
-    home = type(estimator).__module__
+    kind = type(estimator)
+    own = OWN_CLASSIFIERS.get(kind.__name__) if kind.__module__.startswith("shelflife.") else name
     if name == "auto":
         from shelflife.learners.auto import Auto
 
@@ -48,12 +49,12 @@ def learner_for(estimator: Any) -> Learner:
         from shelflife.learners.logistic import Logistic
 
         return Logistic()
-    if name == "fuzzy" or home.startswith("shelflife.learners.fuzzy"):
+    if own == "fuzzy":
         from shelflife.learners.fuzzy import FuzzyRuleClassifier
         from shelflife.learners.rules import Rules
 
         return Rules(FuzzyRuleClassifier() if name else estimator)
-    if name == "svm" or home.startswith("shelflife.learners.svm"):
+    if own == "svm":
         from shelflife.learners.support_vectors import SupportVectors
         from shelflife.learners.svm.classifier import SVMPlusClassifier
 
@@ -64,14 +65,18 @@ def learner_for(estimator: Any) -> Learner:
 
 
 def _users_own(estimator: Any) -> Learner:
-    from sklearn.base import is_regressor
+    from sklearn.utils import get_tags
 
     from shelflife.learners.estimator import EstimatorLearner
 
     if isinstance(estimator, type):
         raise InputError(f"Give an estimator, not its class: {estimator.__name__}() with the brackets.")
     is_estimator = all(hasattr(estimator, method) for method in ("fit", "get_params"))
-    if not is_estimator or (hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator)):
+    tags = get_tags(estimator) if is_estimator and hasattr(estimator, "__sklearn_tags__") else None
+    only_transforms = (
+        tags and tags.transformer_tags and not (tags.estimator_type or hasattr(estimator, "predict"))
+    )
+    if not is_estimator or only_transforms or (tags and tags.estimator_type == "regressor"):
         raise InputError(
             f"{type(estimator).__name__} is not a scikit-learn classifier. Give one, or one of {', '.join(NAMES)}."
         )

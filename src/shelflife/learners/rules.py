@@ -9,9 +9,9 @@ from sklearn.base import clone
 
 from shelflife._support.arrays import Floats, Ints
 from shelflife.learners.base import Examples, Learner, Model
-from shelflife.learners.fuzzy import FuzzyRuleClassifier
-from shelflife.learners.fuzzy.constraints import UNKNOWN_CATEGORY, stand_in_notes, unknown_category
-from shelflife.learners.fuzzy.rule_file import pinned_to_dates
+from shelflife.learners.fuzzy.classifier import FuzzyRuleClassifier, weights_by_name
+from shelflife.learners.fuzzy.constraints import stand_in_notes, unknown_category
+from shelflife.learners.fuzzy.pins import pinned_to_dates, unknown_class
 from shelflife.learners.rules_model import RulesModel
 
 
@@ -31,7 +31,8 @@ class Rules(Learner):
         if not isinstance(model, RulesModel):
             return []
         rules = model.classifier.base
-        return [*filter(None, [unknown_category(rules)]), *stand_in_notes(rules, examples.inputs.features)]
+        unmet = unknown_class(self.classifier.rules or "", rules.labels), unknown_category(rules)
+        return [*filter(None, unmet), *stand_in_notes(rules, examples.inputs.features)]
 
     def fit(
         self, examples: Examples, shared: Any, rows: Ints, weights: Floats | None, seed: int
@@ -48,6 +49,9 @@ class Rules(Learner):
         if classifier.random_state is None:
             classifier.set_params(random_state=seed)
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", UNKNOWN_CATEGORY)  # said once, of the final model
+            warnings.filterwarnings("ignore", "A pinned rule")  # said once, of the final model
             classifier.fit(examples.inputs.features[rows], examples.classes[labels], sample_weight=weights)
+        totals = np.bincount(labels, weights)[seen].astype(float)
+        factors = weights_by_name(classifier.class_weight, examples.classes[seen], totals)
+        tilt[seen] = np.where(factors > 0, factors, 1)
         return RulesModel(classifier.state(), seen, tilt)

@@ -7,6 +7,7 @@ from textwrap import dedent
 from shelflife.data.column import Column
 from shelflife.data.derived import CYCLES
 from shelflife.errors import InputError
+from shelflife.learners.arithmetic import folded, ignores_case
 
 
 def _whole(number: str, divisor: int) -> str:
@@ -24,11 +25,8 @@ def is_among(text: str, column: Column, names: Sequence[str]) -> str:
     spellings = dict.fromkeys(
         own for name in names for own in _spellings(name) if column.category(own) == name
     )
-    known = column.categories
-    if all(name.isascii() for name in known) and len({name.strip(" ").lower() for name in known}) == len(
-        known
-    ):
-        text, spellings = f"LOWER(TRIM({text}))", dict.fromkeys(own.strip(" ").lower() for own in spellings)
+    if ignores_case(column):
+        text, spellings = f"LOWER(TRIM({text}))", dict.fromkeys(map(folded, spellings))
     return f"{text} IN ({', '.join(map(enclosed, spellings))})"
 
 

@@ -8,7 +8,7 @@ from shelflife.data.column import Column
 from shelflife.data.derived import CYCLES
 from shelflife.data.frames import text_of
 from shelflife.errors import InputError
-from shelflife.learners.arithmetic import Pricing, Step
+from shelflife.learners.arithmetic import Pricing, Step, folded, ignores_case
 from shelflife.learners.fuzzy.classifier import FuzzyRuleClassifier
 from shelflife.learners.fuzzy.formulas import Formulas
 from shelflife.learners.fuzzy.rules import quoted
@@ -43,6 +43,15 @@ static inline int shelflife_is(const char *text, const char *name) {{
     if (!text) return 0;
     while (*text && *text == *name) text++, name++;
     return *text == *name;
+}}
+
+/* The same, whatever the case of the text and the spaces round it. The name is in lower case. */
+static inline int shelflife_is_like(const char *text, const char *name) {{
+    if (!text) return 0;
+    while (*text == ' ') text++;
+    while (*name && (*text >= 'A' && *text <= 'Z' ? *text - 'A' + 'a' : *text) == *name) text++, name++;
+    while (*text == ' ') text++;
+    return !*text && !*name;
 }}
 
 /* e to a power from -600 to 0: halve the power until the series is short, then square back. */
@@ -144,6 +153,8 @@ class _C:
         return f"{number} - {number} != 0.0"  # true of NaN and of infinity
 
     def is_among(self, text: str, column: Column, names: Sequence[str]) -> str:
+        if ignores_case(column):
+            return " || ".join(f"shelflife_is_like({text}, {_string(folded(name))})" for name in names)
         return " || ".join(f"shelflife_is({text}, {_string(name)})" for name in names)
 
 

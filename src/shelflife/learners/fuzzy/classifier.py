@@ -24,6 +24,7 @@ from shelflife.learners.fuzzy.fitted import FittedRules, fired_rules
 from shelflife.learners.fuzzy.inference import SUM, T_CONORMS, T_NORMS
 from shelflife.learners.fuzzy.labelled_rows import WeightedRows, remember_columns
 from shelflife.learners.fuzzy.max_min import learn_max_min
+from shelflife.learners.fuzzy.pins import unknown_class
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rule_file import MAX_RULES, read_pins, read_rules, write_rules
 from shelflife.learners.fuzzy.rules import Reason, Rule
@@ -31,6 +32,7 @@ from shelflife.learners.fuzzy.vocabulary import learn_sets
 
 # Each learner, with the number of rows that it searches.
 _LEARNERS = {"additive": (learn_additive, 20_000), "max-min": (learn_max_min, 10_000)}
+_RULE_TEXT = Allowed("the text read from a rule file", lambda value: isinstance(value, str))
 _ALLOWED = {
     "max_rules": whole(1, MAX_RULES),
     "max_conditions": whole(1, 16),
@@ -40,7 +42,7 @@ _ALLOWED = {
     "max_terms": whole(2, 16),
     "shape": one_of("ramp", "triangle"),
     "class_weight": arguments.CLASS_WEIGHT,
-    "rules": Allowed("the text read from a rule file", lambda value: isinstance(value, str), (None,)),
+    "rules": replace(_RULE_TEXT, choices=(None,)),
     "random_state": arguments.SEED,
 }
 
@@ -101,7 +103,9 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         pinned = read_pins(
             self.rules or "", RuleBase(sets, training.classes, t_norm, t_conorm, class_weights)
         )
-        if words := unknown_category(pinned):
+        for words in filter(
+            None, [unknown_class(self.rules or "", training.classes), unknown_category(pinned)]
+        ):
             warnings.warn(words, stacklevel=2)
         model = learn(pinned, training, sample, class_weights, self.max_rules, self.max_conditions)
         return self._adopt(_in_reading_order(model.measured(training), training), training.features.schema)
@@ -123,6 +127,7 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def with_rules(self, text: str, source: str = "rules.txt") -> Self:
         """A fitted copy that follows an edited rule file, and keeps its pins and bans when fitted again."""
+        _RULE_TEXT.check("text", text)
         model, lasting_text = read_rules(text, source, self.fitted_rules())
         edited = copy(self)
         edited.rules = lasting_text
@@ -168,10 +173,14 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 f"y has {len(names):,} classes; the limit is {MAX_CLASSES}. Merge the rare ones."
             )
-        setting = self.class_weight
-        if isinstance(setting, Mapping):  # by name, as in the rule file
-            setting = {text_of(label): weight for label, weight in setting.items()}
-        return arguments.class_weights(setting, names, totals)
+        return weights_by_name(self.class_weight, training.classes, totals)
+
+
+def weights_by_name(setting: Any, classes: Array, totals: Floats) -> Floats:
+    """Each class's factor under `class_weight`, whose labels match as in the rule file."""
+    if isinstance(setting, Mapping):
+        setting = {text_of(label): weight for label, weight in setting.items()}
+    return arguments.class_weights(setting, list(map(text_of, classes)), totals)
 
 
 def _in_reading_order(model: RuleBase, training: WeightedRows) -> RuleBase:

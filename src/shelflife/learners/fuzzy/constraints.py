@@ -9,7 +9,6 @@ from shelflife.errors import listing, suggestion
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rules import OneOf
 
-UNKNOWN_CATEGORY = "A pinned rule tests"
 _LEVELS, _MOST_ROWS = 8, 20_000
 _TELLING = 0.1  # the share of a banned column's variation that another must explain
 
@@ -21,7 +20,7 @@ def unknown_category(model: RuleBase) -> str | None:
         for name in condition.categories if isinstance(condition, OneOf) else ():
             if name not in known:
                 return (
-                    f"{UNKNOWN_CATEGORY} {condition.column!r} for {name!r:.60}, which no training row has. "
+                    f"A pinned rule tests {condition.column!r} for {name!r:.60}, which no training row has. "
                     f"{suggestion(name[:200], known)}"
                 )
     return None

@@ -1,6 +1,7 @@
 """Cuts of one column that leave the least class entropy, and the choice of how many."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy.special import xlogy
 
 from shelflife._support.arrays import Floats, Ints
 from shelflife._support.compiled import compiled
+from shelflife.errors import InputError
 from shelflife.learners.fuzzy.ordered import OrderedColumn
 
 EXACT_BOUNDARIES = 1024
@@ -38,7 +40,16 @@ class Ladder:
 
 def entropy_cuts(values: Any, codes: Any, n_classes: int, max_intervals: int = 8) -> Floats:
     """The cuts that one column earns by description length. NaN is ignored; codes run from 0."""
-    column = OrderedColumn.of(values, np.asarray(codes, dtype=np.int32), np.ones(len(values)), n_classes)
+    values, codes = np.asarray(values), np.asarray(codes)
+    for name, count in (("n_classes", n_classes), ("max_intervals", max_intervals)):
+        if not isinstance(count, Integral) or count < 1:
+            raise InputError(f"{name} must be a whole number above 0, but it is {count!r:.60}.")
+    # The compiled loops check no bounds.
+    if values.ndim != 1 or values.dtype.kind not in "biuf" or codes.shape != values.shape:
+        raise InputError("values must be one column of numbers, and codes must have a class for each.")
+    if len(codes) and not (codes.dtype.kind in "biu" and 0 <= codes.min() <= codes.max() < n_classes):
+        raise InputError(f"codes must be integers from 0 to {n_classes - 1}, one less than n_classes.")
+    column = OrderedColumn.of(values, codes.astype(np.int32), np.ones(len(values)), n_classes)
     ladder = optimal_ladder(column, max_intervals)
     return column.cuts_at(ladder.places[ladder.by_description_length()])
 

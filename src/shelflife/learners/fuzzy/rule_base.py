@@ -12,6 +12,7 @@ from shelflife.errors import InputError
 from shelflife.learners.fuzzy.inference import FIRINGS, PROBABILITIES, SUM, WINNERS, disjoin, evaluate
 from shelflife.learners.fuzzy.rules import Condition, Missing, OneOf, Range, Rule
 from shelflife.learners.fuzzy.sets import QUANTILES, ColumnSets, slopes_of
+from shelflife.learners.read_only import read_only
 
 if TYPE_CHECKING:  # it needs scikit-learn, and deciding does not
     from shelflife.learners.fuzzy.labelled_rows import WeightedRows
@@ -124,8 +125,7 @@ class RuleBase:
     def _evaluate(self, values: Floats, wanted: int, width: int) -> Floats:
         if values.shape[1] != len(self.sets):
             raise InputError(f"X has {values.shape[1]} features, but the rules expect {len(self.sets)}.")
-        rows = np.ascontiguousarray(values, dtype=np.float64).view()
-        rows.flags.writeable = False  # one compiled variant serves both kinds of array
+        rows = read_only(values)
         out = np.empty((len(rows), width))
         evaluate(rows, *self._arrays, self.t_norm, self.t_conorm, wanted, out)
         return out

@@ -1,35 +1,20 @@
 """Write the rule file, and read it back with a person's changes."""
 
-import json
 import math
-import re
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from shelflife.data.frames import text_of
 from shelflife.errors import InputError, suggestion
 from shelflife.learners.fuzzy.inference import T_CONORMS, T_NORMS
 from shelflife.learners.fuzzy.rule_base import RuleBase
-from shelflife.learners.fuzzy.rules import (
-    DAY,
-    EPOCH,
-    Condition,
-    Edge,
-    Missing,
-    OneOf,
-    Range,
-    Rule,
-    number,
-    quoted,
-)
+from shelflife.learners.fuzzy.rules import Condition, Edge, Missing, OneOf, Range, Rule, number, quoted
 from shelflife.learners.fuzzy.sets import ColumnSets
+from shelflife.learners.fuzzy.tokens import Tokens, lines_of
 
 MAX_RULES = 1000
 _MAX_WEIGHT = 1e6
-_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|#.*|\+/?-|[(){},±"]|(?:(?!\+/?-)[^\s(){},±"#])+')
-_MARKS = frozenset("(){},±")
 _DIRECTIONS = ("above", "after", "below", "before", "between", "more", "less")
 _HELP = """\
 # "above about 740 ± 60" fades in from 680 to 800; "above 740" is sharp. Edit, add or delete lines.
@@ -80,76 +65,6 @@ def read_pins(text: str, model: RuleBase) -> RuleBase:
     return _Reader(model, retraining=True).read(text, "rules")
 
 
-def pinned_to_dates(text: str, names: list[str]) -> list[str]:
-    """Those of the columns that a pinned rule compares with a calendar date."""
-    pins = "\n".join(re.findall(r"(?im)^\s*pin\b[^#\r\n]*", text))
-    dated = r'"?\s+(?i:is)\s(?:(?!(?i:\b(?:and|then)\b)).)*?\d{4}-\d\d-\d\d'
-    return [
-        name for name in names if re.search(r"(?<!\w)" + re.escape(quoted(name).strip('"')) + dated, pins)
-    ]
-
-
-class _Tokens:
-    """One line, consumed from the left. A quoted name keeps its quotes, so it never passes for a keyword."""
-
-    def __init__(self, line: str) -> None:
-        tokens = [
-            "±" if token in ("+-", "+/-") else token for token in _TOKEN.findall(line) if token[0] != "#"
-        ]
-        if '"' in tokens:
-            raise InputError("A quotation mark is not closed.")
-        self.left = tokens[::-1]
-
-    def peek(self) -> str:
-        return self.left[-1].casefold() if self.left else ""
-
-    def accept(self, *words: str) -> str:
-        return self.left.pop().casefold() if self.peek() in words else ""
-
-    def expect(self, *words: str) -> str:
-        if "is" in words and self.peek()[:1] in ("<", ">", "=", "!"):
-            raise InputError("Write a comparison in words, such as `is below 21`, `is above 21` or `is red`.")
-        if not (word := self.accept(*words)):
-            raise self.unexpected(" or ".join(map(repr, words)))
-        return word
-
-    def name(self, what: str, *stops: str) -> str:
-        """A quoted name, or bare words up to the next stop."""
-        if self.peek().startswith('"'):
-            try:
-                return str(json.loads(self.left.pop(), strict=False))
-            except ValueError:
-                raise InputError("Inside quotation marks, write a backslash as \\\\.") from None
-        words = []
-        while self.left and self.peek() not in stops and self.peek() not in _MARKS:
-            words.append(self.left.pop())
-        if not words:
-            raise self.unexpected(what)
-        return " ".join(words)
-
-    def number(self) -> float:
-        try:
-            if math.isfinite(value := float(self.peek().replace("−", "-"))):
-                self.left.pop()
-                return value
-        except ValueError:
-            pass
-        raise self.unexpected("a number such as 1250.5")
-
-    def date(self) -> float:
-        try:
-            moment = datetime.fromisoformat(self.peek().upper())
-            moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
-        except (ValueError, OverflowError):
-            raise self.unexpected("a date such as 2024-01-31 or 2024-01-31T08:30") from None
-        self.left.pop()
-        return (moment.replace(tzinfo=None) - EPOCH) / DAY
-
-    def unexpected(self, wanted: str) -> InputError:
-        found = f"{self.left[-1]!r:.60}" if self.left else "the end of the line"
-        return InputError(f"Expected {wanted}, found {found}.")
-
-
 class _Reader:
     def __init__(self, model: RuleBase, *, retraining: bool) -> None:
         self.model, self.retraining = model, retraining
@@ -161,14 +76,14 @@ class _Reader:
         self.leans_on_sets = False  # some threshold was left for this model's sets to supply
 
     def read(self, text: str, source: str) -> RuleBase:
-        for line_number, line in enumerate(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")), 1):
+        for line_number, line in enumerate(lines_of(text), 1):
             try:
-                self._line(_Tokens(line))
+                self._line(Tokens(line))
             except InputError as error:
                 raise InputError(f"{source}, line {line_number}: {error}") from None
         return replace(self.model.with_rules(self.rules, self.base), bans=tuple(dict.fromkeys(self.bans)))
 
-    def _line(self, tokens: _Tokens) -> None:
+    def _line(self, tokens: Tokens) -> None:
         if not tokens.left:
             return
         start = tokens.expect("if", "pin", "ban", "base")
@@ -185,7 +100,7 @@ class _Reader:
         if tokens.left:
             raise tokens.unexpected("the end of the line")
 
-    def _base(self, tokens: _Tokens) -> None:
+    def _base(self, tokens: Tokens) -> None:
         last = tokens.left[:1]
         del tokens.left[:1]
         code = self.codes[_known("class", tokens.name("a class and its score"), self.codes)]
@@ -195,7 +110,7 @@ class _Reader:
         if not least <= self.base[code] <= _MAX_WEIGHT:
             raise InputError(f"A BASE must be from {least:g} to {_MAX_WEIGHT:g}.")
 
-    def _ban(self, tokens: _Tokens) -> None:
+    def _ban(self, tokens: Tokens) -> None:
         if tokens.accept("if"):
             columns = [condition.column for condition in self._conditions(tokens)]
             tokens.left.clear()
@@ -205,7 +120,7 @@ class _Reader:
                 columns.append(self._column(tokens).column.name)
         self.bans.append(tuple(dict.fromkeys(columns)))
 
-    def _rule(self, tokens: _Tokens, *, pinned: bool) -> None:
+    def _rule(self, tokens: Tokens, *, pinned: bool) -> None:
         conditions = self._conditions(tokens)
         name = tokens.name("a class", "weight")
         weight = tokens.number() if tokens.accept("weight") else 1.0
@@ -215,7 +130,6 @@ class _Reader:
         if len(self.rules) == MAX_RULES:
             raise InputError(f"There can be at most {MAX_RULES:,} rules.")
         if self.retraining and name not in self.codes:  # an early or short stretch of rows may lack a class
-            warnings.warn(f"A pinned rule is left out: no training row has the class {name!r}.", stacklevel=2)
             return
         rule = Rule(
             conditions, self.model.labels[self.codes[_known("class", name, self.codes)]], weight, pinned
@@ -223,17 +137,17 @@ class _Reader:
         known = self.measured.get((frozenset(conditions), rule.label), rule)
         self.rules.append(replace(rule, support=known.support, precision=known.precision))
 
-    def _conditions(self, tokens: _Tokens) -> tuple[Condition, ...]:
+    def _conditions(self, tokens: Tokens) -> tuple[Condition, ...]:
         conditions = [self._condition(tokens)]
         while tokens.expect("and", "then") == "and":
             conditions.append(self._condition(tokens))
         return tuple(conditions)
 
-    def _column(self, tokens: _Tokens) -> ColumnSets:
+    def _column(self, tokens: Tokens) -> ColumnSets:
         name = tokens.name("a column", "is", "and", "then", "<", ">", "=", "<=", ">=", "==")
         return self.model.sets_of(_known("column", name, self.model.positions))
 
-    def _condition(self, tokens: _Tokens) -> Condition:
+    def _condition(self, tokens: Tokens) -> Condition:
         sets = self._column(tokens)
         tokens.expect("is")
         if tokens.accept("missing"):
@@ -263,7 +177,7 @@ class _Reader:
             )
         return condition
 
-    def _one_of(self, tokens: _Tokens, sets: ColumnSets) -> OneOf:
+    def _one_of(self, tokens: Tokens, sets: ColumnSets) -> OneOf:
         negated = bool(tokens.accept("not"))
         if tokens.accept("one"):
             tokens.expect("of")
@@ -284,7 +198,7 @@ class _Reader:
                 _known(f"category of {sets.column.name!r} called", name, known)
         return OneOf(sets.column.name, tuple(dict.fromkeys(names)), negated)
 
-    def _range(self, tokens: _Tokens, sets: ColumnSets) -> Range:
+    def _range(self, tokens: Tokens, sets: ColumnSets) -> Range:
         direction = tokens.expect(*_DIRECTIONS)
         if direction in ("more", "less"):
             tokens.expect("than")
@@ -299,7 +213,7 @@ class _Reader:
             raise InputError("After 'between', give the lower threshold first.")
         return Range(sets.column.name, edge, high)
 
-    def _edge(self, tokens: _Tokens, sets: ColumnSets) -> Edge:
+    def _edge(self, tokens: Tokens, sets: ColumnSets) -> Edge:
         about = tokens.accept("about")
         at = tokens.date() if sets.column.kind == "date" else tokens.number()
         if tokens.accept("±"):
