@@ -111,7 +111,33 @@ def to_c(
     scaled: Any = None,
     missing_amount: float = 1.0,
 ) -> str:
-    """A header whose `shelflife_decide` gives a row's class and probabilities. Costs work as in `to_sql`."""
+    """The rules as a header for C99 or C++.
+
+    Parameters
+    ----------
+    model : FuzzyRuleClassifier
+        A fitted classifier.
+    costs : array-like of shape (n_classes, n_classes), default=None
+        By true class in rows and decision in columns. The least expected cost then decides.
+    amount : str, default=None
+        A column of numbers that multiplies some rows of `costs`.
+    scaled : array-like of bool of shape (n_classes,), default=None
+        Which rows those are.
+    missing_amount : float, default=1.0
+        Stands in for an amount that is missing.
+
+    Returns
+    -------
+    str
+        A header whose `shelflife_decide` gives a row's class and probabilities.
+
+    Examples
+    --------
+    >>> from shelflife.learners.fuzzy import FuzzyRuleClassifier, to_c
+    >>> model = FuzzyRuleClassifier().fit([[x] for x in range(100)], ["ok"] * 80 + ["fraud"] * 20)
+    >>> "double in_x0;" in to_c(model)
+    True
+    """
     rule_base = model.fitted_rules()
     formulas = Formulas(rule_base, _C(), Pricing(costs, amount, scaled, missing_amount))
     given = list({own.name: own for column in formulas.inputs for own in _sources(column)}.values())

@@ -53,24 +53,42 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    max_rules : The most rules, pinned ones included. Rules that the data cannot justify are left out.
-    max_conditions : The most conditions in a learned rule.
-    inference : "additive" sums weighted rules and gives fitted probabilities. With "max-min" the class of
-        the strongest rule wins.
-    t_norm : AND for max-min inference: "min", "product" or "lukasiewicz".
-    t_conorm : OR for max-min inference: "max", "probabilistic" or "lukasiewicz".
-    max_terms : The most fuzzy sets on a column.
-    shape : "ramp" or "triangle" sets.
-    class_weight : What missing each class costs, as a dict by label; or "balanced".
-    rules : The text of a rule file. Fitting keeps its pinned rules and obeys its bans.
-    random_state : Picks the rows that are searched when there are very many.
+    max_rules : int, default=16
+        The most rules, pinned ones included. Rules that the data cannot justify are left out.
+    max_conditions : int, default=4
+        The most conditions in a learned rule.
+    inference : {"additive", "max-min"}, default="additive"
+        "additive" sums weighted rules and gives fitted probabilities. With "max-min" the class of the
+        strongest rule wins.
+    t_norm : {"min", "product", "lukasiewicz"}, default="min"
+        AND for max-min inference.
+    t_conorm : {"max", "probabilistic", "lukasiewicz"}, default="max"
+        OR for max-min inference.
+    max_terms : int, default=7
+        The most fuzzy sets on a column.
+    shape : {"ramp", "triangle"}, default="ramp"
+        The shape of the sets.
+    class_weight : dict or "balanced", default=None
+        What missing each class costs, by label.
+    rules : str, default=None
+        The text of a rule file. Fitting keeps its pinned rules and obeys its bans.
+    random_state : int, RandomState or None, default=0
+        Picks the rows that are searched when there are very many.
 
     Attributes
     ----------
-    rules_ : The rules, each with its conditions, label, weight, support and precision.
+    rules_ : list of Rule
+        The rules, each with its conditions, label, weight, support and precision.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had any.
 
     Examples
     --------
+    >>> from shelflife import FuzzyRuleClassifier
     >>> X = [[amount] for amount in range(100)]
     >>> y = ["fraud" if amount >= 80 else "ok" for amount in range(100)]
     >>> model = FuzzyRuleClassifier(max_rules=1).fit(X, y)
@@ -91,7 +109,22 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     random_state: Any = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn sets and rules. A sample weight counts as that many copies of its row."""
+        """Learn sets and rules.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Numbers, text and dates. Values may be missing.
+        y : array-like of shape (n_samples,)
+            The class of each row.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight counts as that many copies of its row. If all are below 1, the largest counts as 1.
+
+        Returns
+        -------
+        Self
+            The fitted classifier.
+        """
         arguments.check_parameters(self, _ALLOWED)
         training = WeightedRows.of(X, y, sample_weight)
         class_weights = self._class_weights(training)
@@ -111,22 +144,76 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._adopt(_in_reading_order(model.measured(training), training), training.features.schema)
 
     def predict(self, X: Any) -> Array:
+        """The class with the highest score, for each row.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Rows with the columns that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from `classes_`.
+        """
         winners = self.fitted_rules().winners(self._values(X))
         return self.classes_.take(winners)
 
     def predict_proba(self, X: Any) -> Floats:
+        """The probability of each class. `class_weight` tilts it toward the costly ones.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Rows with the columns that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each of `classes_`.
+        """
         return self.fitted_rules().probabilities(self._values(X))
 
     def explain(self, X: Any) -> list[list[Reason]]:
-        """For each row, the rules that fired, strongest first."""
+        """Why each row got its scores.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Rows with the columns that `fit` was given.
+
+        Returns
+        -------
+        list of list of Reason
+            For each row, the rules that fired, strongest first.
+        """
         return fired_rules(self.fitted_rules(), self._values(X))
 
     def to_text(self) -> str:
-        """The rule file, which states the model exactly and can be edited."""
+        """The rule file, which states the model exactly and can be edited.
+
+        Returns
+        -------
+        str
+            What `with_rules` reads.
+        """
         return write_rules(self.fitted_rules())
 
     def with_rules(self, text: str, source: str = "rules.txt") -> Self:
-        """A fitted copy that follows an edited rule file, and keeps its pins and bans when fitted again."""
+        """A fitted copy that follows an edited rule file.
+
+        Parameters
+        ----------
+        text : str
+            The whole rule file. Rules that it lacks are gone.
+        source : str, default="rules.txt"
+            What an error message calls the file.
+
+        Returns
+        -------
+        Self
+            The copy, which keeps the pins and bans when it is fitted again.
+        """
         _RULE_TEXT.check("text", text)
         model, lasting_text = read_rules(text, source, self.fitted_rules())
         edited = copy(self)
@@ -134,12 +221,30 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return edited._adopt(model, self.schema_)
 
     def state(self) -> FittedRules:
-        """The parameters and the rules, as a model file holds them."""
+        """The parameters and the rules, as a model file holds them.
+
+        Returns
+        -------
+        FittedRules
+            What `from_state` takes.
+        """
         rules = self.fitted_rules()
         return FittedRules(self.get_params(), self.schema_, rules)
 
     @classmethod
     def from_state(cls, state: FittedRules) -> Self:
+        """A fitted classifier from what a model file holds.
+
+        Parameters
+        ----------
+        state : FittedRules
+            What `state` returned.
+
+        Returns
+        -------
+        Self
+            A classifier that decides as the stored one did.
+        """
         return cls(**state.parameters)._adopt(state.base, state.schema)
 
     def __sklearn_tags__(self) -> Any:
@@ -155,7 +260,13 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def fitted_rules(self) -> RuleBase:
-        """The sets and rules, for the exporters."""
+        """The sets and rules, for the exporters.
+
+        Returns
+        -------
+        RuleBase
+            The model, which takes encoded rows.
+        """
         if not hasattr(self, "rule_base_"):  # check_is_fitted would take longer than a prediction
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self.rule_base_

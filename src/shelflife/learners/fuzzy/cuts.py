@@ -39,7 +39,30 @@ class Ladder:
 
 
 def entropy_cuts(values: Any, codes: Any, n_classes: int, max_intervals: int = 8) -> Floats:
-    """The cuts that one column earns by description length. NaN is ignored; codes run from 0."""
+    """The cuts that one column earns by description length.
+
+    Parameters
+    ----------
+    values : array-like of shape (n_samples,)
+        Numbers. NaN and infinity are ignored.
+    codes : array-like of int of shape (n_samples,)
+        Each value's class, counted from 0.
+    n_classes : int
+        The number of classes.
+    max_intervals : int, default=8
+        The most intervals.
+
+    Returns
+    -------
+    ndarray
+        Ascending cuts. A value equal to one belongs to the interval on its left.
+
+    Examples
+    --------
+    >>> from shelflife.learners.fuzzy import entropy_cuts
+    >>> entropy_cuts([1, 2, 3, 7, 8, 9], [0, 0, 0, 1, 1, 1], 2)
+    array([5.])
+    """
     values, codes = np.asarray(values), np.asarray(codes)
     for name, count in (("n_classes", n_classes), ("max_intervals", max_intervals)):
         if not isinstance(count, Integral) or count < 1:

@@ -36,23 +36,40 @@ class EntropyDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    n_intervals : Intervals for each column, or fewer if it has too few boundary points.
-        None lets `criterion` choose, up to `max_intervals`.
-    criterion : "mdl" keeps the cuts that shorten the description of the classes. "gain" adds cuts while
-        each lowers the entropy by more than the share `min_gain`.
-    search : "optimal" is dynamic programming. "rescale" is a local search from equal frequencies.
-    simplify : "joint", "pairwise" or "auto" drops the cuts that other columns make needless: those without
-        which the joint entropy rises by no more than the share `max_rise`.
-    output : "intervals" gives each value's interval number; "memberships" gives a column for each fuzzy set.
-    shape : "ramp", "triangle" or "gaussian" sets.
+    n_intervals : int, default=None
+        Intervals for each column, or fewer if it has too few boundary points. None lets `criterion` choose.
+    max_intervals : int, default=8
+        The most that `criterion` may choose.
+    criterion : {"mdl", "gain"}, default="mdl"
+        "mdl" keeps the cuts that shorten the description of the classes. "gain" adds cuts while each
+        lowers the entropy enough.
+    min_gain : float, default=0.02
+        The share of the entropy that a cut must remove under "gain".
+    search : {"optimal", "rescale"}, default="optimal"
+        Dynamic programming, or a local search from equal frequencies.
+    simplify : {"joint", "pairwise", "auto"}, default=None
+        Drop the cuts that other columns make needless, judged with all of them at once or one at a time.
+    max_rise : float, default=0.02
+        The share by which the joint entropy may rise when a cut is dropped.
+    output : {"intervals", "memberships"}, default="intervals"
+        Each value's interval number, or a column for each fuzzy set.
+    shape : {"ramp", "triangle", "gaussian"}, default="ramp"
+        The shape of the sets.
 
     Attributes
     ----------
-    cuts_ : For each column, its ascending cuts. A text column has none and keeps its categories.
-    edges_ : For each column, the soft thresholds at which one fuzzy set hands over to the next.
+    cuts_ : list of ndarray
+        For each column, its ascending cuts. A text column has none and keeps its categories.
+    edges_ : list of tuple
+        For each column, the soft thresholds at which one fuzzy set hands over to the next.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had any.
 
     Examples
     --------
+    >>> from shelflife import EntropyDiscretizer
     >>> X, y = [[1], [2], [3], [7], [8], [9]], ["ok", "ok", "ok", "bad", "bad", "bad"]
     >>> EntropyDiscretizer().fit(X, y).cuts_
     [array([5.])]
@@ -70,6 +87,22 @@ class EntropyDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     shape: str = "ramp"
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find each column's cuts.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Numbers, text and dates. Values may be missing.
+        y : array-like of shape (n_samples,), default=None
+            The class of each row. It is required.
+        sample_weight : array-like of shape (n_samples,), default=None
+            A weight counts as that many copies of its row. If all are below 1, the largest counts as 1.
+
+        Returns
+        -------
+        Self
+            The fitted transformer.
+        """
         check_parameters(self, _ALLOWED)
         training = WeightedRows.of(X, y, sample_weight)
         schema = training.features.schema
@@ -93,12 +126,35 @@ class EntropyDiscretizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: Any) -> Floats:
-        """Interval numbers, with NaN for a missing value; or memberships, with 1 in every set for it."""
+        """Put each value in its interval, or in the fuzzy sets.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame of shape (n_samples, n_features)
+            Rows with the columns that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features_out)
+            Interval numbers, with NaN for a missing value; or memberships, with 1 in every set for it.
+        """
         check_is_fitted(self)
         columns = self.schema_.encode(X, type(self).__name__).values.T
         return np.column_stack([self._transform_column(at, values) for at, values in enumerate(columns)])
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the columns that `transform` gives.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Names for the columns of X. They must match those that `fit` saw, if it saw any.
+
+        Returns
+        -------
+        ndarray of str
+            The same names; or for memberships, such as "amount is high".
+        """
         check_is_fitted(self)
         with as_input_errors():
             names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)

@@ -22,9 +22,28 @@ MAX_PANELS = 24
 def plot_sets(
     model: FuzzyRuleClassifier | EntropyDiscretizer, columns: Sequence[str] | None = None
 ) -> "Figure":
-    """A panel for each column's fuzzy sets. By default, the columns that are in use.
+    """Draw each column's fuzzy sets.
 
-    A threshold that was written by hand, and so lies on none of the sets, is a dashed line.
+    A threshold that was edited in, and so lies on none of the sets, is a dashed line.
+
+    Parameters
+    ----------
+    model : FuzzyRuleClassifier or EntropyDiscretizer
+        A fitted estimator.
+    columns : sequence of str, default=None
+        At most 24 number or date columns. None draws the first 24 of those that are in use.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for each column.
+
+    Examples
+    --------
+    >>> from shelflife.learners.fuzzy import FuzzyRuleClassifier, plot_sets
+    >>> model = FuzzyRuleClassifier().fit([[x] for x in range(100)], ["ok"] * 80 + ["fraud"] * 20)
+    >>> [panel.get_title("left") for panel in plot_sets(model).axes]
+    ['x0']
     """
     from matplotlib.figure import Figure
 

@@ -92,8 +92,32 @@ Condition: TypeAlias = Range | OneOf | Missing
 class Rule:
     """IF every condition holds THEN `label`.
 
-    `support` is the share of training rows that the rule covers, and `precision` the share of those that
-    have its label. Both are None for a rule that has been edited since training.
+    Parameters
+    ----------
+    conditions : tuple
+        Each has the `column` that it tests, and prints as in the rule file.
+    label : object
+        The class that the rule speaks for.
+    weight : float, default=1.0
+        What it adds to that class's score where it holds in full.
+    pinned : bool, default=False
+        Whether fitting again keeps it.
+    support : float, default=None
+        The share of training rows that it covers. None if it has been edited since training.
+    precision : float, default=None
+        The share of those rows that have its label. None likewise.
+
+    Attributes
+    ----------
+    text : str
+        The rule in words. Each parameter is an attribute too.
+
+    Examples
+    --------
+    >>> from shelflife.learners.fuzzy import FuzzyRuleClassifier
+    >>> model = FuzzyRuleClassifier().fit([[x] for x in range(100)], ["ok"] * 80 + ["fraud"] * 20)
+    >>> model.rules_[0].label, model.rules_[0].conditions[0].column
+    ('fraud', 'x0')
     """
 
     conditions: tuple[Condition, ...]
@@ -105,6 +129,7 @@ class Rule:
 
     @cached_property
     def text(self) -> str:
+        """The rule as the rule file has it, without its weight."""
         return f"IF {' AND '.join(map(str, self.conditions))} THEN {quoted(text_of(self.label))}"
 
     def __str__(self) -> str:
@@ -113,7 +138,29 @@ class Rule:
 
 @dataclass(frozen=True, slots=True)
 class Reason:
-    """A rule that fired on a row. `contribution` is its weight times its `firing`, which is at most 1."""
+    """A rule that fired on a row, as `FuzzyRuleClassifier.explain` gives it.
+
+    Attributes
+    ----------
+    rule : int
+        The rule's place in `rules_`.
+    text : str
+        The rule in words.
+    label : object
+        The class that it speaks for.
+    firing : float
+        How far it holds for the row, at most 1.
+    contribution : float
+        Its weight times its firing.
+
+    Examples
+    --------
+    >>> from shelflife.learners.fuzzy import FuzzyRuleClassifier
+    >>> model = FuzzyRuleClassifier().fit([[x] for x in range(100)], ["ok"] * 80 + ["fraud"] * 20)
+    >>> reason = model.explain([[99]])[0][0]
+    >>> reason.label, reason.firing
+    ('fraud', 1.0)
+    """
 
     rule: int
     text: str

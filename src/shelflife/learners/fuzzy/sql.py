@@ -16,11 +16,35 @@ def to_sql(
     table: str = "rows",
     missing_amount: float = 1.0,
 ) -> str:
-    """A query that adds to `table` the columns `score`, `reason` and `decision`.
+    """The rules as a query for SQLite, PostgreSQL or DuckDB.
 
-    With `costs`, a matrix by true and predicted class, the decision is the one of least expected cost. The
-    rows of the matrix where `scaled` is true are multiplied by the column `amount`, or by `missing_amount`.
-    The score is the probability of the second of two classes, or else of the decided one.
+    Parameters
+    ----------
+    model : FuzzyRuleClassifier
+        A fitted classifier.
+    costs : array-like of shape (n_classes, n_classes), default=None
+        By true class in rows and decision in columns. The least expected cost then decides.
+    amount : str, default=None
+        A column of numbers that multiplies some rows of `costs`.
+    scaled : array-like of bool of shape (n_classes,), default=None
+        Which rows those are.
+    table : str, default="rows"
+        The table that the query reads.
+    missing_amount : float, default=1.0
+        Stands in for an amount that is missing.
+
+    Returns
+    -------
+    str
+        A SELECT that adds the columns `score`, `reason` and `decision`. The score is the probability of
+        the second of two classes, or else of the decided one.
+
+    Examples
+    --------
+    >>> from shelflife.learners.fuzzy import FuzzyRuleClassifier, to_sql
+    >>> model = FuzzyRuleClassifier().fit([[x] for x in range(100)], ["ok"] * 80 + ["fraud"] * 20)
+    >>> to_sql(model, table="payments").splitlines()[-1]
+    'FROM "payments" AS given;'
     """
     rules = model.fitted_rules()
     formulas, n_classes = (
