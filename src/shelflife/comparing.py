@@ -7,7 +7,7 @@ from typing import Any
 from shelflife._support.progress import progress_bar
 from shelflife.backtest.engine import Backtest
 from shelflife.data.spans import SpanLike
-from shelflife.errors import InputError
+from shelflife.errors import InputError, listing
 from shelflife.learners.registry import learner_for
 from shelflife.questions.comparison import ModelComparison, compare_models
 from shelflife.questions.forecast import check_volume
@@ -22,7 +22,25 @@ from shelflife.study.study import Study, default_rows
 
 @dataclass(frozen=True, repr=False)
 class CompareResult(Reportable, ModelComparison):
-    """`best` is a name, `clear` says whether its lead is more than chance, and `forecasts` has one for each name."""
+    """What `compare` found. It prints, and has `to_dict()` and `to_html(path)`.
+
+    Attributes
+    ----------
+    best : str
+        The name with the least mean loss over the last eight forward tests.
+    clear : bool
+        Whether its lead over every other is more than chance.
+    shuffled_best : str
+        What shuffled cross-validation would have picked.
+    standings : tuple of Contender
+        Best first: `name`, `loss`, `shuffled_loss`, and `behind` with its 95% interval `low` to `high`.
+    forecasts : dict of Forecast
+        By name.
+    findings : tuple of Finding
+        What the checks of the history found.
+    data : DataSummary
+        The table as the best model read it.
+    """
 
     def summary(self) -> Summary:
         return comparison_summary(self)
@@ -54,12 +72,50 @@ def compare(
 
     Parameters
     ----------
+    X : array or pandas or Polars frame
+        The rows. Text, dates and missing values are allowed.
+    y : array, series or str
+        The true classes, or the name of their column in `X`.
     estimators : dict or list
-        Two or more, by name. Each is what `audit` takes as `estimator`. The other arguments are those of `audit`.
+        Two or more, by name. Each is "auto", "boost", "fuzzy", "svm", "logistic", or a scikit-learn classifier or
+        pipeline. Copies are trained, so one that is already fitted gives only its settings.
+    time : array, series, str or list of those, default=None
+        Numbers or dates, or their columns. By default an index of dates, else the row order.
+    costs : dict or matrix, default=None
+        `{"fraud": 10}` for missing a class, or `{(true, predicted): cost}`. Other errors cost 1.
+    catch_at_least : dict, default=None
+        In place of costs, the share of one class to catch, such as `{"defect": 0.98}`.
+    flag_at_most : dict, default=None
+        In place of costs, the share of all rows that may be flagged, such as `{"fraud": 0.05}`.
+    amounts : array, series or str, default=None
+        Each row's factor on the cost of a miss.
+    groups : array, series or str, default=None
+        Rows that no split may part, such as a board or a customer.
+    horizon : int, timedelta or str, default=None
+        How far to forecast, in rows or as a span such as "30d". By default a tenth of the rows.
+    gap : int, timedelta or str, default=0
+        How late labels arrive.
+    categorical : sequence of str, default=()
+        Number columns that are really codes.
+    privileged : array, frame, str or list of str, default=None
+        Columns known only afterwards. They are never features; SVM+ learns from them.
+    correcting_groups : array, series, str or int, default=None
+        SVM+'s groups, or a number of time periods to use as such. By default `groups`.
+    volume : float, default=None
+        The decisions in one horizon, for which counts are given. By default the rows of one horizon.
+    max_rows : int, default=None
+        Larger tables are thinned to this. By default the smallest of the models' own limits.
+    random_state : int, RandomState or None, default=0
+        The seed.
+    n_jobs : int or None, default=-1
+        The cores to use; -1 for all. It never changes the result.
+    progress : bool, default=True
+        Whether to show a bar on standard error, if that is a terminal.
 
     Returns
     -------
     CompareResult
+        `best` is a name, `clear` says whether its lead is more than chance, and `standings` has every model's loss.
 
     Examples
     --------
@@ -89,9 +145,8 @@ def compare(
             name: resolve(X, y, roles, replace(settings, estimator=own))
             for name, own in _named(estimators).items()
         }
-        most = max_rows or min(
-            default_rows(*pair) for pair in resolved.values()
-        )  # so that all have the same rows
+        # One size for all, so that they have the same rows.
+        most = max_rows or min(default_rows(*pair) for pair in resolved.values())
         backtests = {
             name: Backtest(
                 Study.of(replace(recipe, settings=replace(recipe.settings, max_rows=most)), rows),
@@ -105,13 +160,11 @@ def compare(
 
 
 def _named(estimators: Mapping[str, Any] | Sequence[Any]) -> dict[str, Any]:
-    if (
-        isinstance(estimators, str)
-        or not isinstance(estimators, Mapping | list | tuple)
-        or len(estimators) < 2
-    ):
+    if not isinstance(estimators, Mapping | list | tuple) or len(estimators) < 2:
         raise InputError("To compare, give two or more models, as in {'mine': pipeline, 'rules': 'fuzzy'}.")
     if isinstance(estimators, Mapping):
+        if len(set(map(str, estimators))) < len(estimators):
+            raise InputError(f"The models' names must differ as text. Got {listing(estimators)}.")
         return {str(name): estimator for name, estimator in estimators.items()}
     names = [learner_for(estimator).name for estimator in estimators]
     return {

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from shelflife.data.spans import Span, SpanLike
 from shelflife.errors import InputError
 from shelflife.questions.log_review import LogReview, review
@@ -10,12 +12,34 @@ from shelflife.report.log_review import log_summary
 from shelflife.report.result import Reportable
 from shelflife.report.summary import Summary
 from shelflife.study.given import check_indexes
-from shelflife.study.log import Pricing, log_of
+from shelflife.study.log import Log, Pricing, log_of
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class EvaluateResult(Reportable, LogReview):
-    """`decayed`, `since` and `cause` are the verdict. `overall` and each of `periods` have the figures."""
+    """What `evaluate` found. It prints, and has `to_dict()` and `to_html(path)`.
+
+    Attributes
+    ----------
+    decayed : bool
+        The verdict. It means nothing unless `can_tell`.
+    can_tell : bool
+        Whether there are enough labelled rows.
+    since : float, datetime or None
+        When the decay began.
+    cause : {"ranking", "base_rate", "threshold"} or None
+        Lost ranking needs retraining. For the others a new threshold may do.
+    overall, before, after : Stretch
+        The figures of all rows, and of each side of the break if there is one.
+    periods : tuple of Stretch
+        The figures of each period.
+    new_threshold : NewThreshold or None
+        The best threshold for the newest rows, and what it saves.
+    baseline : Baseline or None
+        The figures of present practice, and what the model saves on it.
+    estimate : CostEstimate or None
+        What to expect of the rows with no label yet.
+    """
 
     def summary(self) -> Summary:
         return log_summary(self)
@@ -41,26 +65,36 @@ def evaluate(
     Parameters
     ----------
     scores : array, series or frame
-        The watched class's probabilities or any score that rises with it, a column for each class, or decisions.
-        With `model`, the rows for it to decide.
+        One model's output: the watched class's probabilities or any score that rises with it, a column for each
+        class, or decisions. With `model`, the rows for it to decide.
     y : array or series
         The true classes. Rows with none yet get an `estimate`, and count for nothing else.
-    time, costs, catch_at_least, flag_at_most, amounts
-        As for `audit`.
-    baseline : array, series or one class, optional
+    time : array, series or list of those, default=None
+        Numbers or dates. By default an index of dates, else the row order.
+    costs : dict or matrix, default=None
+        `{"fraud": 10}` for missing a class, or `{(true, predicted): cost}`. Other errors cost 1.
+    catch_at_least : dict, default=None
+        In place of costs, the share of one class to catch, such as `{"defect": 0.98}`.
+    flag_at_most : dict, default=None
+        In place of costs, the share of all rows that may be flagged, such as `{"fraud": 0.05}`.
+    amounts : array or series, default=None
+        Each row's factor on the cost of a miss.
+    baseline : array, series or one class, default=None
         The decisions of present practice.
-    threshold : float, optional
+    threshold : float, default=None
         The score from which a row was flagged. By default probabilities get the decision of least expected cost.
-    watched : class, optional
+        For other scores, or under a limit, one is set on the oldest 30% of the rows.
+    watched : class, default=None
         Whose score it is, if no cost or limit says so.
-    period : row count or duration, optional
-        The length of each of `periods`. By default there are ten.
-    model : AdaptiveClassifier, optional
+    period : int, timedelta or str, default=None
+        The length of each of `periods`, in rows or as a span such as "30d". By default there are up to ten.
+    model : AdaptiveClassifier, default=None
         Fitted. It brings its own costs or limit, and `y`, `time` and `amounts` may then name columns.
 
     Returns
     -------
     EvaluateResult
+        `decayed`, `since` and `cause` are the verdict. `overall` and each of `periods` have the figures.
 
     Examples
     --------
@@ -75,7 +109,16 @@ def evaluate(
     check_indexes(scores, {"y": y, "time": time, "amounts": amounts, "baseline": baseline}, "scores")
     pricing = Pricing(costs=costs, catch_at_least=catch_at_least, flag_at_most=flag_at_most, watched=watched)
     if model is None:
+        if any(isinstance(given, str) for given in (scores, y, time, amounts)):
+            raise InputError(
+                "For a log, give columns, not their names, as in evaluate(log['score'], log['label'])."
+            )
         log = log_of(scores, y, time, pricing, amounts, threshold, baseline)
+        _check_one_model(log)
+        if threshold is not None and not log.has_scores:
+            raise InputError(
+                "These are decisions, which no threshold can change. Leave out threshold=, or give scores."
+            )
     else:
         from shelflife.model.on_new_rows import log_of_model
 
@@ -87,3 +130,15 @@ def evaluate(
             )
         log = log_of_model(model.model_, model.inputs(scores), scores, y, time, amounts, baseline)
     return EvaluateResult(**vars(review(log, length)))
+
+
+def _check_one_model(log: Log) -> None:
+    """One model's scores for two classes move against each other. Those of two rivals move together."""
+    if len(log.classes) != 2:
+        return
+    scores = log.predictions.probabilities
+    if np.ptp(scores, axis=0).all() and np.cov(scores, rowvar=False)[0, 1] > 0:
+        raise InputError(
+            "The two columns of scores rise together, so they are not one model's scores for the two classes. "
+            "If they are two models' scores, evaluate each alone."
+        )
