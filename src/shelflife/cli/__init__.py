@@ -5,6 +5,8 @@ import gc
 import os
 import signal
 import sys
+import traceback
+import warnings
 from contextlib import suppress
 from typing import NoReturn
 
@@ -57,12 +59,17 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:
-        app()
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+            app()
     except InputError as error:
         _fail(str(error))
     except (OSError, MemoryError) as error:
         _fail(_cause(error))
-    except SystemExit as stop:  # Click turns a closed pipe into status 1, which would pass for a failed gate
+    except Exception:  # Python's own status is 1, which would pass for a failed gate
+        traceback.print_exc()
+        sys.exit(3)
+    except SystemExit as stop:  # Click turns a closed pipe into status 1 as well
         if isinstance(stop.__context__, OSError):
             _fail(_cause(stop.__context__))
         raise

@@ -3,17 +3,21 @@
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
-import typer
-
-from shelflife.cli.console import check_outputs, tell
+from shelflife.cli.console import check_outputs
 from shelflife.cli.options import (
+    SCRIPTS,
+    TOLERANCE,
     Columns,
     Costing,
+    FailUnlessOk,
     Files,
     Modelling,
     Publishing,
     Reading,
+    Tolerance,
     Volume,
+    fail_gates,
+    objection_to,
     option,
     with_option_groups,
 )
@@ -76,10 +80,14 @@ def audit(
     asking: Asking,
     reading: Reading,
     publishing: Publishing,
+    tolerance: Tolerance = TOLERANCE,
+    fail_unless_ok: FailUnlessOk = False,
     fail_on_drift: Annotated[
-        bool, option("Exit with 1 if drift is detected.", None, "--fail-on-drift")
+        bool, option("Exit with 1 if drift is detected.", None, "--fail-on-drift", panel=SCRIPTS)
     ] = False,
-    max_loss: Annotated[float | None, option("Exit with 1 if the forecast is above this.", "N")] = None,
+    max_loss: Annotated[
+        float | None, option("Exit with 1 if the forecast is above this.", "N", panel=SCRIPTS)
+    ] = None,
 ) -> None:
     """Say whether cross-validation flatters a classifier, what errors will cost next, and what to do."""
     publishing.check(files)
@@ -89,7 +97,7 @@ def audit(
     from shelflife.backtest.cluster import connected
     from shelflife.cli.training_table import estimator_of, read_training_table
 
-    gated = ["drift"] * fail_on_drift + ["forecast"] * (max_loss is not None)
+    gated = ["drift"] * fail_on_drift + ["forecast"] * (fail_unless_ok or max_loss is not None)
     options = {
         name: value for name, value in vars(asking).items() if name != "question" and value is not None
     }
@@ -102,17 +110,16 @@ def audit(
             table.y,
             estimator=estimator,
             questions=questions,
+            tolerance=tolerance,
             **table.roles,
             **table.settings,
             **options,
         )
     publishing.publish(result)
 
-    failures = []
+    failures = [objection_to(result) if fail_unless_ok else None]
     if fail_on_drift and result.drift and result.drift.detected:
-        failures.append("Gate failed: drift was detected.")
+        failures.append("drift was detected")
     if max_loss is not None and result.forecast and result.forecast.loss > max_loss:
-        failures.append(f"Gate failed: the forecast of {result.forecast.loss:.4g} is above {max_loss:g}.")
-    if failures:
-        tell("\n".join(failures))
-        raise typer.Exit(1)
+        failures.append(f"the forecast of {result.forecast.loss:.4g} is above {max_loss:g}")
+    fail_gates(failures)

@@ -11,17 +11,27 @@ from shelflife._support.atomic import check_writable, write_text
 from shelflife._support.printable import printable
 from shelflife.errors import InputError
 
-# The library names its arguments, as in date_format='%d/%m/%Y'. Here they are options.
+# The library names its arguments, as in date_format='%d/%m/%Y'. Here they are options, mostly of the same name.
 _ARGUMENTS = (
-    "catch_at_least|categorical|date_format|decimal|encoding|features|flag_at_most|folds|gap|ignore|label|"
-    "label_price|max_rows|retrain_cost|separator|sheet|threshold|time|volume|watched"
+    "amounts|baseline|blocks|catch_at_least|categorical|correcting_groups|costs|date_format|decimal|drift_test|"
+    "encoding|features|flag_at_most|folds|gap|groups|horizon|ignore|label|label_price|margin|max_rows|n_jobs|"
+    "overlap|period|privileged|random_state|retrain_cost|separator|sheet|threshold|time|tolerance|volume|watched"
 )
-_ARGUMENT = re.compile(rf"(?<![^\s(])(?:({_ARGUMENTS})=(?=(['\d])|[\s.,;)]|$)|header=False)")
+_RENAMED = {
+    "amounts": "amount",
+    "correcting_groups": "correcting_group",
+    "costs": "cost",
+    "groups": "group",
+    None: "no_header",
+}
+# In a page, a quote is &#39; and a tag may end the sentence.
+_ARGUMENT = re.compile(rf"(?<![^\s(])(?:({_ARGUMENTS})=(?=(['\d]|&#39;)|[\s.,;)<]|$)|header=False)")
 
 
 def as_options(text: str) -> str:
+    """For plain text or a report's page."""
     return _ARGUMENT.sub(
-        lambda found: f"--{(found[1] or 'no_header').replace('_', '-')}{' ' * bool(found[2])}", text
+        lambda found: f"--{_RENAMED.get(found[1], found[1]).replace('_', '-')}{' ' * bool(found[2])}", text
     )
 
 
@@ -46,6 +56,12 @@ def deliver(text: str, path: str | None) -> None:
         sys.stdout.buffer.flush()
     else:
         write_text(str(path), text)
+
+
+def check_model_output(output: str | None, inputs: Iterable[str]) -> None:
+    if output in (None, "-"):
+        raise InputError("A model is written to a file. Name one with --output MODEL.shelf.")
+    check_outputs([output], inputs)
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:

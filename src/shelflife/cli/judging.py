@@ -1,23 +1,27 @@
 """The commands `compare` and `evaluate`."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
-import typer
-
-from shelflife.cli.console import tell
 from shelflife.cli.options import (
+    SCRIPTS,
     Columns,
     Costing,
+    FailUnlessOk,
     Files,
     Modelling,
     Publishing,
     Reading,
     Trust,
     Volume,
+    fail_gates,
+    objection_to,
     option,
     with_option_groups,
 )
 from shelflife.errors import InputError
+
+_LOG = "More about the log"
 
 
 @with_option_groups
@@ -41,31 +45,44 @@ def compare(
         raise InputError("To compare, give --model for each of two or more different models.")
     with connected(modelling.cluster):
         table = read_training_table(files, reading, columns, costing, modelling)
-        settings = {name: value for name, value in table.settings.items() if name != "tolerance"}
         publishing.publish(
-            comparing.compare(table.X, table.y, estimators, **table.roles, **settings, volume=volume)
+            comparing.compare(table.X, table.y, estimators, **table.roles, **table.settings, volume=volume)
         )
 
 
 @with_option_groups
 def evaluate(
     files: Files,
-    label: Annotated[str, option("The true class.", "COL")],
-    costing: Costing,
-    reading: Reading,
-    publishing: Publishing,
+    *,
+    label: Annotated[
+        str | None, option("The true class. With --model-file, as in training by default.", "COL")
+    ] = None,
     time: Annotated[list[str] | None, option("Dates or numbers. Default: row order.", "COL")] = None,
     score: Annotated[
-        list[str] | None, option("The watched class's score; or repeat it for each class.", "COL")
+        list[str] | None,
+        option("One model's score for the watched class; or repeat it for each class.", "COL"),
     ] = None,
-    decision: Annotated[str | None, option("The decisions that were made.", "COL")] = None,
-    model_file: Annotated[str | None, option("A model to decide these rows.", "MODEL.shelf")] = None,
-    baseline: Annotated[str | None, option("The decisions of present practice.", "COL")] = None,
-    amount: Annotated[str | None, option("Multiplies the cost of a miss.", "COL")] = None,
+    decision: Annotated[str | None, option("Or the decisions that were made.", "COL")] = None,
+    model_file: Annotated[str | None, option("Or a model to decide these rows.", "MODEL.shelf")] = None,
+    costing: Costing,
     threshold: Annotated[float | None, option("The score from which a row was flagged.", "N")] = None,
-    watched: Annotated[str | None, option("Whose score it is, if no cost or limit says so.", "CLASS")] = None,
-    period: Annotated[str | None, option("Such as 1mo, 7d or 5000 (rows). Default: a tenth.", "SPAN")] = None,
-    fail_on_decay: Annotated[bool, option("Exit with 1 if it has decayed.", None, "--fail-on-decay")] = False,
+    baseline: Annotated[str | None, option("The decisions of present practice.", "COL", panel=_LOG)] = None,
+    amount: Annotated[str | None, option("Multiplies the cost of a miss.", "COL", panel=_LOG)] = None,
+    watched: Annotated[
+        str | None, option("Whose score it is, if no cost or limit says so.", "CLASS", panel=_LOG)
+    ] = None,
+    period: Annotated[
+        str | None, option("Such as 1mo, 7d or 5000 (rows). Default: a tenth.", "SPAN", panel=_LOG)
+    ] = None,
+    categorical: Annotated[
+        list[str] | None, option("Read this column, such as the label, as written.", "COL", panel=_LOG)
+    ] = None,
+    publishing: Publishing,
+    fail_unless_ok: FailUnlessOk = False,
+    fail_on_decay: Annotated[
+        bool, option("Exit with 1 if it has decayed.", None, "--fail-on-decay", panel=SCRIPTS)
+    ] = False,
+    reading: Reading,
     trust: Trust = None,
 ) -> None:
     """Say how a model has done, from a log of its scores or decisions, or from its file and new rows."""
@@ -75,7 +92,7 @@ def evaluate(
     import polars as pl
 
     from shelflife import evaluating
-    from shelflife.cli.training_table import pricing_of
+    from shelflife.cli.training_table import label_of, pricing_of
     from shelflife.files.reader import load_table, stream_table
 
     model: Any = None
@@ -87,11 +104,25 @@ def evaluate(
             raise InputError("With --model-file the table is read twice, so it must be a file.")
         model = AdaptiveClassifier.of(read_model(model_file, trust or ()))
         roles = model.model_.recipe.roles
-        amount = amount or roles.amount
+        label, amount = label_of(model.model_.recipe, label), amount or roles.amount
         time = time or list(roles.time)
+    if not label:
+        raise InputError("Name the column of true classes with --label.")
     decided = [name for name in (decision, baseline) if name]
     used = [*(score or ()), *decided, *([amount] if amount else [])]
-    table = load_table(files, reading.options, label=label, time=time, categorical=decided, features=used)
+    table = load_table(
+        files,
+        reading.options,
+        label=label,
+        time=time,
+        categorical=[*decided, *(categorical or ())],
+        features=used,
+    )
+    judged = [table.name(name) for name in (label, *(score or ()), *([decision] if decision else []))]
+    if twice := next((name for name in judged if judged.count(name) > 1), None):
+        raise InputError(
+            f"Column {twice!r} is named twice. The label and each score or decision need their own."
+        )
 
     def column(name: str | None) -> Any:
         return table.frame[table.name(name)] if name else None
@@ -119,7 +150,10 @@ def evaluate(
         period=period,
         model=model,
     )
-    publishing.publish(result)
-    if fail_on_decay and result.decayed:
-        tell("Gate failed: the model has decayed.")
-        raise typer.Exit(1)
+    publishing.publish(replace(result, notes=(*table.notes, *result.notes)))
+    fail_gates(
+        [
+            objection_to(result) if fail_unless_ok else None,
+            "the model has decayed" if fail_on_decay and result.decayed else None,
+        ]
+    )

@@ -1,20 +1,24 @@
-"""Options that several commands share."""
+"""Options that several commands share. Those with no panel lead the help, so keep them to what most people need."""
 
 import inspect
 import json
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from shelflife.cells.options import ReadOptions
-from shelflife.cli.console import check_outputs, deliver, show, tell
+from shelflife.cli.console import as_options, check_outputs, deliver, show, tell
 from shelflife.errors import InputError
 
 if TYPE_CHECKING:
     from shelflife.report.result import Reportable
+
+COLUMNS, MODEL, RUNNING, SCRIPTS = "More columns", "More about the model", "Running", "For scripts"
 
 
 def option(help_text: str, metavar: str | None = None, *names: str, panel: str | None = None) -> Any:
@@ -22,19 +26,26 @@ def option(help_text: str, metavar: str | None = None, *names: str, panel: str |
 
 
 def _column(help_text: str, metavar: str = "COL") -> Any:
-    return option(help_text, metavar, panel="Columns")
+    return option(help_text, metavar, panel=COLUMNS)
 
 
 def _model(help_text: str, metavar: str) -> Any:
-    return option(help_text, metavar, panel="Model")
-
-
-def _cost(help_text: str, metavar: str) -> Any:
-    return option(help_text, metavar, panel="Costs, or a limit")
+    return option(help_text, metavar, panel=MODEL)
 
 
 def _reading(help_text: str, metavar: str | None, *names: str) -> Any:
     return option(help_text, metavar, *names, panel="Reading the file")
+
+
+def search_current_folder() -> None:
+    """For the user's own modules. It comes last, so that a stray file there cannot stand in for a library."""
+    sys.path.append(str(Path.cwd()))
+
+
+def _trusted(types: list[str] | None) -> list[str] | None:
+    if types:  # they may be where --model found them
+        search_current_folder()
+    return types
 
 
 Files = Annotated[
@@ -45,10 +56,28 @@ Files = Annotated[
 ]
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL.shelf", help="A file from `shelflife train`.")]
 Trust = Annotated[
-    list[str] | None, option("A type in your own estimator that may be loaded. Repeatable.", "TYPE")
+    list[str] | None,
+    typer.Option(
+        help="A type in your own estimator that may be loaded. Repeatable.",
+        metavar="TYPE",
+        rich_help_panel=RUNNING,
+        show_default=False,
+        callback=_trusted,
+    ),
 ]
-Volume = Annotated[float | None, option("The decisions in one horizon, for counts and prices.", "N")]
-Margin = Annotated[float, option("Safety margin from 0 to 1: close calls go to the watched class.", "SHARE")]
+Jobs = Annotated[int, option("Cores to use. Default: all.", "N", panel=RUNNING)]
+TOLERANCE = 0.1  # the library's default, whose module is too slow to import for help
+Tolerance = Annotated[
+    float, _model(f"The rise in loss that ends the shelf life. Default: {TOLERANCE}.", "SHARE")
+]
+Volume = Annotated[float | None, _model("The decisions in one horizon, for counts and prices.", "N")]
+FailUnlessOk = Annotated[
+    bool,
+    option(
+        "Exit with 1 unless the verdict is to use or keep the model.", None, "--fail-unless-ok", panel=SCRIPTS
+    ),
+]
+Margin = Annotated[float, _model("Safety margin from 0 to 1: close calls go to the watched class.", "SHARE")]
 
 
 @dataclass(frozen=True)
@@ -69,19 +98,25 @@ class Reading:
 
 @dataclass(frozen=True)
 class Columns:
-    label: Annotated[str, _column("The class to predict.")]
+    label: Annotated[str, option("The class to predict.", "COL")]
     time: Annotated[
-        list[str] | None, _column("Dates or numbers; repeat for nested orders. Default: row order.")
+        list[str] | None,
+        option(
+            "Dates or numbers. Repeat it for year, month and day, or nested orders. Default: row order.",
+            "COL",
+        ),
     ] = None
     amount: Annotated[str | None, _column("Multiplies the cost of a miss.")] = None
     group: Annotated[str | None, _column("Rows that no split may part, such as a board or a customer.")] = (
         None
     )
-    ignore: Annotated[list[str] | None, _column("Leave out. Repeatable, as are the next three.")] = None
-    features: Annotated[list[str] | None, _column("Use only these as features.")] = None
-    categorical: Annotated[list[str] | None, _column("Numbers that are really codes.")] = None
+    ignore: Annotated[
+        list[str] | None, option("Leave out, as if unknown when deciding. Repeatable.", "COL")
+    ] = None
+    features: Annotated[list[str] | None, _column("Use only these as features. Repeatable.")] = None
+    categorical: Annotated[list[str] | None, _column("Numbers that are really codes. Repeatable.")] = None
     privileged: Annotated[
-        list[str] | None, _column("Known only afterwards: never a feature; SVM+ learns from it.")
+        list[str] | None, _column("Known only afterwards: never a feature; SVM+ learns from it. Repeatable.")
     ] = None
     correcting_group: Annotated[str | None, _column("The groups of SVM+. Default: --group.")] = None
     correcting_periods: Annotated[
@@ -91,10 +126,15 @@ class Columns:
 
 @dataclass(frozen=True)
 class Costing:
-    catch_at_least: Annotated[list[str] | None, _cost("Such as defect=98%.", "CLASS=SHARE")] = None
-    flag_at_most: Annotated[list[str] | None, _cost("Such as fraud=5%, of all rows.", "CLASS=SHARE")] = None
     cost: Annotated[
-        list[str] | None, _cost("The cost of missing a class, or TRUE:PREDICTED=N. Others cost 1.", "CLASS=N")
+        list[str] | None,
+        option("The cost of missing a class, or TRUE:PREDICTED=N. Others cost 1.", "CLASS=N"),
+    ] = None
+    catch_at_least: Annotated[
+        list[str] | None, option("In place of costs, such as defect=98%.", "CLASS=SHARE")
+    ] = None
+    flag_at_most: Annotated[
+        list[str] | None, option("In place of costs, such as fraud=5% of all rows.", "CLASS=SHARE")
     ] = None
 
 
@@ -102,7 +142,8 @@ class Costing:
 class Publishing:
     report: Annotated[str | None, option("Write the report here.", "FILE.html")] = None
     json_file: Annotated[
-        str | None, option("Write the result as JSON; - for standard output.", "FILE", "--json")
+        str | None,
+        option("Write the result as JSON; - for standard output.", "FILE", "--json", panel=SCRIPTS),
     ] = None
 
     def check(self, inputs: list[str]) -> None:
@@ -115,16 +156,30 @@ class Publishing:
         if self.json_file:
             deliver(json.dumps(result.to_dict(), indent=2) + "\n", self.json_file)
         if self.report:
-            deliver(result.to_html(), self.report)
+            deliver(as_options(result.to_html()), self.report)
             if self.report != "-":
                 tell(f"\nReport: {self.report}")
+
+
+def objection_to(result: "Reportable") -> str | None:
+    """What fails --fail-unless-ok."""
+    headline = result.summary().verdict.headline
+    return (
+        None if headline.startswith(("Use this model", "Keep this model")) else f'the verdict is "{headline}"'
+    )
+
+
+def fail_gates(failures: list[str | None]) -> None:
+    if failed := [f"Gate failed: {failure}." for failure in failures if failure]:
+        tell("\n".join(failed))
+        raise typer.Exit(1)
 
 
 @dataclass(frozen=True)
 class Modelling:
     model: Annotated[
         list[str] | None,
-        _model("auto (default), boost, fuzzy, svm, logistic, or package.module:name.", "NAME"),
+        option("auto (default), boost, fuzzy, svm, logistic, or package.module:name.", "NAME"),
     ] = None
     rules: Annotated[
         str | None, _model("An edited rule file whose pins and bans a fuzzy model keeps.", "FILE")
@@ -133,14 +188,13 @@ class Modelling:
         str | None, _model("How far to forecast: 500 (rows) or 30d. Default: a tenth.", "SPAN")
     ] = None
     gap: Annotated[str, _model("How late labels arrive: 500 (rows) or 30d.", "SPAN")] = "0"
-    tolerance: Annotated[
-        float, _model("The rise in loss that ends the shelf life. Default: 0.1.", "SHARE")
-    ] = 0.1
-    max_rows: Annotated[int | None, _model("Thin larger tables to this. Default: 200,000.", "N")] = None
+    max_rows: Annotated[
+        int | None, _model("Thin larger tables to this. Default: 200,000, or fewer for svm.", "N")
+    ] = None
     random_state: Annotated[int, _model("The seed. Default: 0.", "N")] = 0
-    n_jobs: Annotated[int, _model("Cores to use. Default: all.", "N")] = -1
+    n_jobs: Jobs = -1
     cluster: Annotated[
-        str | None, _model("Run the fits on the Dask scheduler at this address.", "ADDRESS")
+        str | None, option("Run the fits on the Dask scheduler at this address.", "ADDRESS", panel=RUNNING)
     ] = None
 
 

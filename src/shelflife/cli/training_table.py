@@ -1,8 +1,7 @@
-"""From the options that `audit` and `train` share to the arguments of the library."""
+"""From the options that `audit`, `compare` and `train` share to the arguments of the library."""
 
 import pkgutil
 import re
-import sys
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from shelflife.cli.options import Columns, Costing, Modelling, Reading
+from shelflife.cli.options import Columns, Costing, Modelling, Reading, search_current_folder
 from shelflife.data.frames import text_of, without
 from shelflife.data.schema import Schema
 from shelflife.data.typed_table import TypedTable
@@ -67,7 +66,7 @@ def read_training_table(
         "categorical": [name for name in several(columns.categorical) if name != y.name],
         **{
             name: getattr(modelling, name)
-            for name in ("horizon", "gap", "tolerance", "max_rows", "random_state", "n_jobs")
+            for name in ("horizon", "gap", "max_rows", "random_state", "n_jobs")
         },
     }
     return TrainingTable(replace(table, frame=without(table.frame, [y.name])), y, roles, settings)
@@ -77,11 +76,9 @@ def read_later_table(
     files: list[str], reading: Reading, recipe: Recipe, label: str | None
 ) -> tuple[pl.DataFrame, pl.Series, list[pl.Series] | None]:
     """X, y and the time. Features are read as `predict` reads them, and the other columns as in training."""
-    roles, label = recipe.roles, label or recipe.roles.label
+    roles, label = recipe.roles, label_of(recipe, label)
     if "-" in files:
         raise InputError("The history is read twice, so it must be a file.")
-    if label is None:
-        raise InputError("The model does not know the name of its label column. Give it with --label.")
     named = (roles.amount, roles.group, roles.correcting_group, *roles.privileged)
     others = list(dict.fromkeys(name for name in named if name and name not in recipe.schema.names))
     time = list(roles.time) or [own.name for own in recipe.derived_from]
@@ -95,6 +92,12 @@ def read_later_table(
         times[0] = pl.concat(stream_table(files, reading.options, Schema((recipe.time_column,)))).to_series()
     X = X.with_columns(table.frame[table.name(name)].alias(name) for name in others)
     return X, table.frame[table.name(label)], times or None
+
+
+def label_of(recipe: Recipe, given: str | None) -> str:
+    if label := given or recipe.roles.label:
+        return label
+    raise InputError("The model does not know the name of its label column. Give it with --label.")
 
 
 def read_rule_file(path: str) -> str:
@@ -163,7 +166,7 @@ def _estimator(name: str, rules: str | None) -> Any:
         return FuzzyRuleClassifier(rules=text)
     if ":" not in name:
         return name
-    sys.path.append(str(Path.cwd()))  # last, so that a stray file there cannot stand in for a library
+    search_current_folder()
     try:
         found = pkgutil.resolve_name(name)
         return found if hasattr(found, "fit") and not isinstance(found, type) else found()
