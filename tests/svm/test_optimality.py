@@ -244,3 +244,17 @@ def test_linear_weights_agree_with_the_kernel_matrix(form):
     by_weights = SVMPlusClassifier(kernel="linear", form=form, solver="interior").fit(X, y, **side)
     by_matrix = SVMPlusClassifier(kernel="precomputed", form=form).fit(X @ X.T, y, **side)
     assert by_weights.decision_function(X) == pytest.approx(by_matrix.decision_function(X @ X.T), abs=0.02)
+
+
+def test_a_subset_that_cannot_be_solved_is_widened(monkeypatch):
+    X, y, _, privileged = oracle.sample(300)
+    model = SVMPlusClassifier(3, kernel="linear", correcting_penalty=0.01, solver="interior")
+    whole = model.fit(X, y, privileged=privileged).decision_function(X)
+    attempt = fallback.Fallback._try
+    monkeypatch.setattr(fallback, "_FEWEST_NEWCOMERS", 20)
+    monkeypatch.setattr(
+        fallback.Fallback,
+        "_try",
+        lambda own, rows, *more: attempt(own, rows, *more) if len(rows) > 60 else None,
+    )
+    assert model.fit(X, y, privileged=privileged).decision_function(X) == pytest.approx(whole, abs=0.01)

@@ -1,6 +1,7 @@
 """Read a column whose kind training has fixed: numbers or dates, however they are spelt this time."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from itertools import compress
 from typing import Literal
 
 import polars as pl
@@ -8,10 +9,11 @@ import polars as pl
 from shelflife.cells.inference import TEXT_TYPES, standard
 from shelflife.cells.numerals import percent_signs
 from shelflife.cells.options import ReadOptions
-from shelflife.cells.raw import Cells, first, nothing, sample
-from shelflife.cells.readings import Readings
+from shelflife.cells.raw import Cells, first, marks_missing, nothing, sample
+from shelflife.cells.readings import ONLY_A_POINT, Readings
 
 TYPES: dict[Literal["number", "date"], pl.DataType] = {"number": pl.Float64(), "date": pl.Datetime("us")}
+_WIDE = 32
 
 
 class KnownColumn:
@@ -35,6 +37,14 @@ class KnownColumn:
             raise cells.fault(first(values.is_not_null()), f"is not a {kind}, as it was in training.")
         if kind == "number" and (self._had_percent_signs or not self.readings.plain):
             self._check_percent(cells)
+
+    @property
+    def may_be_pointed(self) -> bool:
+        """Whether cells such as 1.5 would pass `survey`."""
+        own = self.readings
+        return (
+            own.kind == "number" and own.plain and not self._had_percent_signs and own.options.decimal != ","
+        )
 
     def settle(self, proven: Collection[str | None], separator: str | None) -> None:
         if self.readings.fitting:
@@ -61,3 +71,36 @@ class KnownColumn:
                     "has no percent sign, and the training file had. Add it, or write shares such as 0.091."
                 )
                 raise cells.fault(first(numbers > 1), problem)
+
+
+# A call for each column of a very wide file takes far longer than its cells do. So these two take the usual
+# columns, of numbers as a program writes them, all at once.
+def survey_pointed(frame: pl.DataFrame, columns: Mapping[str, KnownColumn]) -> set[str]:
+    """Survey the columns that hold nothing but plain numbers, and prove a decimal point. Returns their names."""
+    if not (names := _candidates(frame, columns)):
+        return set()
+    unread = pl.all().filter(pl.all().cast(pl.Float64, strict=False).is_null())
+    proves_point = pl.all().head(20).str.contains(ONLY_A_POINT).any() & marks_missing(unread).all()
+    found = set(compress(names, _numbered(frame, names).select(proves_point).row(0)))
+    for name in found:
+        columns[name].readings.fitting = ["."]
+    return found
+
+
+def read_pointed(frame: pl.DataFrame, columns: Mapping[str, KnownColumn]) -> dict[str, pl.Series]:
+    """The values of the columns that were found plain from end to end."""
+    places = {
+        name: at for name, at in _places(frame, columns).items() if columns[name].readings.fitting == ["."]
+    }
+    numbers = (
+        pl.nth(at).cast(pl.Float64, strict=False).fill_nan(None).alias(str(at)) for at in places.values()
+    )
+    return dict(zip(places, frame.select(numbers), strict=True))
+
+
+def _places(frame: pl.DataFrame, columns: Mapping[str, KnownColumn]) -> dict[str, int]:
+    return {
+        name: at
+        for at, (name, dtype) in enumerate(frame.schema.items() if frame.width > _WIDE else ())
+        if dtype == pl.String and name in columns and columns[name].may_be_pointed
+    }

@@ -21,7 +21,6 @@ MISSING += ["0000-00-00", "0000-00-00 00:00:00"]
 
 BLANKS = " \t\n\r\0\xa0\u2007\u2009\u200b\u202f\u3000\ufeff"
 _SAMPLE = 500
-_TRIMMED = pl.first().str.strip_chars(BLANKS)  # one query costs less than a call for each step
 _PLAIN_PUNCTUATION = str.maketrans("\u2018’“”–", "''\"\"-")
 
 
@@ -76,16 +75,21 @@ def trimmed(text: pl.Series) -> pl.Series:
     return text.str.strip_chars(BLANKS)
 
 
-def _marks_missing(markers: Sequence[str]) -> pl.Expr:
-    return _TRIMMED.str.to_lowercase().is_in(markers).fill_null(True)
+def marks_missing(cells: pl.Expr, markers: Sequence[str] = MISSING) -> pl.Expr:
+    return cells.str.strip_chars(BLANKS).str.to_lowercase().is_in(markers).fill_null(True)
 
 
 def is_missing(text: pl.Series, markers: Sequence[str] = MISSING) -> pl.Series:
-    return text.to_frame().select(_marks_missing(markers)).to_series()
+    return text.to_frame().select(marks_missing(pl.first(), markers)).to_series()
 
 
 def present(text: pl.Series) -> pl.Series:
-    return text.to_frame().select(_TRIMMED.filter(~_marks_missing(MISSING))).to_series()
+    """In one query, which costs less than a call for each step."""
+    return (
+        text.to_frame()
+        .select(pl.first().filter(~marks_missing(pl.first())).str.strip_chars(BLANKS))
+        .to_series()
+    )
 
 
 def sample(text: pl.Series) -> pl.Series:

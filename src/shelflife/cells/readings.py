@@ -13,7 +13,7 @@ from shelflife.cells.options import ReadOptions
 from shelflife.cells.raw import Cells, first, misfits, nothing, sample
 from shelflife.errors import InputError
 
-_ONLY_A_POINT = r"\.(?:[0-9]{1,2}|[0-9]{4,})$|^-?0\."  # which no thousands mark could be
+ONLY_A_POINT = r"\.(?:[0-9]{1,2}|[0-9]{4,})$|^-?0\."  # which no thousands mark could be
 
 
 class Doubt(NamedTuple):
@@ -44,7 +44,7 @@ class Readings:
             return [CLOCK]
         if self.stored or self.options.decimal:
             return ["."] if self.stored else [str(self.options.decimal)]
-        return ["."] if some.str.contains(_ONLY_A_POINT).sum() > len(some) / 2 else MARKS
+        return ["."] if some.str.contains(ONLY_A_POINT).sum() > len(some) / 2 else MARKS
 
     def parse(self, text: pl.Series, spelling: str) -> pl.Series:
         return (parse_dates if self.kind == "date" else parse_numbers)(text, spelling)

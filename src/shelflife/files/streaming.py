@@ -8,7 +8,7 @@ import polars as pl
 
 from shelflife.cells.dates import parse_dates
 from shelflife.cells.inference import as_text
-from shelflife.cells.known import TYPES, KnownColumn
+from shelflife.cells.known import TYPES, KnownColumn, read_pointed, survey_pointed
 from shelflife.cells.names import Names
 from shelflife.cells.options import ReadOptions
 from shelflife.cells.raw import Cells, sample
@@ -54,11 +54,11 @@ def stream_table(
             typed = {at: name for name, at in positions.items()}
             twice = {name: typed[at] for name in kept if (at := names.position(name)) in typed}
             positions |= {name: names.position(name) for name in kept if name not in twice}
-            readers = {name: known.read for name, known in _survey(part, positions, options, timed).items()}
+            known = _survey(part, positions, options, timed)
             for batch in part.batches(positions):
                 empty = empty and batch.frame.is_empty()
                 yield pl.DataFrame(
-                    [readers.get(raw.name, _verbatim)(raw.alias("")).alias(raw.name) for raw in batch.frame]
+                    _typed(batch.frame, known)
                     + [
                         _verbatim(batch.frame[own].alias("")).alias(AS_SPELT + name)
                         for name, own in twice.items()
@@ -89,6 +89,17 @@ def _times_in(part: Part, time: Sequence[Column], options: ReadOptions) -> Seque
     return time
 
 
+def _typed(frame: pl.DataFrame, known: dict[str, KnownColumn]) -> list[pl.Series]:
+    pointed = read_pointed(frame, known)
+
+    def typed(name: str, raw: pl.Series) -> pl.Series:
+        return (
+            pointed[name] if name in pointed else known[name].read(raw) if name in known else _verbatim(raw)
+        )
+
+    return [typed(raw.name, raw.alias("")).alias(raw.name) for raw in frame]
+
+
 def _verbatim(raw: pl.Series) -> pl.Series:
     return as_text(raw).replace("", None)
 
@@ -116,7 +127,8 @@ def _survey(
         if c.kind != "category"
     }
     for batch in part.batches(positions):
-        for name in schema.names:
+        done = survey_pointed(batch.frame, readers)
+        for name in (name for name in schema.names if name not in done):
             cells = Cells.of(batch.frame[name], [(part.file, batch.rows)])
             if name in readers:
                 readers[name].survey(cells)

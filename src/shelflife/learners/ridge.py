@@ -11,9 +11,10 @@ import numpy as np
 from shelflife._support.arrays import Array, Floats, Ints
 from shelflife._support.compiled import compiled
 
-_MOST_STEPS, _SETTLED = 50, 1e-5
+_MOST_STEPS, _SETTLED, _ROUGHLY_SETTLED = 50, 1e-5, 3e-3
+_FLAT = 0.1  # a slope that ends the search. Where the curvature is known, it is in standard errors
 _WHITENED_COLUMNS, _WHITENING_ROWS = 300, 2000
-_PILOT_ROWS = 2500  # a fit on four times as many or more starts from one on a sample of this size
+_PILOT_ROWS = 2500  # a larger fit starts from one on a sample of this size
 _BLOCK_CELLS = 1 << 18  # a block's numbers are read twice, and stay in the processor's cache meanwhile
 
 
@@ -39,16 +40,15 @@ def fit_ridge(
     fitted = np.zeros((n_outputs, numbers.shape[1] + n_places + 2))
     fitted[:, -1] = np.log(shares / shares[0])[-n_outputs:]
     slope = float(np.mean(shares * (1 - shares)))
-    slopes = slope * weights
-    if len(labels) > 4 * _PILOT_ROWS:
+    slopes, flat = slope * weights, 0.0
+    if len(labels) > _PILOT_ROWS * (1 if n_outputs == 1 else 4):
         pilot = whole.sample(weights / np.sqrt(shares)[labels], _PILOT_ROWS)
-        fitted = _descend(
-            pilot, fitted, slope * pilot.weights, penalty * len(labels) / _PILOT_ROWS, 30 * _SETTLED
-        )
+        stronger = penalty * len(labels) / _PILOT_ROWS
+        fitted = _descend(pilot, fitted, slope * pilot.weights, stronger, _ROUGHLY_SETTLED)
         if n_outputs == 1:
             odds = np.exp(-np.abs(whole.scores(fitted.T.astype(np.float32))[:, 0]))
-            slopes = weights * (odds / (1 + odds) ** 2 + 1e-4)
-    fitted = _descend(whole, fitted, slopes, penalty, _SETTLED)
+            slopes, flat = weights * (odds / (1 + odds) ** 2 + 1e-4), _FLAT
+    fitted = _descend(whole, fitted, slopes, penalty, _SETTLED, flat)
     return np.ascontiguousarray(fitted[:, :-2]), fitted[:, -1].copy()
 
 
@@ -147,7 +147,9 @@ class _Whitening:
         return slope
 
 
-def _descend(rows: _Rows, start: Floats, slopes: Floats, penalty: float, settled: float) -> Floats:
+def _descend(
+    rows: _Rows, start: Floats, slopes: Floats, penalty: float, settled: float, flat: float = 0.0
+) -> Floats:
     """The search runs where the curvature is about the same in every direction. `slopes` is each row's."""
     from scipy.optimize import minimize
 
@@ -163,7 +165,7 @@ def _descend(rows: _Rows, start: Floats, slopes: Floats, penalty: float, settled
         loss = np.vdot(gradient, own) / 2 + sum(block.add_gradient(by_column, gradient) for block in blocks)
         return float(loss), whitening.slope(gradient.T).ravel()
 
-    options = {"maxiter": _MOST_STEPS, "ftol": settled}
+    options = {"maxiter": _MOST_STEPS, "ftol": settled, "gtol": flat}
     step = minimize(objective, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options).x
     return start + whitening.change(step.reshape(start.shape))
 

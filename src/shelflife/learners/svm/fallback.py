@@ -83,7 +83,7 @@ class Fallback:
         alpha: Floats = np.zeros(count)
         if self._by_subsets:
             chosen = self._with_essentials(random.permutation(count) < _FEWEST_NEWCOMERS)
-            if guess is not None and (guess.unsettled.mean() < 0.5 or count < 2 * _FEWEST_NEWCOMERS):
+            if guess is not None and guess.unsettled.mean() < 0.5 and not chosen.all():
                 chosen, alpha = self._with_essentials(guess.unsettled), guess.alpha
         entries = np.zeros(count, np.intp)
         for _ in range(_MOST_ROUNDS):
@@ -91,11 +91,12 @@ class Fallback:
                 chosen[:] = True
             rows, pinned = np.flatnonzero(chosen), ~chosen & (alpha > problem.ceilings / 2)
             trial = self._try(rows, np.where(pinned, problem.ceilings, 0), tolerance, memory)
-            if trial is None and pinned.any():  # they may have left the others no way to meet a constraint
-                chosen |= pinned
-                continue
             if trial is None:
-                return None
+                if chosen.all():
+                    return None
+                # The pinned rows may leave the others no way to meet a constraint, or too few rows no use for α.
+                chosen |= pinned if pinned.any() else random.random(count) < chosen.mean() + 0.1
+                continue
             if chosen.all():
                 return self._solution(trial, tolerance)
             alpha, urgency = trial.alpha, self._urgency(trial)
