@@ -67,7 +67,7 @@ def test_an_updated_file_takes_over_and_the_old_one_does_not_come_back(cron):
     for name in ("n.shelf", "m.shelf"):
         assert "Version 2" in cron(f"predict {name} new.csv --store STORE --id id")
     save(AdaptiveClassifier("logistic").fit(day(0).select("score", "label"), "label"), "other.shelf")
-    assert "other classes or columns" in cron("predict other.shelf new.csv --store STORE --id id", 2)
+    assert "has no 'amount', 'at', 'shop'" in cron("predict other.shelf new.csv --store STORE --id id", 2)
 
 
 def test_bad_ids_are_named(cron):

@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from shelflife import AdaptiveClassifier, InputError, load, save
+from shelflife.learners.fuzzy.fitted import fired_rules
 from shelflife.service.deciding import Decider
 from shelflife.service.messages import MOST_BYTES, MOST_ROWS, Case
 from shelflife.service.retraining.attempt import retrain
@@ -142,7 +143,8 @@ def test_margins_and_reasons_agree_between_python_the_command_and_http(estimator
     np.testing.assert_allclose(predicted["probability_1"], shares, atol=1e-12)
     np.testing.assert_allclose([reply["probabilities"]["1"] for reply in replies], shares, atol=1e-12)
     if rules := load(path).model_.rules:
-        fired = [[reason.text for reason in reasons] for reasons in rules.explain(rows)]
+        values = load(path).model_.inputs(rows).features.values
+        fired = [[reason.text for reason in reasons] for reasons in fired_rules(rules, values)]
         assert any(fired) and [[reason["text"] for reason in reply["reasons"]] for reply in replies] == fired
 
 

@@ -8,7 +8,7 @@ import pytest
 from shelflife import AdaptiveClassifier, load, save
 from shelflife.data.spans import Span
 from shelflife.service.retraining.attempt import retrain
-from shelflife.service.retraining.triggers import Triggers
+from shelflife.service.retraining.triggers import NotDue, Triggers
 from shelflife.service.store import versions
 from shelflife.simulation import inspection_line
 from tests.service.helpers import cases_of, labels_of, payments, serving, wait_for
@@ -17,7 +17,8 @@ from tests.service.helpers import cases_of, labels_of, payments, serving, wait_f
 def due(client, triggers=None):
     served = client.registry.active()
     with client.registry.database.reading() as connection:
-        return (triggers or Triggers()).due(connection, served, versions.head(connection))
+        cause = (triggers or Triggers()).due(connection, served, versions.head(connection))
+    return None if isinstance(cause, NotDue) else cause
 
 
 def test_cost_triggers_once_labels_show_it_and_not_after_a_rollback(client):

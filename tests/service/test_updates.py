@@ -66,7 +66,7 @@ def test_what_holds_an_update_back(lite, history):
             )
         assert due(lite, UPDATING) == cause
     lite.send_json("/v1/rollback", {})
-    assert retrain_if_due(lite.registry, history, 1) is None
+    assert "paused" in retrain_if_due(lite.registry, history, 1).why
 
 
 def test_the_very_model_that_would_go_live_is_checked(lite, history, monkeypatch):

@@ -70,9 +70,9 @@ def labels(
     store: Store,
     reading: Reading,
     id_column: Annotated[str, option("The column of decision ids. Default: id.", "COL", "--id")] = "id",
-    label: Annotated[str, option("The column of true classes. Default: label.", "COL")] = "label",
+    label: Annotated[str | None, option("The true class. Default: as in training, or label.", "COL")] = None,
     privileged: Annotated[
-        list[str] | None, option("A column known only afterwards. Repeatable.", "COL")
+        list[str] | None, option("Known only afterwards. Repeatable. Default: as in training.", "COL")
     ] = None,
     skip_unknown: Annotated[
         bool, option("Pass over ids that have no decision.", None, "--skip-unknown")
@@ -81,9 +81,10 @@ def labels(
 ) -> None:
     """Load the true classes of stored decisions from a file."""
     registry = _registry(store, trust)
-    from shelflife.service.labelling import load_labels, read_labels
+    from shelflife.service.label_files import read_labels
+    from shelflife.service.labelling import load_labels
 
-    rows = read_labels(files, reading.options, id_column, label, privileged or ())
+    rows = read_labels(registry, files, reading.options, id_column, label, privileged or ())
     receipt, unknown = load_labels(registry, rows, skip_unknown=skip_unknown)
     show(
         f"Labels: {receipt.added:,} added, {receipt.corrected:,} corrected, {receipt.unchanged:,} unchanged."
@@ -127,12 +128,13 @@ def retrain(
     """Train a candidate on the stored labels. It goes into service if it passes its checks."""
     registry = _registry(store, trust)
     from shelflife.service.retraining import attempt
+    from shelflife.service.retraining.triggers import NotDue
 
     run = (attempt.retrain_if_due if if_due else attempt.retrain)(
         registry, _history(history, reading), n_jobs
     )
-    if run is None:
-        show("No retraining is due. The active model stays.")
+    if isinstance(run, NotDue):
+        show(f"No retraining is due. The active model stays.\n{run.why}")
         return
     if run.state == "failed":
         raise InputError(f"The retraining failed. {run.message}")
@@ -154,8 +156,10 @@ def rollback(
     tell("Automatic retraining is paused until you run `shelflife retrain`.")
 
 
+@with_option_groups
 def export(
     store: Store,
+    reading: Reading,
     output: Annotated[
         str | None, option("CSV, TSV or Parquet, by its ending. Default: standard output.", "FILE")
     ] = None,
@@ -166,17 +170,24 @@ def export(
         str | None, option("Only what had been stored by then. UTC by default.", "TIME")
     ] = None,
     model: Annotated[int | None, option("Write this version's model file, not the log.", "VERSION")] = None,
+    history: Annotated[
+        list[str] | None, option("Join this training table to the labelled rows. Repeatable.", "FILE")
+    ] = None,
     trust: Trust = None,
 ) -> None:
     """Write the stored rows and their labels as a table that `shelflife audit` reads."""
-    check_outputs([output], [store, f"{store}-wal", f"{store}-shm"])
+    check_outputs([output], [store, f"{store}-wal", f"{store}-shm", *(history or ())])
+    if history and (details or known_at or model is not None):
+        raise InputError("--history does not go with --details, --known-at or --model.")
     if model is not None and output in (None, "-"):
         raise InputError("--model needs --output MODEL.shelf.")
     registry = _registry(store, trust)
     from shelflife.files.writer import write_table
-    from shelflife.service.export import export_model, exported
+    from shelflife.service.export import export_model, exported, with_history
 
-    if model is None:
+    if past := _history(history, reading):
+        write_table(iter([with_history(registry, past)]), output)
+    elif model is None:
         write_table(exported(registry, details=details, known_at=known_at), output)
     else:
         export_model(registry.database, model, str(output))
@@ -259,4 +270,6 @@ def _registry(store: str, trust: list[str] | None) -> "Registry":
 def _history(files: list[str] | None, reading: Reading) -> "History | None":
     from shelflife.service.retraining.rows import History
 
+    if files and "-" in files:
+        raise InputError("--history is read more than once, so it must be a file.")
     return History(tuple(files), reading.options) if files else None

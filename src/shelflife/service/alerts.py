@@ -50,7 +50,7 @@ def _of_the_model(status: Status) -> Iterator[Alert]:
         why = f" Since about {when(decay.since)} (decision {decay.since_decision:,}), {DECAY_CAUSES[decay.cause]}."
     elif since:
         why = f" That is for decisions since {when(since)}."
-    retrain = "Send the newest labels, then run shelflife retrain or POST /v1/retrainings."
+    retrain = "Send the newest labels, then run shelflife retrain with --history, or POST /v1/retrainings."
     advice = retrain
     if status.has_learnt_since:
         advice = f"Version {status.model} has since learnt from these labels. Watch the next ones."

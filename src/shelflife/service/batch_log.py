@@ -9,16 +9,16 @@ import polars as pl
 
 from shelflife.cells.names import Names
 from shelflife.cells.options import ReadOptions
-from shelflife.errors import InputError
+from shelflife.errors import InputError, listing
 from shelflife.files.reader import stream_table
 from shelflife.files.streaming import AS_SPELT
 from shelflife.learners.base import Inputs
 from shelflife.model.batch import BatchPrediction, Wanted
 from shelflife.model.trained import Decisions, TrainedModel
 from shelflife.service.deciding import Decider
-from shelflife.service.messages import MOST_ID_CHARACTERS, Case, Id
+from shelflife.service.messages import MOST_ID_CHARACTERS, MOST_ROWS, Case, Id
 from shelflife.service.registry import Registry, Served
-from shelflife.service.store import versions
+from shelflife.service.store import log, versions
 from shelflife.service.stored_rows import table_columns
 
 
@@ -31,10 +31,17 @@ def admit(registry: Registry, file: bytes, model: TrainedModel) -> None:
     cause: versions.Cause = "file"
     if head.version:
         active, offered = registry.get(head.version), Served(0, 0, 0, model, model)
-        if active.classes != offered.classes or not active.fields.keys() <= offered.fields.keys():
+        way_out = "Choose another --store, or replace that model with `shelflife serve`."
+        if active.classes != offered.classes:
+            raise InputError(f"{registry.database.name} serves a model with other classes. {way_out}")
+        # A server on this store would refuse its clients' rows, if the new model did not know their columns.
+        with registry.database.reading() as connection:
+            rows = log.latest_decisions(connection, MOST_ROWS)
+        sent = {name for row in rows for name in msgspec.json.decode(row.features)} & active.fields.keys()
+        if absent := sorted({*sent, *active.recipe.schema.names} - offered.fields.keys()):
             raise InputError(
-                f"{registry.database.name} serves a model with other classes or columns. Choose another --store, "
-                "or replace that model with `shelflife serve`."
+                f"{registry.database.name} serves a model with other columns: this one has no {listing(absent)}. "
+                f"Train it on a table that has them, if only to --ignore them. {way_out}"
             )
         cause = "update" if active.model.data.is_priced_as(model.data) else "file"
     with registry.database.writing() as connection:
@@ -56,7 +63,10 @@ class LoggedPrediction(BatchPrediction):
         recipe = self._served.recipe
         time = (recipe.time_column,) if recipe.time_column else recipe.derived_from
         if Names(recipe.schema.names).matches(self._id_column):
-            raise InputError(f"--id must name a column that is no feature, and {self._id_column!r} is one.")
+            raise InputError(
+                f"--id must name a column that is no feature, and {self._id_column!r} is one. "
+                "Train with --ignore for it."
+            )
         taken = {*recipe.schema.names, *recipe.roles.privileged, *(own.name for own in time)}
         others = [own for own in table_columns(self._served) if own.name not in taken]
         if not recipe.schema.named:

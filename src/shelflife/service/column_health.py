@@ -28,7 +28,8 @@ class ColumnHealth(Struct):
 
 def column_health(connection: Connection, served: Served) -> tuple[int, list[ColumnHealth]]:
     """How many of the newest rows were looked at, and what they show of each feature."""
-    columns = (*served.model.needed.columns, *served.model.recipe.derived_from)
+    features = served.model.needed.columns
+    columns = (*features, *served.model.recipe.derived_from)
     stored = log.latest_decisions(connection, int(np.clip(_CELLS // len(columns), 100, 1000)))
     rows, found = [json.decode(row.features) for row in stored], []
     for column in columns:
@@ -36,7 +37,8 @@ def column_health(connection: Connection, served: Served) -> tuple[int, list[Col
         if column.kind == "category":
             words = Counter(column.tidy(cells).tolist())
             absent = words.pop(None, 0)
-            unseen.update({word: count for word, count in words.items() if word not in column.codes})
+            if column in features:  # the parts of a date have no list of categories
+                unseen.update({word: count for word, count in words.items() if word not in column.codes})
         else:
             absent = typed(column, cells).null_count()
         missing, new = (count / max(len(rows), 1) for count in (absent, unseen.total()))

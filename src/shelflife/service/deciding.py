@@ -59,7 +59,9 @@ class Decider:
             for turn in (slice(start, start + MOST_ROWS) for start in range(0, len(left), MOST_ROWS)):
                 with sharing_time():
                     outcomes = self._stored(
-                        [left[turn]], [scored if isinstance(scored, Exception) else scored[turn]]
+                        [left[turn]],
+                        [scored if isinstance(scored, Exception) else scored[turn]],
+                        from_file=True,
                     )
                 if outcomes is None:
                     break
@@ -73,13 +75,17 @@ class Decider:
             self._flag_share, self.served = FlagShare.of(connection, served), served
 
     def _stored(
-        self, requests: Sequence[list[Case]], scored: list[list[_Scored] | Exception]
+        self,
+        requests: Sequence[list[Case]],
+        scored: list[list[_Scored] | Exception],
+        *,
+        from_file: bool = False,
     ) -> list[Outcome] | None:
         """None if another version has become active, which must score them again."""
         with self.registry.database.writing() as connection:
             head = versions.head(connection)
             if head.version == self.served.version:
-                outcomes, added = _store(connection, requests, scored, head.decisions)
+                outcomes, added = _store(connection, requests, scored, head, from_file=from_file)
         if head.version != self.served.version:
             self._serve(self.registry.get(head.version))
             return None
@@ -167,7 +173,9 @@ def _store(
     connection: Connection,
     requests: Sequence[list[Case]],
     scored: list[list[_Scored] | Exception],
-    after: int,
+    head: versions.Head,
+    *,
+    from_file: bool,
 ) -> tuple[list[Outcome], list[_Scored]]:
     """Each request's outcome, and the decisions that are new."""
     known = log.find(connection, [str(case.id) for request in requests for case in request])
@@ -180,7 +188,11 @@ def _store(
         for at, case in enumerate(request):
             name = str(case.id)
             if earlier := new[name].row if name in new else known.get(name):
-                if _present(json.decode(earlier.features)) != _present(case.features):
+                then, now = json.decode(earlier.features), case.features
+                # Of a file, each version stores just the columns that it uses.
+                if from_file and earlier.version != head.version and (both := then.keys() & now.keys()):
+                    then, now = ({column: row[column] for column in both} for row in (then, now))
+                if _present(then) != _present(now):
                     return Conflict(f"The id {name!r} was used for other features. Give each row its own id.")
                 if earlier.version not in classes:
                     classes[earlier.version] = _classes(connection, earlier.version)
@@ -195,7 +207,7 @@ def _store(
         return replies
 
     outcomes = list(map(answer, requests, scored))
-    log.add_decisions(connection, [own.row for own in added], after)
+    log.add_decisions(connection, [own.row for own in added], head.decisions)
     return outcomes, added
 
 

@@ -10,6 +10,8 @@ from sqlalchemy import Row
 from shelflife._support.atomic import replacing
 from shelflife.errors import InputError
 from shelflife.service.registry import Registry, Served
+from shelflife.service.retraining.overlap import joined_once
+from shelflife.service.retraining.rows import History, read_history, stored_rows
 from shelflife.service.store import log, versions
 from shelflife.service.store.database import Database
 from shelflife.service.stored_rows import datetimes, seconds_of, table_columns, times_of, typed_frame
@@ -30,8 +32,9 @@ def exported(
             if known_at
             else (head.decisions, head.labels)
         )
-    if not last:
-        raise InputError(f"The store has no decisions{' from before that time' if known_at else ' yet'}.")
+        is_empty = not log.latest_decisions(connection, 1, last)
+    if is_empty:
+        raise InputError(f"The store has no decisions{' from before that time' * bool(known_at)}.")
     columns = table_columns(served)
     if details:
         others = served.fields.keys() - {column.name for column in columns}
@@ -46,10 +49,22 @@ def exported(
         elif served.recipe.dated and not served.recipe.date_parts:
             added["time"] = times_of(rows, frame, served)
         for name, values in [*added.items(), *(_details(rows, served).items() if details else ())]:
-            while name in frame.columns:
-                name += "_"
-            frame = frame.with_columns(values.alias(name))
+            frame = _with_column(frame, name, values)
         yield frame
+
+
+def with_history(registry: Registry, history: History) -> pl.DataFrame:
+    """The table that a retraining would start from: the history and the labelled decisions, each row once."""
+    served = registry.active()
+    with registry.database.reading() as connection:
+        head = versions.head(connection)
+    stored = stored_rows(registry.database, served, head.decisions, head.labels)
+    rows, recipe = joined_once(read_history(history, served), stored, served), served.recipe
+    frame = rows.table
+    if recipe.time_column:
+        frame = frame.with_columns(rows.facts["time"].alias(recipe.time_column.name))
+    labels = pl.Series(list(served.classes)).gather(rows.codes)
+    return _with_column(frame, recipe.roles.label or "label", labels)
 
 
 def export_model(database: Database, version: int, path: str) -> None:
@@ -58,6 +73,12 @@ def export_model(database: Database, version: int, path: str) -> None:
         content = versions.model_row(connection, version).file
     with replacing(path) as file:
         file.write(content)
+
+
+def _with_column(frame: pl.DataFrame, name: str, values: pl.Series) -> pl.DataFrame:
+    while name in frame.columns:
+        name += "_"
+    return frame.with_columns(values.alias(name))
 
 
 def _details(rows: Sequence[Row[Any]], served: Served) -> dict[str, pl.Series]:

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 from sqlalchemy import Connection
 
+from shelflife.service.forgetting import deleted_so_far
 from shelflife.service.outcomes import Outcomes, window_rows
 from shelflife.service.registry import Served
 from shelflife.service.store import log, versions
@@ -29,7 +30,10 @@ def label_flow(connection: Connection, outcomes: Outcomes, served: Served, head:
         log.last_arrival(connection),
         served.model.data.in_rows(served.model.recipe.settings.gap).length,
     )
-    then = 0 if arrival is None else log.decided_by(connection, arrival, head.decisions)
+    if arrival is not None:
+        then = log.decided_by(connection, arrival, head.decisions)
+    else:  # any that came were deleted with their decisions
+        then = deleted.decisions if (deleted := deleted_so_far(connection)) else 0
     longest = float(max(window_rows(served), gap))
     if arrival is not None and len(outcomes):
         seqs = outcomes.predictions.times

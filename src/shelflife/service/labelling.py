@@ -3,19 +3,15 @@
 import time
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
 
 import msgspec
 import numpy as np
 from sqlalchemy import Connection
 
-from shelflife.cells.options import ReadOptions
 from shelflife.data.frames import text_of
-from shelflife.data.schema import Schema
 from shelflife.errors import InputError, listing, suggestion
 from shelflife.evaluation.amounts import checked_amounts
 from shelflife.evaluation.costs import class_index
-from shelflife.files.reader import load_table, stream_table
 from shelflife.service.errors import NotFound
 from shelflife.service.messages import MOST_ROWS, Label, LabelReceipt
 from shelflife.service.registry import Registry
@@ -36,8 +32,10 @@ def record_labels(registry: Registry, labels: Sequence[Label]) -> LabelReceipt:
         for label in labels:
             decision, before = found[str(label.id)], current[str(label.id)]
             text = spelt(decision.version, text_of(label.label))
-            given = label.privileged and msgspec.json.encode(label.privileged, order="sorted").decode()
-            privileged = given or before[1]
+            privileged = before[1]
+            if label.privileged:  # each column may come in its own time
+                known = msgspec.json.decode(privileged or "{}") | label.privileged
+                privileged = msgspec.json.encode(known, order="sorted").decode()
             if (text, privileged) == before:
                 receipt.unchanged += 1
                 continue
@@ -49,26 +47,6 @@ def record_labels(registry: Registry, labels: Sequence[Label]) -> LabelReceipt:
             )
         log.add_labels(connection, rows, versions.head(connection).labels)
     return receipt
-
-
-def read_labels(
-    files: list[str], options: ReadOptions, id_column: str, label_column: str, privileged: Sequence[str] = ()
-) -> list[Label]:
-    """The rows of a file that have a label. Of several rows for one id, the last counts."""
-    if id_column.casefold() == label_column.casefold():
-        raise InputError("--id and --label must name two different columns.")
-    batches = stream_table(files, options, Schema(()), keep=[id_column, label_column])
-    pairs = [pair for batch in batches for pair in batch.iter_rows()]
-    extras: list[Any] = [None] * len(pairs)
-    if privileged:
-        extras = load_table(files, options, features=privileged).frame.to_dicts()
-    labels = {}
-    for number, ((name, label), extra) in enumerate(zip(pairs, extras, strict=True), 1):
-        if label is not None and label.strip():
-            if name is None or "\0" in name:
-                raise InputError(f"Data row {number:,} has a label but no usable {id_column!r}. Correct it.")
-            labels[name] = Label(name, label, extra)
-    return list(labels.values())
 
 
 def load_labels(

@@ -17,7 +17,7 @@ from shelflife.service.deciding import Decider
 from shelflife.service.registry import Registry, Served
 from shelflife.service.retraining.rows import History, read_history
 from shelflife.service.retraining.supervisor import Supervisor
-from shelflife.service.retraining.triggers import Triggers
+from shelflife.service.retraining.triggers import NO_HISTORY, Triggers
 from shelflife.service.store import versions
 from shelflife.service.store.database import Database
 from shelflife.service.web.access import token_for
@@ -46,8 +46,6 @@ def build_app(settings: Settings, token: str | None = None) -> App:
         raise InputError("--n-jobs cannot be 0. Give the number of cores to retrain on, or -1 for all.")
     file, model = read_with_bytes(settings.model, settings.trusted)
     if settings.history:
-        if "-" in settings.history.files:
-            raise InputError("--history is read at every retraining, so it must be a file.")
         read_history(settings.history, Served(0, 0, 0, model, model))
     default_store = str(Path(settings.model).with_suffix(".db"))
     database = Database.open(default_store if settings.store is None else settings.store, create=True)
@@ -89,7 +87,7 @@ def serve(settings: Settings, host: str, port: int, token_file: str | None) -> N
         logger.info("Store: %s", app.routes.database.name)
         logger.info("Version %d is active, from %s.", served.version, origin)
         if settings.triggers.when_stale and not settings.history:
-            logger.info("Without --history, updates begin once the store has more labels than the model had.")
+            logger.info(NO_HISTORY)
         logger.info("Status page: http://%s:%d/", shown_host, listener.getsockname()[1])
         gc.freeze()  # or each full collection walks all that the libraries hold, while requests wait
         web_server(app).run([listener])

@@ -15,7 +15,7 @@ from shelflife.service.registry import Registry, Served
 from shelflife.service.retiring import retire_old_versions
 from shelflife.service.retraining.candidate import Verdict, judge
 from shelflife.service.retraining.rows import History
-from shelflife.service.retraining.triggers import Triggers
+from shelflife.service.retraining.triggers import NotDue, Triggers
 from shelflife.service.store import runs, versions
 from shelflife.service.store.database import Database
 
@@ -27,18 +27,16 @@ def retrain(registry: Registry, history: History | None = None, n_jobs: int = -1
     return carry_out(registry, seq, history, n_jobs)
 
 
-def retrain_if_due(registry: Registry, history: History | None, n_jobs: int) -> Retraining | None:
+def retrain_if_due(registry: Registry, history: History | None, n_jobs: int) -> Retraining | NotDue:
     """Do in this process what a server would do by itself just now."""
     served, triggers = registry.active(), Triggers(has_history=history is not None, share=1)
     with registry.database.reading() as connection:
         cause = triggers.due(connection, served, head := versions.head(connection))
+    if isinstance(cause, NotDue):
+        return cause
     with registry.database.writing() as connection:
-        if (
-            cause is None
-            or versions.head(connection).activation != head.activation
-            or runs.is_under_way(connection)
-        ):
-            return None
+        if versions.head(connection).activation != head.activation or runs.is_under_way(connection):
+            return NotDue("Another retraining, or a change of model, has just come between.")
         seq = runs.begin(connection, cause)
     return carry_out(registry, seq, history, n_jobs)
 

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import structs
 from sqlalchemy import Row
 
+from shelflife._support.arrays import Mask
 from shelflife.errors import listing
 from shelflife.history.findings import Finding
 from shelflife.model.file import as_bytes, read_model
@@ -25,6 +26,7 @@ from shelflife.service.retraining.comparison import (
     is_clearly_worse,
     split,
 )
+from shelflife.service.retraining.overlap import joined_once
 from shelflife.service.retraining.rows import (
     History,
     LoggedRows,
@@ -35,7 +37,7 @@ from shelflife.service.retraining.rows import (
     stored_rows,
     trained,
 )
-from shelflife.service.store import log, versions
+from shelflife.service.store import log, runs, versions
 
 _LEAST_TEST_LIMIT = 2000
 _WHOLE = 0.9  # of the rows that the active model learnt from
@@ -53,14 +55,18 @@ class Verdict:
 
 def judge(registry: Registry, run: Row[Any], served: Served, history: History | None, n_jobs: int) -> Verdict:
     parts = stored_rows(registry.database, served, run.decisions_known, run.labels_known)
-    if (fresh := sum(int(part.later_than(served).sum()) for part in parts)) < FEWEST_TO_UPDATE:
-        return _too_few(FEWEST_TO_UPDATE, fresh)
-    joined = LoggedRows.join([read_history(history, served), *parts] if history else parts)
+    with registry.database.reading() as connection:
+        learnt = runs.labels_learnt(connection, served.version)
+    if refusal := _too_few(FEWEST_TO_UPDATE, *(part.news_to(served, learnt) for part in parts)):
+        return refusal
+    joined = joined_once(read_history(history, served) if history else None, parts, served)
     rows, findings = checked(joined, served.recipe)
     with registry.database.reading() as connection:
         margin = next((row.margin for row in log.latest_decisions(connection, 1)), 0.0)
         is_stale = staleness(connection, served, versions.head(connection)) is not None
-    trial = _Trial(registry, served, rows, findings, margin, n_jobs, history is not None)
+    trial = _Trial(
+        registry, served, rows, rows.news_to(served, learnt), findings, margin, n_jobs, history is not None
+    )
     if served.model.forecast and len(rows) >= _WHOLE * served.model.data.rows:
         verdict = trial.unless_worse(in_full=run.cause in ("request", "schedule"))
     else:
@@ -73,6 +79,7 @@ class _Trial:
     registry: Registry
     served: Served
     rows: LoggedRows
+    is_new: Mask  # to the active model
     findings: list[Finding]
     margin: float
     n_jobs: int
@@ -80,15 +87,15 @@ class _Trial:
 
     def unless_worse(self, *, in_full: bool) -> Verdict:
         """A candidate that knows all that the active model does, and more, has the benefit of the doubt."""
-        if refusal := self._refusal(self.rows, FEWEST_TO_UPDATE):
+        if refusal := _too_few(FEWEST_TO_UPDATE, self.is_new) or self._refusal(self.rows):
             return refusal
         model = (trained if in_full else refreshed)(self.rows, self.served, self.n_jobs, self.findings)
         done = "Updated" if model.evidence and model.evidence.updates else "Fitted in full"
-        return self._checked(model, f"{done} with {counted(self._fresh, 'new label')}.")
+        return self._checked(model, f"{done} with {counted(int(self.is_new.sum()), 'new label')}.")
 
     def only_if_better(self, *, is_stale: bool) -> Verdict:
         """One with fewer rows to learn from must win on rows that neither model has seen."""
-        if refusal := self._refusal(self.rows, FEWEST_TO_TEST):
+        if refusal := _too_few(FEWEST_TO_TEST, self.rows.later_than(self.served)) or self._refusal(self.rows):
             return refusal
         train, test = split(self.rows, self.served, self._most_tested)
         if test.sum() < FEWEST_TO_TEST / 4:
@@ -96,7 +103,7 @@ class _Trial:
                 "skipped",
                 "Too few of the newest rows are in groups of their own to test on. Send more labels.",
             )
-        if refusal := self._refusal(earlier := self.rows.where(train), 0):
+        if refusal := self._refusal(earlier := self.rows.where(train)):
             return refusal
         candidate = trained(earlier, self.served, self.n_jobs)
         comparison = compare(self.served.model, candidate, self.rows.where(test), self.margin)
@@ -116,17 +123,14 @@ class _Trial:
         """The very bytes that would be served decide the newest rows. They have learnt these, so losing is damning."""
         file = as_bytes(model)
         model = read_model(io.BytesIO(file), self.registry.trusted)
-        is_new = self.rows.later_than(self.served)
-        newest = self.rows.where(is_new & (np.cumsum(is_new[::-1])[::-1] <= self._most_tested))
+        newest = self.rows.where(self.is_new & (np.cumsum(self.is_new[::-1])[::-1] <= self._most_tested))
         check = structs.replace(compare(self.served.model, model, newest, self.margin), held_out=False)
         if is_clearly_worse(check):
             return Verdict("kept", f"{self._in_words(check)}: clearly worse.", check)
         seen_through = int(self.rows.facts["seq"].to_numpy().max())
         return Verdict("switched", message, won or check, model, file, seen_through)
 
-    def _refusal(self, rows: LoggedRows, fewest: int) -> Verdict | None:
-        if self._fresh < fewest:
-            return _too_few(fewest, self._fresh)
+    def _refusal(self, rows: LoggedRows) -> Verdict | None:
         if absent := absent_classes(rows, self.served):
             way_out = "Label some" + ", or give the original table with --history" * (not self.has_history)
             return Verdict("skipped", f"No row to train on has the class {listing(absent)}. {way_out}.")
@@ -140,15 +144,13 @@ class _Trial:
         )
 
     @property
-    def _fresh(self) -> int:
-        return int(self.rows.later_than(self.served).sum())
-
-    @property
     def _most_tested(self) -> int:
         return max(window_rows(self.served), _LEAST_TEST_LIMIT)
 
 
-def _too_few(wanted: int, fresh: int) -> Verdict:
+def _too_few(wanted: int, *are_new: Mask) -> Verdict | None:
+    if (fresh := sum(int(own.sum()) for own in are_new)) >= wanted:
+        return None
     return Verdict(
         "skipped",
         f"It takes {wanted} labelled decisions that the active model has not seen, and there are {fresh}. "

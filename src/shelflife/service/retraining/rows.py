@@ -42,7 +42,10 @@ class History:
 
 @dataclass(frozen=True, eq=False)
 class LoggedRows:
-    """Rows in time order. `facts` has each row's class `code`, its `time`, and its decision's `seq` or 0."""
+    """Rows in time order. `facts` has each row's class `code` and its `time`.
+
+    It also has the `seq` of its decision and, as `arrival`, that of its label. In the history both are 0.
+    """
 
     table: pl.DataFrame
     facts: pl.DataFrame
@@ -68,8 +71,14 @@ class LoggedRows:
         return replace(self, table=self.table.filter(mask), facts=self.facts.filter(mask))
 
     def later_than(self, served: Served) -> Mask:
-        """The rows that a version cannot have learnt from."""
+        """The rows that were decided after all that a version learnt from."""
         return np.asarray(self.facts["seq"].to_numpy() > served.seen_through)
+
+    def news_to(self, served: Served, labels_learnt: int | None) -> Mask:
+        """Those, and earlier ones whose label has come or changed since."""
+        if labels_learnt is None:
+            return self.later_than(served)
+        return self.later_than(served) | np.asarray(self.facts["arrival"].to_numpy() > labels_learnt)
 
     def column(self, name: str | None) -> pl.Series | None:
         """None if no row has a value for it."""
@@ -92,6 +101,7 @@ def stored_rows(database: Database, served: Served, decisions: int, labels: int)
         if rows := [row for row in page if row.actual in served.codes]:  # another file may have had others
             table = typed_frame(rows, columns, served)
             facts = {"code": [served.codes[row.actual] for row in rows], "seq": [row.seq for row in rows]}
+            facts["arrival"] = [row.arrival for row in rows]
             parts.append(LoggedRows(table, pl.DataFrame({**facts, "time": times_of(rows, table, served)})))
     return parts
 
@@ -119,7 +129,7 @@ def read_history(history: History, served: Served) -> LoggedRows:
     except InputError as error:
         raise InputError(f"--history does not go with this model. {error}") from error
     facts = pl.DataFrame({"code": labels.replace_strict(codes, default=None, return_dtype=pl.Int64)})
-    facts = facts.with_columns(seq=pl.lit(0, pl.Int64), time=None)
+    facts = facts.with_columns(seq=pl.lit(0, pl.Int64), arrival=pl.lit(0, pl.Int64), time=None)
     usable = labels.is_not_null()
     if recipe.date_parts:
         facts = facts.with_columns(time=stated_times(table, recipe))

@@ -14,7 +14,7 @@ from shelflife.service.errors import Conflict, Unavailable
 from shelflife.service.messages import Cause, Retraining
 from shelflife.service.registry import Registry
 from shelflife.service.retraining.rows import History
-from shelflife.service.retraining.triggers import Triggers
+from shelflife.service.retraining.triggers import NotDue, Triggers
 from shelflife.service.retraining.worker import Job
 from shelflife.service.store import runs, versions
 
@@ -71,7 +71,7 @@ class Supervisor:
             if head.version != served.version or news == self._news:
                 return
             cause, self._news = self.triggers.due(connection, served, head), news
-        if cause:
+        if not isinstance(cause, NotDue):
             with suppress(Conflict):
                 with database.writing() as connection:
                     # Another instance, or a rollback, may have come between.

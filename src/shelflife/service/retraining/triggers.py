@@ -1,5 +1,6 @@
 """When to update or retrain without being asked."""
 
+import math
 import time
 from dataclasses import dataclass
 from typing import Any, Self
@@ -19,6 +20,12 @@ from shelflife.service.store import runs, versions
 USUAL_SHARE = "25%"
 _WORTH_AN_UPDATE = 0.005  # new labels, as a share of those that the model has learnt from
 _HOUR = 3600
+NO_HISTORY = "Without --history, updates begin once the store has more labels than the model had."
+
+
+@dataclass(frozen=True)
+class NotDue:
+    why: str
 
 
 @dataclass(frozen=True)
@@ -39,28 +46,38 @@ class Triggers:
             raise InputError("--update-share must be more than 0. To have no updates, pass --keep-stale.")
         return cls(when_stale, span, part)
 
-    def due(self, connection: Connection, served: Served, head: versions.Head) -> Cause | None:
+    def due(self, connection: Connection, served: Served, head: versions.Head) -> Cause | NotDue:
         last, model = next(iter(runs.latest(connection, 1)), None), served.model
         new_labels = head.labels - (last.labels_known if last else 0)
         # With fewer rows than the active model had, a candidate must prove itself. So must one for edited rules.
         can_update = bool(model.forecast) and (self.has_history or head.labels > model.data.rows)
-        if min(new_labels, head.decisions - served.seen_through) < (
-            FEWEST_TO_UPDATE if can_update else FEWEST_TO_TEST
-        ):
-            return None
-        if runs.is_under_way(connection) or is_paused(connection, head):
-            return None
+        if served.version == served.family or not can_update:  # then only later decisions are new
+            usable = min(new_labels, head.decisions - served.seen_through)
+        else:
+            usable = new_labels
+        no_history = f" {NO_HISTORY}" * bool(model.forecast and not can_update)
+        if is_paused(connection, head):
+            return NotDue("A rollback has paused them, until you ask for one.")
+        if usable < (fewest := FEWEST_TO_UPDATE if can_update else FEWEST_TO_TEST):
+            return NotDue(f"It takes {fewest} new labels, and there are {usable}.{no_history}")
+        if runs.is_under_way(connection):
+            return NotDue("One is under way.")
         if self._is_scheduled(connection, head):
             return "schedule"
+        if not self.when_stale:
+            return NotDue("They start only on request or on schedule.")
         # A model that has just seen off a candidate would see off the next, unless much is new.
         has_defended = last is not None and last.activation == head.activation and last.state != "skipped"
-        if not self.when_stale or (has_defended and new_labels < window_rows(served) / 2):
-            return None
+        if has_defended and new_labels < (wanted := math.ceil(window_rows(served) / 2)):
+            return NotDue(
+                f"The last one changed nothing, so it takes {wanted:,} new labels, and there are {new_labels:,}."
+            )
         if last and not self._has_time(connection, last):
-            return None
+            return NotDue("They have had their share of the time.")
         if can_update and new_labels >= _WORTH_AN_UPDATE * model.data.rows:
             return "labels"
-        return staleness(connection, served, head)
+        few = " The new labels are few beside those that it has learnt from." * can_update
+        return staleness(connection, served, head) or NotDue(f"The model is not stale.{few}{no_history}")
 
     def _is_scheduled(self, connection: Connection, head: versions.Head) -> bool:
         """Updates in between do not put a full retraining off."""

@@ -158,5 +158,10 @@ def _with_label(*columns: Any, labels_known: int | None = None) -> Any:
     if labels_known is not None:
         latest = latest.where(each.c.seq <= labels_known)
     joined = decisions.outerjoin(labels, labels.c.seq == latest.scalar_subquery())
-    about_label = (labels.c.label.label("actual"), labels.c.arrived_at, labels.c.privileged)
+    about_label = (
+        labels.c.label.label("actual"),
+        labels.c.seq.label("arrival"),
+        labels.c.arrived_at,
+        labels.c.privileged,
+    )
     return select(*columns, *about_label).select_from(joined)

@@ -71,6 +71,14 @@ def last_full(connection: Connection) -> Row[Any] | None:
     return connection.execute(query.order_by(retrainings.c.seq.desc()).limit(1)).first()
 
 
+def labels_learnt(connection: Connection, version: int) -> int | None:
+    """How many labels had come when a version was made. None if it came from a file."""
+    known: int | None = connection.scalar(
+        select(retrainings.c.labels_known).where(retrainings.c.version == version)
+    )
+    return known
+
+
 def seconds_spent(connection: Connection, since: float) -> float:
     rows = select(retrainings.c.started_at, retrainings.c.updated_at).order_by(retrainings.c.seq.desc())
     return float(

@@ -61,11 +61,6 @@ def model_row(connection: Connection, version: int) -> Row[Any]:
     return connection.execute(select(models).where(models.c.version == version)).one()
 
 
-def model_rows(connection: Connection, most: int) -> Sequence[Row[Any]]:
-    """The newest versions, without their files."""
-    return connection.execute(select(*_WITHOUT_FILE).order_by(models.c.version.desc()).limit(most)).all()
-
-
 def classes_of(connection: Connection, version: int) -> list[Any]:
     text = connection.execute(select(models.c.classes).where(models.c.version == version)).scalar_one()
     return list(json.loads(text))
