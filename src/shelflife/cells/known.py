@@ -89,18 +89,16 @@ def survey_pointed(frame: pl.DataFrame, columns: Mapping[str, KnownColumn]) -> s
 
 def read_pointed(frame: pl.DataFrame, columns: Mapping[str, KnownColumn]) -> dict[str, pl.Series]:
     """The values of the columns that were found plain from end to end."""
-    places = {
-        name: at for name, at in _places(frame, columns).items() if columns[name].readings.fitting == ["."]
-    }
-    numbers = (
-        pl.nth(at).cast(pl.Float64, strict=False).fill_nan(None).alias(str(at)) for at in places.values()
-    )
-    return dict(zip(places, frame.select(numbers), strict=True))
+    names = [name for name in _candidates(frame, columns) if columns[name].readings.fitting == ["."]]
+    numbers = _numbered(frame, names).select(pl.all().cast(pl.Float64, strict=False).fill_nan(None))
+    return dict(zip(names, numbers, strict=True))
 
 
-def _places(frame: pl.DataFrame, columns: Mapping[str, KnownColumn]) -> dict[str, int]:
-    return {
-        name: at
-        for at, (name, dtype) in enumerate(frame.schema.items() if frame.width > _WIDE else ())
-        if dtype == pl.String and name in columns and columns[name].may_be_pointed
-    }
+def _candidates(frame: pl.DataFrame, columns: Mapping[str, KnownColumn]) -> list[str]:
+    texts = (own.name for own in frame if frame.width > _WIDE and own.dtype == pl.String)
+    return [name for name in texts if name in columns and columns[name].may_be_pointed]
+
+
+def _numbered(frame: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Without their names, which Polars could take for patterns."""
+    return pl.DataFrame([frame.get_column(name).alias(str(at)) for at, name in enumerate(names)])
