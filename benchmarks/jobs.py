@@ -89,12 +89,15 @@ def own_table(path):
     return table.drop("label"), table["label"]
 
 
-def audit(path):
+def audit(path, same_learner=False):
     import shelflife
 
     X, y = own_table(path)
-    shelflife.audit(X[:: len(y) // 300], y[:: len(y) // 300], questions=["drift"])  # loads the libraries
-    return lambda: shelflife.audit(X, y)
+    estimator = peer_learner() if same_learner else None
+    shelflife.audit(
+        X[:: len(y) // 300], y[:: len(y) // 300], estimator=estimator, questions=["drift"]
+    )  # loads the libraries
+    return lambda: shelflife.audit(X, y, estimator=estimator)
 
 
 def train(path, name):

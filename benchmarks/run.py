@@ -17,6 +17,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 SHAPES = ("small", "large", "wide", "classes", "categories")
+EXTREMES = ("200-classes", "20000-columns", "1000-categories")  # only when named
 MODELS = ("auto", "boost", "logistic", "fuzzy", "svm")
 SCRIPTS = ("reading", "fuzzy", "svm", "service")
 
@@ -91,6 +92,7 @@ def audit(options):
         path = written(shape, options)
         peer = job("peer_audit", path)
         show(f"audit, {shape}, Python", job("audit", path), peer)
+        show(f"audit, {shape}, the peer's learner", job("audit", path, "same"), peer)
         show(
             f"audit, {shape}, command",
             command("audit", path, "--label", "label", "--report", f"{path}.html"),
@@ -142,7 +144,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", help=f"any of: {' '.join([*parts, *SCRIPTS])}")
     parser.add_argument("--data", type=Path, help="a folder of NAME.csv.gz tables; shapes.py names them")
-    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES)
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES + EXTREMES, default=SHAPES)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     options = parser.parse_args()
     if unknown := set(options.parts) - {*parts, *SCRIPTS}:

@@ -12,13 +12,16 @@ SHAPES = {
     "wide": ("secom", 1_600, 430, 2, 0, 0),
     "classes": ("outdoor_objects", 4_000, 21, 40, 0, 0),
     "categories": ("insurance_fraud", 15_000, 6, 2, 24, 60),
+    "200-classes": (None, 6_000, 20, 200, 0, 0),
+    "20000-columns": (None, 600, 19_999, 2, 0, 0),
+    "1000-categories": (None, 20_000, 5, 2, 5, 1_000),
 }
 
 
 def table_of(shape, folder=None):
     """Rows in time order, with the class in `label`."""
     real, *size = SHAPES[shape]
-    if folder is None:
+    if folder is None or real is None:
         return simulated(*size)
     return read_table(folder / f"{real}.csv.gz", label="label").drop("time", strict=False)
 
