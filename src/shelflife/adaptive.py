@@ -35,22 +35,46 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    estimator : "auto" (the default), "boost", "fuzzy", "svm", "logistic", or a scikit-learn classifier or pipeline.
-    costs : `{"fraud": 10}` for the cost of missing a class, or `{(true, predicted): cost}`. Other errors cost 1.
-    catch_at_least, flag_at_most : A limit in place of costs, such as `{"defect": 0.98}` or `{"fraud": 0.05}`.
-    horizon : How far ahead to forecast, in rows or as a duration. By default a tenth of the history.
-    gap : How late labels arrive, in rows or as a duration.
-    categorical : Number columns to treat as categories.
-    tolerance : The rise in loss that ends the shelf life.
-    max_rows : Larger tables are thinned to this many rows, rare classes last. By default 200,000.
+    estimator : str or classifier, default=None
+        "auto" (the default), "boost", "fuzzy", "svm", "logistic", or a scikit-learn classifier or pipeline.
+    costs : dict or matrix, default=None
+        `{"fraud": 10}` for missing a class, or `{(true, predicted): cost}`. Other errors cost 1.
+    horizon : int, str or timedelta, default=None
+        How far to forecast, in rows or as a duration. By default a tenth of the rows.
+    gap : int, str or timedelta, default=0
+        How late labels arrive, in rows or as a duration.
+    random_state : int, RandomState or None, default=0
+        The seed.
+    catch_at_least : dict, default=None
+        A limit in place of costs: the share of a class to catch, such as `{"defect": 0.98}`.
+    flag_at_most : dict, default=None
+        A limit in place of costs: the share of rows to flag, such as `{"fraud": 0.05}`.
+    categorical : sequence of str, default=()
+        Number columns to treat as categories.
+    tolerance : float, default=0.1
+        The rise in loss that ends the shelf life.
+    max_rows : int, default=None
+        Larger tables are thinned to this many rows, rare classes last. The default depends on the learner.
+    n_jobs : int or None, default=-1
+        The cores to use; -1 is all. It never changes the result.
 
     Attributes
     ----------
-    policy_ : What history was trained on, and how the operating point was moved.
-    forecast_ : The mean cost per row of this very model over the horizon: `loss`, `low` and `high`.
-        Also `caught`, `false_alarms`, `precision`, `flagged`, `roc_auc` and `average_precision`.
-    shelf_life_ : When to retrain.
-    data_ : What was used of the table, and what was left out.
+    policy_ : Policy
+        What history was trained on, and how the operating point was moved.
+    forecast_ : Forecast
+        This very model's mean cost per row over the horizon: `loss`, `low` and `high`. Also `caught`,
+        `false_alarms`, `precision`, `flagged`, `roc_auc` and `average_precision`.
+    shelf_life_ : ShelfLife
+        When to retrain. It is false, with a `reason`, if the history is too short.
+    data_ : DataSummary
+        What was used of the table, and what was left out.
+    classes_ : ndarray
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns given to `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if they had any.
 
     Examples
     --------
@@ -102,7 +126,32 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         correcting_groups: Any = None,
         progress: bool | None = None,
     ) -> Self:
-        """The other arguments are those of `audit`: each is the values, or the name of a column of X."""
+        """Test ways to use the history going forward, train the best, and forecast its cost.
+
+        Parameters
+        ----------
+        X : array or frame
+            The rows: NumPy, pandas or Polars, with any text, dates and missing values.
+        y : array or str
+            The labels, or the name of their column in X.
+        time : array, str or a list of them, default=None
+            Numbers or dates, or their columns in X. By default an index of dates, else the row order.
+        amounts : array or str, default=None
+            Each row's factor on the cost of a miss, or its column in X.
+        groups : array or str, default=None
+            Rows that no split may part, such as a board or a customer, or their column in X.
+        privileged : array, str or list of str, default=None
+            Columns known only afterwards. They are never features; SVM+ learns from them.
+        correcting_groups : array, str or int, default=None
+            SVM+'s groups, or a number of time periods to use as such. By default `groups`.
+        progress : bool, default=None
+            Whether to show a progress bar when standard error is a terminal.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
         roles = GivenRoles(
             time=time,
             amounts=amounts,
@@ -136,6 +185,30 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Take in new labels, in a fraction of the time of `fit`. Give the history so far, old rows included.
 
         The columns and settings stay those of `fit`, and so do the roles that were named by their columns.
+
+        Parameters
+        ----------
+        X : array or frame
+            The rows: NumPy, pandas or Polars, with any text, dates and missing values.
+        y : array or str
+            The labels, or the name of their column in X.
+        time : array, str or a list of them, default=None
+            Numbers or dates, or their columns in X. By default an index of dates, else the row order.
+        amounts : array or str, default=None
+            Each row's factor on the cost of a miss, or its column in X.
+        groups : array or str, default=None
+            Rows that no split may part, such as a board or a customer, or their column in X.
+        privileged : array, str or list of str, default=None
+            Columns known only afterwards. They are never features; SVM+ learns from them.
+        correcting_groups : array, str or int, default=None
+            SVM+'s groups, or a number of time periods to use as such. By default `groups`.
+        progress : bool, default=None
+            Whether to show a progress bar when standard error is a terminal.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
         """
         if not hasattr(self, "model_"):
             return self.fit(X, y, time, amounts, groups, privileged, correcting_groups, progress)
@@ -154,6 +227,18 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def of(cls, model: TrainedModel) -> Self:
+        """Wrap a trained model, with the settings that it was trained under.
+
+        Parameters
+        ----------
+        model : TrainedModel
+            As read from a model file.
+
+        Returns
+        -------
+        AdaptiveClassifier
+            A fitted classifier.
+        """
         classifier = cls(
             **vars(model.recipe.settings) | {"estimator": built(model.recipe.settings.estimator)}
         )
@@ -191,7 +276,23 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.array(self.data_.columns, dtype=object)
 
     def predict(self, X: Any, amounts: Any = None, margin: float = 0.0) -> Array:
-        """The labels of least expected cost. With a safety `margin`, close calls go to the watched class."""
+        """The labels of least expected cost. With a safety `margin`, close calls go to the watched class.
+
+        Parameters
+        ----------
+        X : array or frame
+            The rows: NumPy, pandas or Polars, with any text, dates and missing values.
+        amounts : array or str, default=None
+            Each row's factor on the cost of a miss, or its column in X.
+        margin : float, default=0.0
+            A harmless class stands only if it beats the best watched class by this share of their two expected
+            costs.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            One of `classes_` for each row.
+        """
         codes = self._decide(X, self.inputs(X), amounts, margin).codes
         return self.classes_[codes]
 
@@ -200,6 +301,21 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         It has the fields of `forecast_`, and is closer because it sees the rows. It cannot see a change in how
         they relate to the label.
+
+        Parameters
+        ----------
+        X : array or frame
+            The rows: NumPy, pandas or Polars, with any text, dates and missing values.
+        amounts : array or str, default=None
+            Each row's factor on the cost of a miss, or its column in X.
+        margin : float, default=0.0
+            A harmless class stands only if it beats the best watched class by this share of their two expected
+            costs.
+
+        Returns
+        -------
+        CostEstimate or Unanswered
+            The second is false, and has only a `reason`.
         """
         decisions = self._decide(X, self.inputs(X), amounts, margin)
         return self.model_.estimate(self.model_.expectation(decisions))
@@ -208,11 +324,40 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """For each row, the `top` reasons for its score, strongest first, each with a `text` and a `contribution`.
 
         They are rules for a fuzzy model, and else columns with their values. With `top=None` they add up to the score.
+
+        Parameters
+        ----------
+        X : array or frame
+            The rows: NumPy, pandas or Polars, with any text, dates and missing values.
+        top : int or None, default=3
+            How many reasons to give for each row. None gives all.
+        amounts : array or str, default=None
+            Each row's factor on the cost of a miss, or its column in X.
+        margin : float, default=0.0
+            A harmless class stands only if it beats the best watched class by this share of their two expected
+            costs.
+
+        Returns
+        -------
+        Explanation
+            A list of reasons for each row, with the rows' `scores` and `base`.
         """
         inputs = self.inputs(X)
         return Explanation.of(self.model_, inputs, self._decide(X, inputs, amounts, margin), top)
 
     def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability.
+
+        Parameters
+        ----------
+        X : array or frame
+            The rows: NumPy, pandas or Polars, with any text, dates and missing values.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`.
+        """
         inputs = self.inputs(X)
         return self.model_.probabilities(inputs)
 
@@ -222,7 +367,18 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def inputs(self, X: Any) -> Inputs:
-        """The rows as the model reads them."""
+        """The rows as the model reads them.
+
+        Parameters
+        ----------
+        X : array or frame
+            The rows: NumPy, pandas or Polars, with any text, dates and missing values.
+
+        Returns
+        -------
+        Inputs
+            The encoded rows.
+        """
         check_is_fitted(self)
         inputs = self.model_.inputs(self.model_.recipe.features_of(X), type(self).__name__)
         for name, rows in inputs.features.unseen.items():

@@ -76,28 +76,67 @@ def audit(
 
     Parameters
     ----------
-    X, y : An array or a pandas or Polars frame, text and missing values included, and its labels.
-    time : Numbers or dates, or several such columns. By default the row order.
-    estimator : "auto" (the default), "boost", "fuzzy", "svm", "logistic", or a scikit-learn classifier or pipeline.
-    costs : `{"fraud": 10}` for the cost of missing a class, or `{(true, predicted): cost}`. Other errors cost 1.
-    catch_at_least, flag_at_most : A limit in place of costs, such as `{"defect": 0.98}` or `{"fraud": 0.05}`.
-    amounts : Each row's factor on the cost of a miss.
-    groups : Rows that belong together, such as a board or a customer. No split parts them.
-    horizon : How far ahead to forecast, in rows or as a duration. By default a tenth of the history.
-    gap : How late labels arrive, in rows or as a duration.
-    questions : Some of "drift", "forecast", "shelf_life", "learning_curve" and "window". By default all.
-    categorical : Number columns to treat as categories.
-    privileged : Columns known only afterwards. They are never features; SVM+ learns from them.
-    correcting_groups : SVM+'s groups, or a number of time periods to use as such. By default `groups`.
-    folds : The k of k-fold, one for each time column.
-    drift_test : "permutation", or the quicker and weaker "paired".
-    tolerance : The rise in loss that ends the shelf life.
-    volume : The number of decisions in one horizon. Counts are given for so many, and labels must pay over them.
-    label_price, retrain_cost : What one more label costs, and one retraining. Each needs `volume`.
-    blocks, overlap, periodic : For the window checks: how many blocks to cut, the share by which they
-        overlap, and whether the first block may stand in for the one after the last.
-    max_rows : Larger tables are thinned to this many rows, rare classes last. By default 200,000.
-    progress : Whether to show a progress bar when standard error is a terminal.
+    X : array or frame
+        The rows: NumPy, pandas or Polars, with any text, dates and missing values.
+    y : array or str
+        The labels, or the name of their column in X.
+    time : array, str or a list of them, default=None
+        Numbers or dates, or their columns in X. By default an index of dates, else the row order.
+    estimator : str or classifier, default=None
+        "auto" (the default), "boost", "fuzzy", "svm", "logistic", or a scikit-learn classifier or pipeline.
+    costs : dict or matrix, default=None
+        `{"fraud": 10}` for missing a class, or `{(true, predicted): cost}`. Other errors cost 1.
+    amounts : array or str, default=None
+        Each row's factor on the cost of a miss, or its column in X.
+    groups : array or str, default=None
+        Rows that no split may part, such as a board or a customer, or their column in X.
+    horizon : int, str or timedelta, default=None
+        How far to forecast, in rows or as a duration. By default a tenth of the rows.
+    gap : int, str or timedelta, default=0
+        How late labels arrive, in rows or as a duration.
+    questions : collection of str, default=None
+        Some of "drift", "forecast", "shelf_life", "learning_curve" and "window". By default all.
+    random_state : int, RandomState or None, default=0
+        The seed.
+    n_jobs : int or None, default=-1
+        The cores to use; -1 is all. It never changes the result.
+    catch_at_least : dict, default=None
+        A limit in place of costs: the share of a class to catch, such as `{"defect": 0.98}`.
+    flag_at_most : dict, default=None
+        A limit in place of costs: the share of rows to flag, such as `{"fraud": 0.05}`.
+    categorical : sequence of str, default=()
+        Number columns to treat as categories.
+    privileged : array, str or list of str, default=None
+        Columns known only afterwards. They are never features; SVM+ learns from them.
+    correcting_groups : array, str or int, default=None
+        SVM+'s groups, or a number of time periods to use as such. By default `groups`.
+    folds : int or sequence of int, default=None
+        The k of k-fold, one for each time column. By default 5, or 3 by 2 for two.
+    drift_test : {"permutation", "paired"}, default="permutation"
+        The second is quicker and weaker.
+    tolerance : float, default=0.1
+        The rise in loss that ends the shelf life.
+    label_price : float, default=None
+        What one more label costs. It needs `volume`.
+    volume : float, default=None
+        The decisions in one horizon. Counts are given for so many, and labels must pay over them.
+    retrain_cost : float, default=None
+        What one retraining costs. It needs `volume`.
+    blocks : sequence of int, default=(2, 4, 8)
+        How many blocks the window checks cut.
+    overlap : float, default=0.0
+        The share by which those blocks overlap.
+    periodic : bool, default=False
+        Whether the first block may stand in for the one after the last.
+    max_rows : int, default=None
+        Larger tables are thinned to this many rows, rare classes last. The default depends on the learner.
+    progress : bool, default=True
+        Whether to show a progress bar when standard error is a terminal.
+
+    Returns
+    -------
+    AuditResult
+        An attribute for each question. Print it, or call `to_html` or `to_dict`.
 
     Examples
     --------

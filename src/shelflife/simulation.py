@@ -16,6 +16,22 @@ def inspection_line(rows: int = 8000, *, drift: float = 1.0, random_state: int =
     Joints fail for too little solder, voids and poor placement, and that never changes. What drifts is the
     gauge: it reads the solder height ever higher, so that thin joints come to look sound. `drift=0` stops it.
 
+    Parameters
+    ----------
+    rows : int, default=8000
+        The number of joints.
+    drift : float, default=1.0
+        How fast the gauge drifts.
+    random_state : int, default=0
+        The seed.
+
+    Returns
+    -------
+    polars.DataFrame
+        One row for each joint, in time order.
+
+    Examples
+    --------
     >>> inspection_line(100).columns
     ['inspected_at', 'package', 'height_um', 'void_pct', 'offset_um', 'peak_temp_c', 'verdict']
     """
