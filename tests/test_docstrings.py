@@ -4,7 +4,7 @@ import inspect
 
 import pytest
 from numpydoc.docscrape import get_doc_object
-from numpydoc.validate import Validator, validate
+from numpydoc.validate import validate
 
 import shelflife
 from shelflife.learners import fuzzy
@@ -27,7 +27,10 @@ METHODS = {
 def test_the_docstring_is_complete(name):
     public = (NAMES | METHODS)[name]
     checks = CHECKS | {"EX01"} if name in NAMES else CHECKS
-    errors = validate(Validator(get_doc_object(public)))["errors"]
+    doc = get_doc_object(public)
+    if hasattr(public, "__dataclass_fields__") or hasattr(public, "_fields"):  # listed once
+        doc["Parameters"] = doc["Parameters"] or doc["Attributes"]
+    errors = validate(doc)["errors"]
     assert not [message for code, message in errors if code in checks]
 
 
