@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -24,9 +25,10 @@ from shelflife.model.updating import updated_on_history
 from shelflife.questions.answers import Unanswered
 from shelflife.questions.forecast import Forecast
 from shelflife.questions.shelf_life import ShelfLife
-from shelflife.study.given import GivenRoles
+from shelflife.study.given import GivenRoles, check_indexes
 from shelflife.study.intake import resolve, rows_for
 from shelflife.study.recipe import DEFAULT_TOLERANCE, Settings
+from shelflife.study.row_order import shuffled
 from shelflife.study.study import DataSummary, Study
 
 
@@ -219,9 +221,15 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             privileged=privileged,
             correcting_groups=correcting_groups,
         )
-        rows = rows_for(self.model_.recipe, X, y, roles)
+        model, rows = self.model_, rows_for(self.model_.recipe, X, y, roles)
+        if finding := next((own for own in model.data.findings if own.kind == "sorted_rows"), None):
+            # Their order is still not time. Shuffled, the new rows are no test, so this is a full fit.
+            model, rows = (
+                replace(model, evidence=None),
+                shuffled(rows, finding, model.recipe.settings.random_state),
+            )
         with progress_bar(bool(progress)) as report_progress:
-            self.model_ = updated_on_history(self.model_, rows, self.n_jobs, report_progress)
+            self.model_ = updated_on_history(model, rows, self.n_jobs, report_progress)
         self._warn_of_history()
         return self
 
@@ -404,6 +412,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "The forecast assumes each row's amount. Without amounts=, a typical one is used.",
                 stacklevel=3,
             )
+        check_indexes(X, {"amounts": amounts})
         return self.model_.decide(inputs, columns_named(X, amounts), margin)
 
     def _warn_of_history(self) -> None:

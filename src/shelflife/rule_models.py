@@ -71,7 +71,7 @@ def _member(model: Any) -> RulesModel:
         isinstance(model, AdaptiveClassifier) and isinstance(member := model.model_.members[0], RulesModel)
     ):
         raise InputError(
-            "This model has no rules. Train one with --model fuzzy. One with --model logistic can be exported as SQL."
+            "This model has no rules: only a 'fuzzy' one has. A 'logistic' one can be exported as SQL."
         )
     return member
 

@@ -46,9 +46,9 @@ class Queue:
 
     @classmethod
     def parse(cls, top: str) -> Self:
-        queue = cls(int(top)) if top.strip().isdecimal() else cls(None, share_of("--top", top))
+        queue = cls(int(top)) if top.strip().isdecimal() else cls(None, share_of("The top share", top))
         if not (queue.count if queue.count is not None else queue.share):
-            raise InputError("--top must be more than 0: a share such as 5%, or a number of rows.")
+            raise InputError("The top must be more than 0: a share such as 5%, or a number of rows.")
         return queue
 
     def __call__(self, batches: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:

@@ -191,6 +191,10 @@ class TrainedModel:
         """Each row's factor on the cost of a miss: as given, else from its column, else the typical one."""
         recipe, name = self.recipe, str(self.recipe.roles.amount)
         if given is not None:
+            if recipe.limit:
+                raise InputError(
+                    "This model decides by a limit, which takes the place of amounts. Leave them out."
+                )
             check_length(len(inputs), len(given), "amounts")
             return filled(checked_amounts(given, "amounts"), recipe.typical_amount or 1.0)
         if recipe.typical_amount is None:
@@ -198,6 +202,9 @@ class TrainedModel:
         if recipe.roles.amount not in recipe.schema.by_name:
             return np.full(len(inputs), recipe.typical_amount)
         own = inputs.features.values[:, recipe.schema.names.index(name)]
+        if (column := recipe.schema.by_name[name]).kind == "category":  # encoded by its place, not its value
+            values = np.append(checked_amounts(list(column.categories), name), np.nan)
+            own = values[np.nan_to_num(own, nan=-1).astype(np.int64)]
         return filled(checked_amounts(own, name), recipe.typical_amount)
 
 

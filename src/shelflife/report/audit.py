@@ -38,7 +38,9 @@ def audit_summary(results: Results) -> Summary:
     step = "Train it with shelflife train, or AdaptiveClassifier in Python."
     return Summary(
         command="audit",
-        verdict=verdict_of(data, results.forecast, results.drift, every, step),
+        verdict=verdict_of(
+            data, results.forecast, results.drift, every, step, ages=bool(life and life.keeps)
+        ),
         facts=f"{facts_of(data)} Model: {results.model}.",
         answers=answers,
         advice=advice,

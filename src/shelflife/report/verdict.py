@@ -17,12 +17,21 @@ _CRITICAL = {
 
 
 def verdict_of(
-    data: DataSummary, forecast: Forecast | None, drift: Drift | None, every: Span | None, usual_step: str
+    data: DataSummary,
+    forecast: Forecast | None,
+    drift: Drift | None,
+    every: Span | None,
+    usual_step: str,
+    *,
+    ages: bool = False,
 ) -> Verdict:
-    """`every` is how often to retrain. `usual_step` is the next step if nothing is wrong."""
+    """`every` is how often to retrain. `usual_step` is the next step if nothing is wrong.
+
+    A model that `ages` may still not be worth the price of retraining.
+    """
     outcome, drift_words = (
         outcome_of(forecast, data) if forecast else "",
-        _drift_words(drift, forecast, every),
+        _drift_words(drift, forecast, ages or bool(every)),
     )
     reasons = " ".join(filter(None, [drift_words and f"{drift_words}.", *history_words(data)]))
     if verdict := blocked_by(data, outcome, reasons):
@@ -83,7 +92,7 @@ def _remedy(finding: Finding) -> str:
     return f"Leave out {names} unless known when the decision is made, and run this again."
 
 
-def _drift_words(drift: Drift | None, forecast: Forecast | None, every: Span | None) -> str:
+def _drift_words(drift: Drift | None, forecast: Forecast | None, ages: bool) -> str:
     if drift is None:
         return ""
     if drift.matters:
@@ -94,7 +103,7 @@ def _drift_words(drift: Drift | None, forecast: Forecast | None, every: Span | N
         )
     if forecast and forecast.low > forecast.random_loss * (1 + MATERIAL_GAP):
         return "Recent rows cost more than cross-validation promises"
-    if every:
+    if ages:
         return "Cross-validation is fair on average, but models do age"
     return (
         "Your data drift, but it has cost little so far" if drift.detected else "No harmful drift was found"

@@ -29,14 +29,22 @@ class Given:
     copies: tuple[str, ...] = ()  # the columns of X that hold these very values
 
     @classmethod
-    def of(cls, X: Any, frame: pl.DataFrame, role: Any, what: str) -> Self:
+    def of(cls, X: Any, frame: pl.DataFrame, role: Any, what: str, *, several: bool = False) -> Self:
         if role is None:
             return cls()
         cells = columns_named(X, role)
+        if not hasattr(cells, "__len__"):
+            raise InputError(
+                f"The {what} must be a column's name, or have a value for each row. Got {role!r:.60}."
+            )
         is_table = len(getattr(cells, "shape", ())) == 2 or (len(cells) and np.ndim(next(iter(cells))) == 1)
         names = names_of(cells)
         values = as_frame(cells) if is_table else as_series(cells, next(iter(names), what)).to_frame()
         check_length(len(frame), len(values), what)
+        if values.width > 1 and not several:
+            raise InputError(
+                f"The {what} have {values.width} columns. Combine them into one value for each row."
+            )
         if names_in(X, role):
             return cls(values, names, names)
         copies = tuple(name for column in values for name in columns_equal_to(frame, column))

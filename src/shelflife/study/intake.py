@@ -56,6 +56,8 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
     rows, roles, left_out = _rows_and_roles(own, frame, y, given, times)
     table = replace(table, frame=without(frame, left_out), left_out=table.left_out | left_out)
     categorical = {*settings.categorical, *own.named_categories(table.frame.columns)}
+    if roles.amount in table.frame.columns and roles.amount not in categorical and not own.picks_columns:
+        table = _with_amounts_as_numbers(table, str(roles.amount))
     table = table if is_typed or own.picks_columns else table.with_text_read(categorical)
     if not times.columns:
         rows = checked_order(rows, table.frame, named=has_names(X), seed=settings.random_state)
@@ -128,6 +130,11 @@ def rows_for(recipe: Recipe, X: Any, y: Any, given: GivenRoles) -> LabelledRows:
     given = replace(usual, **{name: value for name, value in vars(given).items() if value is not None})
     if recipe.typical_amount is None:
         given = replace(given, amounts=None)
+    for name, had in (("amounts", recipe.typical_amount is not None), ("groups", roles.group)):
+        if had and getattr(given, name) is None:
+            raise InputError(
+                f"The model was trained with {name}, and this table has none. Give {name}= as in training."
+            )
     check_indexes(X, {"y": y, **vars(given)})
     times = Times.of(X, given.time, as_numbers=not recipe.dated)
     rows, _, _ = _rows_and_roles(OwnTable(learner_for(settings.estimator), X), frame, y, given, times)
@@ -147,6 +154,18 @@ def rows_for(recipe: Recipe, X: Any, y: Any, given: GivenRoles) -> LabelledRows:
     return replace(
         rows, classes=recipe.classes, labels=codes[rows.labels], features=features, notes=times.notes
     )
+
+
+def _with_amounts_as_numbers(table: TypedTable, name: str) -> TypedTable:
+    """A few prices held as text would else pass for codes, and a new price for an unseen one."""
+    cells = table.frame[name]
+    is_text = cells.dtype in (pl.String, pl.Categorical, pl.Enum)
+    if (
+        not is_text
+        or (numbers := cells.alias("").cast(pl.String).cast(pl.Int64, strict=False)).count() < cells.count()
+    ):
+        return table
+    return replace(table, frame=table.frame.with_columns(numbers.alias(name)))
 
 
 def _time_column(roles: Roles, times: Times, rows: LabelledRows, table: TypedTable) -> Column | None:
@@ -181,13 +200,13 @@ def _rows_and_roles(
     timeline, unlabelled = timeline_of_labelled(times.columns, labels)
     classes, codes = coded(labels, y, timeline.rows)
 
-    periods = given.correcting_groups if isinstance(given.correcting_groups, int) else None
+    periods = int(given.correcting_groups) if isinstance(given.correcting_groups, int | np.integer) else None
     if periods is not None and periods < 1:
         raise InputError(f"The number of correcting periods must be at least 1, got {periods}.")
     label = Given.of(X, frame, y, "labels") if names_of(y) else Given()
     amounts = Given.of(X, frame, given.amounts, "amounts")
     groups = Given.of(X, frame, given.groups, "groups")
-    privileged = Given.of(X, frame, given.privileged, "privileged values")
+    privileged = Given.of(X, frame, given.privileged, "privileged values", several=True)
     correcting = Given.of(X, frame, None if periods else given.correcting_groups, "correcting groups")
     recur = groups.series is not None and groups_recur(group_codes(groups.series, len(frame))[timeline.rows])
 

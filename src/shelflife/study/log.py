@@ -1,5 +1,6 @@
 """The door for a log: a live model's scores or decisions, and the labels, become a table of predictions."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -282,10 +283,14 @@ def _columns_by_class(names: list[str] | None, width: int, classes: Array) -> li
             f"There are {width} columns of scores, and the labels have {len(classes)} classes. Give one for each."
         )
     spelt = [text_of(label).lower() for label in classes.tolist()]
-    found = [
-        [at for at, name in enumerate(names or ()) if name.lower() == own or name.lower().endswith(f"_{own}")]
-        for own in spelt
-    ]
+
+    def class_in(name: str) -> str | None:
+        """The longest that ends it, since p_not_fraud also ends in fraud."""
+        ending = (own for own in spelt if re.search(rf"(?<![^\W_]){re.escape(own)}\W*$", name.lower()))
+        return max(ending, key=len, default=None)
+
+    named = list(map(class_in, names or ()))
+    found = [[at for at, name in enumerate(named) if name == own] for own in spelt]
     return [at for (at,) in found] if all(len(own) == 1 for own in found) else list(range(width))
 
 

@@ -20,11 +20,14 @@ def checked_order(rows: LabelledRows, features: pl.DataFrame, *, named: bool, se
         )
     if not (key or is_sorted_by_label(rows.labels)):
         return rows
-    order = np.random.default_rng(seed).permutation(len(rows.labels))
     message = (
         f"The rows are sorted by {repr(key) if key else 'the label'}, and no time was named. They were shuffled, "
         "so nothing here speaks of change over time. If their order is time, give it as time=."
     )
+    return shuffled(rows, Finding("sorted_rows", "critical", message, columns=(key,) if key else ()), seed)
+
+
+def shuffled(rows: LabelledRows, finding: Finding, seed: int) -> LabelledRows:
+    order = np.random.default_rng(seed).permutation(len(rows.labels))
     timeline = replace(rows.timeline, rows=rows.timeline.rows[order])
-    shuffled = replace(rows, timeline=timeline, labels=rows.labels[order], unlabelled=None)
-    return shuffled.with_finding(Finding("sorted_rows", "critical", message, columns=(key,) if key else ()))
+    return replace(rows, timeline=timeline, labels=rows.labels[order], unlabelled=None).with_finding(finding)
