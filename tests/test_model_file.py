@@ -107,7 +107,7 @@ def test_a_pandas_pipeline_answers_the_same_for_frames_and_json_rows(path):
 def test_foreign_code_needs_explicit_trust(path):
     model = trained(Homemade())
     save(model, path)
-    with pytest.raises(InputError, match=r"--trust \S*Homemade"):
+    with pytest.raises(InputError, match=r"trusted=\[\S*Homemade"):
         load(path)
     assert np.array_equal(load(path, trusted=[f"{__name__}.Homemade"]).predict(LINE), model.predict(LINE))
 

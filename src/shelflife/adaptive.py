@@ -141,7 +141,8 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         amounts : array or str, default=None
             Each row's factor on the cost of a miss, or its column in X.
         groups : array or str, default=None
-            Rows that no split may part, such as a board or a customer, or their column in X.
+            Rows that belong together, such as a board or a customer, or their column in X.
+            Splits keep a group whole, unless it recurs through the history.
         privileged : array, str or list of str, default=None
             Columns known only afterwards. They are never features; SVM+ learns from them.
         correcting_groups : array, str or int, default=None
@@ -199,7 +200,8 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         amounts : array or str, default=None
             Each row's factor on the cost of a miss, or its column in X.
         groups : array or str, default=None
-            Rows that no split may part, such as a board or a customer, or their column in X.
+            Rows that belong together, such as a board or a customer, or their column in X.
+            Splits keep a group whole, unless it recurs through the history.
         privileged : array, str or list of str, default=None
             Columns known only afterwards. They are never features; SVM+ learns from them.
         correcting_groups : array, str or int, default=None

@@ -1,6 +1,5 @@
 """The audit: five questions about one labelled table."""
 
-import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -15,7 +14,7 @@ from shelflife.data.spans import SpanLike
 from shelflife.errors import InputError, suggestion
 from shelflife.questions.blocks import DEFAULT_BLOCKS
 from shelflife.questions.drift import DriftTest, assess_drift
-from shelflife.questions.forecast import check_volume, make_forecast
+from shelflife.questions.forecast import check_price, make_forecast
 from shelflife.questions.leak_cost import price_leaks
 from shelflife.questions.learning_curve import assess_learning_curve
 from shelflife.questions.results import QUESTIONS, Results
@@ -89,7 +88,8 @@ def audit(
     amounts : array or str, default=None
         Each row's factor on the cost of a miss, or its column in X.
     groups : array or str, default=None
-        Rows that no split may part, such as a board or a customer, or their column in X.
+        Rows that belong together, such as a board or a customer, or their column in X.
+        Splits keep a group whole, unless it recurs through the history.
     horizon : int, str or timedelta, default=None
         How far to forecast, in rows or as a duration. By default a tenth of the rows.
     gap : int, str or timedelta, default=0
@@ -148,7 +148,8 @@ def audit(
     """
     asked = _checked_questions(questions)
     _check_options(drift_test, blocks, overlap)
-    _check_prices(label_price, retrain_cost, volume, has_limit=bool(catch_at_least or flag_at_most))
+    for name, price in (("label_price", label_price), ("retrain_cost", retrain_cost)):
+        check_price(name, price, volume, has_limit=bool(catch_at_least or flag_at_most))
     if retrain_cost is not None:
         asked = [*asked, "forecast", "shelf_life"]
     roles = GivenRoles(
@@ -223,25 +224,10 @@ def _checked_questions(questions: Collection[str] | None) -> Collection[str]:
     return asked
 
 
-def _check_prices(
-    label_price: float | None, retrain_cost: float | None, volume: float | None, *, has_limit: bool
-) -> None:
-    check_volume(volume)
-    for name, price in (("label_price", label_price), ("retrain_cost", retrain_cost)):
-        if price is None:
-            continue
-        if volume is None:
-            raise InputError(f"To say what pays, give both {name}= and volume=, the number of decisions.")
-        if not 0 <= price < math.inf:
-            raise InputError(f"{name}= must be zero or more, got {price}.")
-        if has_limit:
-            raise InputError(f"{name}= is weighed against what errors cost, so it needs costs, not a limit.")
-
-
 def _check_options(drift_test: str, blocks: Sequence[int], overlap: float) -> None:
     if drift_test not in ("permutation", "paired"):
         raise InputError(f"There is no drift test {drift_test!r}. Choose 'permutation' or 'paired'.")
-    if not all(2 <= count <= 100 for count in blocks):
+    if not all(count in range(2, 101) and not isinstance(count, float) for count in blocks):
         raise InputError(f"Each number of blocks must be from 2 to 100, got {list(blocks)}.")
     if not 0 <= overlap <= 0.9:
         raise InputError(f"The overlap must be from 0 to 0.9, got {overlap}.")

@@ -90,7 +90,8 @@ def compare(
     amounts : array, series or str, default=None
         Each row's factor on the cost of a miss.
     groups : array, series or str, default=None
-        Rows that no split may part, such as a board or a customer.
+        Rows that belong together, such as a board or a customer.
+        Splits keep a group whole, unless it recurs through the history.
     horizon : int, timedelta or str, default=None
         How far to forecast, in rows or as a span such as "30d". By default a tenth of the rows.
     gap : int, timedelta or str, default=0

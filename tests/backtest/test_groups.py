@@ -18,6 +18,14 @@ def audited(groups, question):
     return sides(lambda spy, X, y: audit(X, y, estimator=spy, groups=groups, questions=[question], n_jobs=1))
 
 
+def test_a_few_regulars_are_parted_by_time_and_the_other_groups_stay_whole():
+    is_regular = ROWS % 5 < 2
+    groups = np.where(is_regular, -1 - ROWS % 7, ROWS // 11)
+    folds = audited(groups, "drift")
+    assert all(np.ptp(test) < 150 for _, test in folds[:5])
+    assert all(max(set(groups[train]) & set(groups[test])) < 0 for train, test in folds)
+
+
 def test_large_groups_that_do_not_recur_stay_whole():
     lots = ROWS // 75
     assert not any(set(lots[train]) & set(lots[test]) for train, test in audited(lots, "drift"))

@@ -145,7 +145,8 @@ def test_a_leak_leads_the_verdict_with_the_forecast_without_it(tmp_path):
     (finding,) = result.findings
     assert finding.loss_without == pytest.approx(fit(X, Y, "logistic").forecast_.loss, rel=0.01)
     assert all(
-        words in " ".join(str(result)[:400].split()) for words in ("'fee'", f"{finding.loss_without:.3g}")
+        words in " ".join(str(result)[:400].split())
+        for words in ("'fee'", f"{100 * finding.loss_without:#.3g}%")
     )
     assert finding.message in result.data.notes and "&#39;fee&#39;" in result.to_html().split("</header>")[0]
     assert (

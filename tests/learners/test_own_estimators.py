@@ -50,7 +50,7 @@ def reopened(model, path):
     try:
         return load(path)
     except InputError as refusal:
-        return load(path, str(refusal).split("--trust ", 1)[1].split(" --trust "))
+        return load(path, str(refusal).split("trusted=", 1)[1].split("'")[1::2])
 
 
 @pytest.mark.parametrize(

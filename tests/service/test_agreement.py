@@ -86,7 +86,7 @@ def test_python_the_command_and_http_agree(name, tmp_path, shelflife):
     try:
         load(path)
     except InputError as refusal:
-        trusted = str(refusal).split("--trust ", 1)[1].split(" --trust ")
+        trusted = str(refusal).split("trusted=", 1)[1].split("'")[1::2]
 
     def by_command(row):
         with (tmp_path / "row.csv").open("w", newline="", encoding="utf-8") as file:

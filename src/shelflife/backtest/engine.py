@@ -126,7 +126,7 @@ class Backtest:
         self, study: Study, n_jobs: int | None, progress: Progress | None = None, most_rows: int | None = None
     ) -> None:
         if n_jobs == 0 or not isinstance(n_jobs, int | np.integer | None):
-            raise InputError(f"n_jobs cannot be {n_jobs!r}. Give the number of cores to use, or -1 for all.")
+            raise InputError(f"n_jobs= cannot be {n_jobs!r}. Give the number of cores to use, or -1 for all.")
         self.study, self.learner, self.n_jobs = study, study.learner, n_jobs
         self.seed = study.recipe.settings.random_state
         self.fits = 0

@@ -26,10 +26,12 @@ _RENAMED = {
 }
 # In a page, a quote is &#39; and a tag may end the sentence.
 _ARGUMENT = re.compile(rf"(?<![^\s(])(?:({_ARGUMENTS})=(?=(['\d]|&#39;)|[\s.,;)<]|$)|header=False)")
+_TRUSTED = re.compile(r"trusted=\['(.*)'\]")
 
 
 def as_options(text: str) -> str:
     """For plain text or a report's page."""
+    text = _TRUSTED.sub(lambda found: "--trust " + found[1].replace("', '", " --trust "), text)
     return _ARGUMENT.sub(
         lambda found: f"--{_RENAMED.get(found[1], found[1]).replace('_', '-')}{' ' * bool(found[2])}", text
     )

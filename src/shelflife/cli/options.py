@@ -107,9 +107,9 @@ class Columns:
         ),
     ] = None
     amount: Annotated[str | None, _column("Multiplies the cost of a miss.")] = None
-    group: Annotated[str | None, _column("Rows that no split may part, such as a board or a customer.")] = (
-        None
-    )
+    group: Annotated[
+        str | None, _column("Rows to keep together, such as a board or a customer, unless they recur.")
+    ] = None
     ignore: Annotated[
         list[str] | None, option("Leave out, as if unknown when deciding. Repeatable.", "COL")
     ] = None

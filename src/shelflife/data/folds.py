@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from shelflife._support.arrays import Array, Ints
+from shelflife._support.arrays import Array, Ints, Mask
 from shelflife.data.frames import as_series, check_length
 from shelflife.data.timeline import edges_of, nearest
 
@@ -62,6 +62,12 @@ def groups_recur(groups: Ints) -> bool:
     _, first, members = np.unique(groups, return_index=True, return_inverse=True)
     last = len(groups) - 1 - np.unique(groups[::-1], return_index=True)[1]
     return bool(np.median((last - first)[members]) > len(groups) / 2)
+
+
+def are_regular(groups: Ints) -> Mask:
+    """For each row, whether its group is seen in seven or more tenths of the history."""
+    visits = np.unique(groups * 10 + np.arange(len(groups)) * 10 // len(groups))
+    return np.asarray(np.bincount(visits // 10)[groups] >= 7)
 
 
 def merged_groups(one: Ints | None, other: Ints | None) -> Ints | None:

@@ -9,9 +9,9 @@ from shelflife.questions.learning_curve import LearningCurve
 from shelflife.questions.retraining import RetrainingPlan
 from shelflife.questions.shelf_life import ShelfLife
 from shelflife.questions.window import PolicyResult, WindowAdvice
+from shelflife.questions.words import BARELY_BETTER, LossWords, change, label, number, p_value, percent
 from shelflife.report.blend import memory_words
 from shelflife.report.summary import Answer
-from shelflife.report.words import BARELY_BETTER, LossWords, change, label, number, p_value, percent
 from shelflife.study.study import DataSummary
 
 QUESTIONS = {

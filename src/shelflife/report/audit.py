@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from shelflife.model.trained import TrainedModel
 from shelflife.questions.results import Results
+from shelflife.questions.words import LossWords, data_notes, facts_of, joined, label, shortened
 from shelflife.report import answers as words
 from shelflife.report.audit_sections import forecast_section, sections_of
 from shelflife.report.blend import blend_sections, policy_words
 from shelflife.report.summary import Answer, Summary
 from shelflife.report.verdict import verdict_of
-from shelflife.report.words import LossWords, data_notes, facts_of, joined, label, shortened
 
 
 def audit_summary(results: Results) -> Summary:

@@ -2,8 +2,8 @@
 
 from shelflife.backtest.policy import Member, Policy
 from shelflife.data.spans import Span
+from shelflife.questions.words import LossWords, joined, percent, shortened
 from shelflife.report.summary import Section, Table
-from shelflife.report.words import LossWords, joined, percent, shortened
 
 _MOST_NAMES = 8
 

@@ -3,8 +3,8 @@
 import textwrap
 
 from shelflife._support.printable import printable
+from shelflife.questions.words import shortened
 from shelflife.report.summary import Summary, Table
-from shelflife.report.words import shortened
 
 _WIDTH = 88
 _MOST_NAMES = 8

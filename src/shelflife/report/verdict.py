@@ -4,10 +4,10 @@ from shelflife.data.spans import Span
 from shelflife.history.findings import Finding
 from shelflife.questions.drift import MATERIAL_GAP, Drift
 from shelflife.questions.forecast import Forecast
+from shelflife.questions.words import LossWords, joined, label, percent
 from shelflife.report.answers import beats_no_model, limit_sentence, no_model_words
 from shelflife.report.figures import counts_sentence
 from shelflife.report.summary import Tone, Verdict
-from shelflife.report.words import LossWords, joined, label, percent
 from shelflife.study.study import DataSummary
 
 _CRITICAL = {

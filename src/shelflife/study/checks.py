@@ -31,8 +31,12 @@ def with_believable_times(rows: LabelledRows) -> LabelledRows:
             for end, is_cut in ((0, start), (-1, stop < len(rows.labels)))
             if is_cut
         ]
-        message = f"{strays:,} of the times, such as {' and '.join(examples)}, lie far from all the others. "
-        message += "They count as missing."
+        message = (
+            f"One time, {examples[0]}, lies far from all the others. It counts as missing."
+            if strays == 1
+            else f"{strays:,} of the times, such as {' and '.join(examples)}, lie far from all the others. "
+            "They count as missing."
+        )
         rows = rows.between(start, stop).with_finding(Finding("impossible_times", "warning", message, strays))
         rows = replace(rows, without_time=rows.without_time + strays)
     return rows

@@ -55,7 +55,7 @@ class Settings:
                 f"The tolerance must be more than zero, such as 0.1 for a tenth. Got {tolerance}."
             )
         if max_rows is not None and max_rows < 1000:
-            raise InputError(f"max_rows must be at least 1,000, got {max_rows}.")
+            raise InputError(f"max_rows= must be at least 1,000, got {max_rows}.")
         from sklearn.utils import check_random_state  # slow to import, and judging a log needs none of it
 
         is_seed = isinstance(random_state, Integral)

@@ -13,7 +13,7 @@ from shelflife.study.rows import LabelledRows
 
 def checked_order(rows: LabelledRows, features: pl.DataFrame, *, named: bool, seed: int) -> LabelledRows:
     key = sort_key(features, rows.timeline.rows, rows.labels)
-    if key and named:
+    if key and named and features[key].dtype.is_numeric():
         raise InputError(
             f"The rows are sorted by {key!r}, and no time was named, so that order would pass for time. If it is "
             f"time, give time={key!r}. If not, name the real time, or shuffle the rows."

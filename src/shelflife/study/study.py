@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from shelflife._support.arrays import Array, Floats, Ints
-from shelflife.data.folds import apart_from, group_codes, merged_groups, ordered_folds
+from shelflife.data.folds import apart_from, are_regular, group_codes, merged_groups, ordered_folds
 from shelflife.data.frames import only, take
 from shelflife.data.schema import Features, Schema
 from shelflife.data.spans import Span
@@ -162,7 +162,10 @@ class Study:
     @cached_property
     def whole_groups(self) -> Ints | None:
         """Rows that no split may part: copies, and the user's groups unless those recur all through the history."""
-        return merged_groups(self.copies, None if self.recipe.roles.groups_recur else self.groups)
+        if self.groups is None or self.recipe.roles.groups_recur:
+            return self.copies
+        alone = self.groups.max() + 1 + np.arange(len(self))
+        return merged_groups(self.copies, np.where(are_regular(self.groups), alone, self.groups))
 
     @cached_property
     def copies_a_row(self) -> float:
@@ -289,6 +292,8 @@ class Study:
                 "The groups recur all through the history, as they will in service, so a group's rows are kept "
                 "together only within each period."
             )
+        elif self.groups is not None and are_regular(self.groups).any():
+            self.note("Some groups recur all through the history. Those are parted by time, and no others.")
 
 
 def default_rows(recipe: Recipe, rows: LabelledRows) -> int:

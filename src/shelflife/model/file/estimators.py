@@ -92,7 +92,12 @@ def _foreign_to_data(estimator: Any) -> PlainData:
 
 
 def _unpacked(packed: bytes) -> Any:
-    return _skops().loads(packed, trusted=_skops().get_untrusted_types(data=packed))
+    try:
+        return _skops().loads(packed, trusted=_skops().get_untrusted_types(data=packed))
+    except ImportError as error:
+        raise InputError(
+            f"This model needs the module {error.name!r}. Install it, or run from its folder."
+        ) from error
 
 
 def check_trust(content: PlainData, trusted: Collection[str]) -> None:
@@ -107,10 +112,9 @@ def check_trust(content: PlainData, trusted: Collection[str]) -> None:
             )
         needed.update(_skops().get_untrusted_types(data=data["skops"]))
     if unknown := sorted(needed.difference(trusted, _HARMLESS)):
-        flags = " ".join(f"--trust {name}" for name in sorted(needed))
         raise InputError(
             f"Loading this model would run the code of {', '.join(unknown)}. If you trust where the file came "
-            f"from, pass trusted={sorted(needed)} to load, or on the command line: {flags}"
+            f"from, pass trusted={sorted(needed)}"
         )
 
 
