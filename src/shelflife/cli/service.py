@@ -41,15 +41,23 @@ def serve(
     margin: Margin = 0.0,
     history: HistoryFiles = None,
     retrain_every: Annotated[
-        str | None, option("Also retrain on a schedule: 7d, or 5000 (decisions).", "SPAN")
+        str | None, option("Also retrain on a schedule: 7d, or 5000 (decisions).", "SPAN", panel="Retraining")
     ] = None,
     keep_stale: Annotated[
-        bool, option("Do not update or retrain, except on request or schedule.", None, "--keep-stale")
+        bool,
+        option(
+            "Do not update or retrain, except on request or schedule.",
+            None,
+            "--keep-stale",
+            panel="Retraining",
+        ),
     ] = False,
     update_share: Annotated[
-        str, option("Of the time, that updates may take. Default: 25%.", "SHARE")
+        str, option("Of the time, that updates may take. Default: 25%.", "SHARE", panel="Retraining")
     ] = "25%",
-    n_jobs: Annotated[int | None, option("Cores to retrain on. Default: all but one.", "N")] = None,
+    n_jobs: Annotated[
+        int | None, option("Cores to retrain on. Default: all but one.", "N", panel="Retraining")
+    ] = None,
     trust: Trust = None,
 ) -> None:
     """Decide over HTTP, store every decision, take late labels, and learn from them."""
