@@ -111,7 +111,7 @@ def test_groups_and_privileged_features_follow_their_rows():
 
 
 @pytest.mark.parametrize(
-    ("options", "words"), [({"n_jobs": "2"}, "n_jobs cannot be '2'"), ({"costs": [[0, 1], [1]]}, "2 by 2")]
+    ("options", "words"), [({"n_jobs": "2"}, "n_jobs= cannot be '2'"), ({"costs": [[0, 1], [1]]}, "2 by 2")]
 )
 def test_bad_settings_are_named(options, words):
     with pytest.raises(InputError, match=words):

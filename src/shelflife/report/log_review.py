@@ -159,7 +159,7 @@ def _verdict(log: LogReview, answers: dict[str, tuple[str, Answer]]) -> Verdict:
         "good",
         "",
         outcome,
-        step or "Evaluate it again as labels come in.",
+        step if step and step != _RETRAIN else "Evaluate it again as labels come in.",
     )
 
 
