@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from shelflife import AdaptiveClassifier, EntropyDiscretizer, FuzzyRuleClassifier, InputError
 from shelflife.learners.fuzzy import plot_sets
 from shelflife.learners.fuzzy.fitted import FittedRules
-from shelflife.learners.fuzzy.softmax_fit import _derivatives
+from shelflife.learners.fuzzy.softmax_fit import SoftmaxLoss, Terms, _derivatives
 from tests.fuzzy import naive
 
 both_inferences = pytest.mark.parametrize("inference", ["additive", "max-min"])
@@ -226,3 +226,13 @@ def test_a_path_in_place_of_the_rules_text_is_refused(tmp_path):
 def test_a_transformer_is_no_model():
     with pytest.raises(InputError, match="EntropyDiscretizer is not a scikit-learn classifier"):
         AdaptiveClassifier(EntropyDiscretizer()).fit(*naive.payments(300))
+
+
+@pytest.mark.parametrize("classes", [2, 5, 20])
+def test_the_hessian_is_the_gradients_slope(classes):
+    rng = np.random.default_rng(0)
+    problem = SoftmaxLoss(rng.integers(classes, size=300), rng.random(300), np.zeros((classes, 300)))
+    firings, codes = rng.random((25, 300), np.float32), np.arange(25) % classes
+    at_rest = problem.at(Terms(firings, codes, np.zeros(25)))
+    moved = [problem.at(Terms(firings, codes, step)).gradient for step in 1e-6 * np.eye(25)]
+    assert (np.array(moved) - at_rest.gradient) / 1e-6 == pytest.approx(at_rest.hessian, abs=1e-3)

@@ -13,6 +13,7 @@ _TAIL = 20.0  # the squared weight past which the penalty grows as a logarithm
 _BASE_RIDGE = 1e-3  # only enough to fix the shift that all base scores share
 _LEAST_NOVELTY = 0.01  # the share of a new term's curvature that held terms must leave unexplained
 _BLOCK = 256
+_FEW_CLASSES = 12  # with more, BLAS is quicker than loops
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,8 +112,8 @@ def _derivatives(
     loss, gradient, hessian = 0.0, np.zeros(n_terms), np.zeros((n_terms, n_terms))
     probabilities = np.empty((n_classes, n_rows))
     scores = np.empty((n_classes, _BLOCK))
-    expected, weighted = np.empty((n_terms, _BLOCK)), np.empty((n_terms, _BLOCK))
-    rest, within = np.empty((n_terms, _BLOCK)), np.zeros((n_terms, n_terms))
+    expected, weighted = np.zeros((n_terms, _BLOCK)), np.empty((n_terms, _BLOCK))
+    rest = np.empty((n_terms, _BLOCK))
     for start in range(0, n_rows, _BLOCK):
         size = min(_BLOCK, n_rows - start)
         truth, mass = codes[start:], row_weights[start:]
@@ -153,20 +154,18 @@ def _derivatives(
             for row in range(size):
                 slope += mass[row] * firing[row] * (chance[row] - (truth[row] == code))
             gradient[term] += slope
-            for row in range(size, _BLOCK):
-                weighted[term, row] = expected[term, row] = 0.0
             for other in range(term + 1):
-                if term_codes[other] == code:  # summed apart, or p − p² would cancel
-                    total = 0.0
+                # Pairs within a class are always summed here: in the product below, p − p² would cancel.
+                if (same_class := term_codes[other] == code) or n_classes <= _FEW_CLASSES:
+                    own, factor, total = weighted[term], rest[other] if same_class else expected[other], 0.0
                     for row in range(size):
-                        total += weighted[term, row] * rest[other, row]
-                    within[term, other] += total
-        across = np.dot(weighted, expected.T)
-        for term in range(n_terms):
-            for other in range(term + 1):
-                hessian[term, other] += across[term, other]
-    for term in range(n_terms):
-        for other in range(term + 1):
-            same_class = term_codes[other] == term_codes[term]
-            hessian[term, other] = hessian[other, term] = (within if same_class else hessian)[term, other]
+                        total += own[row] * factor[row]
+                    hessian[term, other] += total
+                    hessian[other, term] = hessian[term, other]
+        if n_classes > _FEW_CLASSES:
+            weighted[:, size:] = 0.0
+            across = np.dot(weighted, expected.T)
+            for term in range(n_terms):
+                for other in range(n_terms):
+                    hessian[term, other] += across[term, other] * (term_codes[other] != term_codes[term])
     return loss, gradient, hessian, probabilities
