@@ -35,6 +35,10 @@ class Split:
     weights: Floats | None = None
     part: Part | None = None  # of the learner, in place of its plain model
 
+    @property
+    def work(self) -> float:
+        return len(self.train) * (self.part.effort if self.part else 1.0)
+
     @cached_property
     def key(self) -> bytes:
         digest = hashlib.sha1(repr(self.part).encode(), usedforsecurity=False)
@@ -154,7 +158,7 @@ class Backtest:
         wanted = [*splits, *self._foreseen] if keep else splits
         self._foreseen = [] if keep else self._foreseen
         new = list({split.key: split for split in wanted if split.key not in self._known}.values())
-        new.sort(key=lambda split: -len(split.train))  # long fits first, so that all cores finish together
+        new.sort(key=lambda split: -split.work)  # long fits first, so that all cores finish together
         fitted = {
             split.key: fit.probabilities for split, fit in zip(new, self._run(new, question), strict=True)
         }

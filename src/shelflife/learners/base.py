@@ -48,6 +48,11 @@ class Part:
     model: Literal["trees", "randomised trees", "straight lines", "bent lines"]
     steady_columns: bool = False  # whether it does without the columns that mostly tell the date
 
+    @property
+    def effort(self) -> float:
+        """Its time for a row, beside the plain model's."""
+        return {"trees": 1.0, "randomised trees": 1.3}.get(self.model, 0.1)
+
 
 @dataclass(frozen=True, eq=False)
 class Pushes:

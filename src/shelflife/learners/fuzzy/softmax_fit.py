@@ -156,8 +156,10 @@ def _derivatives(
             gradient[term] += slope
             for other in range(term + 1):
                 # Pairs within a class are always summed here: in the product below, p − p² would cancel.
-                if (same_class := term_codes[other] == code) or n_classes <= _FEW_CLASSES:
-                    own, factor, total = weighted[term], rest[other] if same_class else expected[other], 0.0
+                same_class = term_codes[other] == code
+                if same_class or n_classes <= _FEW_CLASSES:
+                    factor = rest[other] if same_class else expected[other]
+                    own, total = weighted[term], 0.0
                     for row in range(size):
                         total += own[row] * factor[row]
                     hessian[term, other] += total
