@@ -52,7 +52,7 @@ def warm_up():
         fit(form, X, y, groups, solver=solver).predict(X)
 
 
-def shapes(rows=4000, widths=(5, 20, 100, 400), costs=(0.1, 1, 30), n_jobs=1):
+def shapes(rows=4000, widths=(5, 20, 100), costs=(0.1, 1, 30), n_jobs=1):
     """Seconds to fit, and to predict the training rows. An asterisk marks the interior point."""
     for features, C in itertools.product(widths, costs):
         X, y, groups, _ = simulate(rows, features)
