@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -28,7 +27,6 @@ from shelflife.questions.shelf_life import ShelfLife
 from shelflife.study.given import GivenRoles, check_indexes
 from shelflife.study.intake import resolve, rows_for
 from shelflife.study.recipe import DEFAULT_TOLERANCE, Settings
-from shelflife.study.row_order import shuffled
 from shelflife.study.study import DataSummary, Study
 
 
@@ -223,15 +221,9 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             privileged=privileged,
             correcting_groups=correcting_groups,
         )
-        model, rows = self.model_, rows_for(self.model_.recipe, X, y, roles)
-        if finding := next((own for own in model.data.findings if own.kind == "sorted_rows"), None):
-            # Their order is still not time. Shuffled, the new rows are no test, so this is a full fit.
-            model, rows = (
-                replace(model, evidence=None),
-                shuffled(rows, finding, model.recipe.settings.random_state),
-            )
+        rows = rows_for(self.model_.recipe, X, y, roles)
         with progress_bar(bool(progress)) as report_progress:
-            self.model_ = updated_on_history(model, rows, self.n_jobs, report_progress)
+            self.model_ = updated_on_history(self.model_, rows, self.n_jobs, report_progress)
         self._warn_of_history()
         return self
 

@@ -72,7 +72,7 @@ class _Fitter:
         return {name: value for name, value in vars(self).items() if name != "shared"}
 
     def fit(self, split: Split) -> _Fitted:
-        split = self._thinned(split) if self.most_rows and len(split.train) > self.most_rows else split
+        split = self._thinned(split)
         counts = np.bincount(self.examples.labels[split.train], minlength=len(self.examples.classes))
         # Training also scores a row: some estimators only then find that they had too few.
         tested = self.examples.inputs[split.test if len(split.test) else split.train[:1]]
@@ -91,8 +91,10 @@ class _Fitter:
         return self._result(model, tested, split, failure)
 
     def _thinned(self, split: Split) -> Split:
+        if not self.most_rows or len(split.train) <= self.most_rows:
+            return split
         labels = self.examples.labels[split.train]
-        kept, factors = thin(labels, np.bincount(labels), self.most_rows or len(labels), self.seed)
+        kept, factors = thin(labels, np.bincount(labels), self.most_rows, self.seed)
         weights = factors[labels[kept]] * (1 if split.weights is None else split.weights[kept])
         return replace(split, train=split.train[kept], weights=weights / weights.mean())
 

@@ -18,6 +18,7 @@ from shelflife.model.trained import TrainedModel
 from shelflife.questions.forecast import renewed_forecast, track_record_of
 from shelflife.study.dates import stated_days
 from shelflife.study.dormant import awakened
+from shelflife.study.row_order import shuffled
 from shelflife.study.rows import LabelledRows
 from shelflife.study.study import Study
 
@@ -26,6 +27,10 @@ def updated_on_history(
     model: TrainedModel, rows: LabelledRows, n_jobs: int | None, progress: Progress | None = None
 ) -> TrainedModel:
     """The rows that are later than the model's last are new."""
+    if finding := next((own for own in model.data.findings if own.kind == "sorted_rows"), None):
+        # Their order is still not time. Shuffled, the new rows are no test, so this is a full fit.
+        rows = shuffled(rows, finding, model.recipe.settings.random_state)
+        model = replace(model, evidence=None)
     data, timeline = model.data, rows.timeline
     if (timeline.unit, timeline.dated) != (data.span.unit, model.recipe.dated):
         ways = {"rows": "the order of the rows", "units": "numbers", "seconds": "dates"}

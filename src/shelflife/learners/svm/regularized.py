@@ -7,7 +7,6 @@ import numpy as np
 from shelflife._support.arrays import Floats, Ints
 from shelflife.learners.svm.cache import RowCache, add_together
 from shelflife.learners.svm.descent import Centring, Descent, WorkingSet
-from shelflife.learners.svm.kernels import KernelColumns
 from shelflife.learners.svm.pace import NEAR, Pace, Plan
 from shelflife.learners.svm.problem import Dual, Guess, Slack, smooth_slacks
 from shelflife.learners.svm.splitting import Quadratic, split
@@ -99,47 +98,42 @@ class RegularizedDescent(Descent):
         problem, (rows, loose, stiffness, _) = self.problem, plan
         free, alpha, quadratics = rows[loose], self.alpha[rows], []
         if len(free):
-            curvature = self._centred(
-                self.decision.blocks[0], free, 1, self._centring.tilt[free], problem.signs[free]
-            )
-            quadratics.append(Quadratic(np.flatnonzero(loose), curvature))
+            self._decision_block(free, block := self._room_for(free))
+            quadratics.append(Quadratic(np.flatnonzero(loose), squared(block)))
         for group, part in self._correcting.by_group(rows):
-            members, tilt = rows[part] - problem.starts[group], self._tilt[rows[part]]
-            curvature = self._centred(
-                self._correcting.blocks[group], members, 1 / problem.penalty, tilt, np.ones(len(tilt))
-            )
-            quadratics.append(Quadratic(len(rows) + np.arange(part.start, part.stop), curvature))
+            self._correcting_block(group, rows[part], block := self._room_for(rows[part]))
+            quadratics.append(Quadratic(len(rows) + np.arange(part.start, part.stop), squared(block)))
         start, gradient = np.r_[alpha, alpha + self._beta[rows]], np.r_[surplus[rows], slack[rows]]
         bounds = np.where(loose, 0, alpha), np.where(loose, problem.ceilings[rows], alpha)
         alpha, totals = np.split(split(quadratics, start, gradient, *bounds, stiffness), 2)
         self._move(rows, alpha, totals - alpha)
 
-    def _centred(
-        self, columns: KernelColumns, rows: Ints, scale: float, tilt: Floats, signs: Floats
-    ) -> Floats:
-        block = np.empty((len(rows), padded(len(rows))), self.precision)
-        columns.block(rows, block)
-        tilt_block(block, 0, float(scale), tilt.astype(self.precision), signs.astype(self.precision))
-        return squared(block)
+    def _room_for(self, rows: Ints) -> Floats:
+        return np.empty((len(rows), padded(len(rows))), self.precision)
+
+    def _decision_block(self, rows: Ints, out: Floats) -> None:
+        """Write Q among `rows`, centred, into the top left of `out`."""
+        self.decision.blocks[0].block(rows, out)
+        tilt, signs = self._centring.tilt[rows], self.problem.signs[rows]
+        tilt_block(out, 1.0, tilt.astype(self.precision), signs.astype(self.precision))
+
+    def _correcting_block(self, group: int, rows: Ints, out: Floats) -> Floats:
+        """Likewise K_r / penalty among some of a group's rows. Returns that part of `out`."""
+        block = self._correcting.blocks[group].block(rows - self.problem.starts[group], out)
+        tilt = self._tilt[rows].astype(self.precision)
+        tilt_block(out, 1 / self.problem.penalty, tilt, np.ones_like(tilt))
+        return block
 
     def _load(self, rows: Ints) -> None:
-        """Work out both kernels among `rows`, centred, and the span of each row's group among them."""
-        (kernel, correcting), problem, precision = self._blocks, self.problem, self.precision
-
-        def load_decision() -> None:
-            self.decision.blocks[0].block(rows, kernel)
-            tilt, signs = self._centring.tilt[rows].astype(precision), problem.signs[rows].astype(precision)
-            tilt_block(kernel, 0, 1.0, tilt, signs)
+        """Work out both kernels among `rows`, and the span of each row's group among them."""
+        kernel, correcting = self._blocks
 
         def load_correcting() -> None:
-            tilt, ones = self._tilt[rows].astype(precision), np.ones(len(rows), precision)
             for group, part in self._correcting.by_group(rows):
-                members = rows[part] - problem.starts[group]
-                correcting[part, part] = self._correcting.blocks[group].block(members, self._scratch)
-                tilt_block(correcting, part.start, 1 / problem.penalty, tilt[part], ones)
+                correcting[part, part] = self._correcting_block(group, rows[part], self._scratch)
                 self._spans[part] = part.start, part.stop
 
-        self.decision.workers.both(load_correcting, load_decision)
+        self.decision.workers.both(load_correcting, lambda: self._decision_block(rows, kernel))
 
     def _move(self, rows: Ints, alpha: Floats, beta: Floats) -> None:
         """Take on new values for `rows`, then update the equalities' multipliers."""

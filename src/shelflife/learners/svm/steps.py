@@ -70,11 +70,11 @@ def pair_steps(
 
 
 @compiled()
-def tilt_block(block: Floats, offset: int, scale: float, tilt: Floats, signs: Floats) -> None:
-    """Turn the square K from `offset` on the diagonal into (scale K − tilt·1' − 1·tilt') * signs·signs'."""
+def tilt_block(block: Floats, scale: float, tilt: Floats, signs: Floats) -> None:
+    """Turn the square K in the top left into (scale K − tilt·1' − 1·tilt') * signs·signs'."""
     factor = block.dtype.type(scale)
     for row in range(len(tilt)):
-        values, own, sign = block[offset + row, offset:], tilt[row], signs[row]
+        values, own, sign = block[row], tilt[row], signs[row]
         for column in range(len(tilt)):
             values[column] = (factor * values[column] - (own + tilt[column])) * (sign * signs[column])
 
