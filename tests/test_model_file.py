@@ -162,6 +162,8 @@ def test_a_failed_write_leaves_the_good_file(path, monkeypatch):
 def test_stored_files_decide_as_they_did_and_train_again(file, path):
     model, then = load(file), pl.read_csv(file.with_suffix(".csv"))
     rows = pl.read_csv(STORED / "rows.csv")
+    if "inspected_at" in then.columns:
+        rows = rows.with_columns(then["inspected_at"])
     if "bare" in file.stem:
         rows = rows.select("height_um", "void_pct")
         rows = rows.fill_null(9) if "svm" in file.stem else rows
@@ -172,13 +174,17 @@ def test_stored_files_decide_as_they_did_and_train_again(file, path):
             then["probability_defect"].to_numpy(), abs=1e-6
         )
     if "bare" not in file.stem:
-        assert bool(model.estimate(rows)) == (not file.stem.startswith("1"))
+        is_edited, line = "edited" in file.stem, inspection_line(1500)
+        if "three-classes" in file.stem:
+            is_reworked = (pl.col("verdict") == "good") & (pl.col("void_pct") > 9.5)
+            line = line.with_columns(verdict=pl.when(is_reworked).then(pl.lit("rework")).otherwise("verdict"))
+        assert bool(model.estimate(rows)) == (not file.stem.startswith("1") and not is_edited)
         assert len(model.explain(rows)) == len(rows)
+        assert is_edited or model.forecast_.low < model.forecast_.loss < model.forecast_.high
+        again = sklearn.clone(model).fit(line[:200], "verdict", time="inspected_at").data_
+        assert (again.limits or again.costs) == (model.data_.limits or model.data_.costs)
+        assert model.update(line, "verdict").data_.rows == len(line)
         assert model.forecast_.low < model.forecast_.loss < model.forecast_.high
-        assert (
-            sklearn.clone(model).fit(LINE[:200], "verdict", time="inspected_at").data_.costs
-            == model.data_.costs
-        )
 
 
 def test_every_format_version_has_stored_files():

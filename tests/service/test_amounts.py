@@ -66,3 +66,24 @@ def test_a_store_of_the_first_release_opens_whole_and_retrains(tmp_path, shelfli
         run = retrain(client.registry, n_jobs=1)
         assert (run.state, run.model) == ("switched", 3), run.message
         assert not client.registry.active().model.recipe.roles.amount_known
+
+
+def test_a_store_of_the_second_release_opens_whole_updates_and_retrains(tmp_path, shelflife):
+    def timed(table, start):
+        hours = pl.int_range(start, start + len(table))
+        return table.with_columns(at=pl.datetime(2026, 1, 1) + pl.duration(hours=hours))
+
+    store, then = tmp_path / "store.db", json.loads((STORED / "0002.json").read_text())
+    store.write_bytes(gzip.decompress((STORED / "0002.db.gz").read_bytes()))
+    timed(payments(400), 0).write_csv(past := tmp_path / "past.csv")
+    assert shelflife("export", "--store", store, "--model", 1, "--output", tmp_path / "m")[0] == 0
+    with serving(tmp_path / "m", store) as client:
+        assert [client.get(f"/v1/decisions/{record['id']}").json() for record in then] == then
+        status = client.status()
+        assert [status[name] for name in ("model", "decisions", "labels", "forgotten")] == [2, 140, 122, 1]
+        assert "Updated with 120 new labels" in status["retrainings"][0]["message"]
+        again = client.decide({"features": then[-1]["features"]})
+        assert again["probabilities"] == pytest.approx(then[-1]["probabilities"])
+        for start, options, done in [(540, [], "Fitted in full"), (650, ["--if-due"], "Updated")]:
+            client.feed(timed(payments(110, seed=start), start), f"{start}-")
+            assert done in shelflife("retrain", "--store", store, "--history", past, *options)[1]
