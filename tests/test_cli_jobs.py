@@ -12,7 +12,7 @@ import typer
 
 from shelflife import InputError, compare, evaluate, load
 from shelflife.cli import app
-from shelflife.cli.console import as_options
+from shelflife.cli.console import as_option
 from tests.streams import scored_log, stream
 from tests.test_cli import LINE, TABLE, run  # noqa: F401
 
@@ -36,13 +36,17 @@ def test_help_leads_with_a_few_options_and_all_that_are_required(name):
 @pytest.mark.parametrize("argument", ["amounts", "costs", "groups", "correcting_groups", "n_jobs", "period"])
 def test_an_argument_becomes_an_option_that_exists(argument):
     flags = {flag for command in COMMANDS.values() for own in command.params for flag in own.opts}
-    assert as_options(f"Give {argument}=.").removeprefix("Give ").removesuffix(".") in flags
+    assert as_option(argument, None) in flags
 
 
 def test_a_report_names_options_where_python_names_arguments(shelflife):
     shelflife(f"audit {TABLE} --model logistic --question forecast --ignore package --report r.html")
     assert "named in --ignore<" in Path("r.html").read_text("utf-8")
-    assert as_options("<li>So set gap=&#39;2d&#39;.</li>") == "<li>So set --gap &#39;2d&#39;.</li>"
+
+
+def test_a_users_own_words_are_not_taken_for_arguments(shelflife):
+    pl.DataFrame({"a": range(9), "y": ["wait time=5"] * 9}).write_csv("one.csv")
+    assert "'wait time=5'" in shelflife("audit one.csv --label y")[2]
 
 
 def test_only_commands_that_measure_a_shelf_life_take_a_tolerance(shelflife):

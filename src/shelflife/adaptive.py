@@ -13,7 +13,7 @@ from shelflife._support.progress import progress_bar
 from shelflife.backtest.policy import Policy
 from shelflife.data.roles import columns_named
 from shelflife.data.spans import SpanLike
-from shelflife.errors import HistoryWarning, InputError, MissingTimeWarning, UnseenCategoryWarning
+from shelflife.errors import HistoryWarning, InputError, MissingTimeWarning, UnseenCategoryWarning, argument
 from shelflife.evaluation.estimate import CostEstimate
 from shelflife.learners.base import Inputs
 from shelflife.learners.fuzzy.constraints import unknown_category
@@ -403,7 +403,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             and not recipe.roles.amount
         ):
             warnings.warn(
-                "The forecast assumes each row's amount. Without amounts=, a typical one is used.",
+                f"The forecast assumes each row's amount. Without {argument('amounts')}, a typical one is used.",
                 stacklevel=3,
             )
         check_indexes(X, {"amounts": amounts})

@@ -1,6 +1,7 @@
 """The one error that bad input raises, the warnings, and helpers for wording them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -53,6 +54,27 @@ class HistoryWarning(UserWarning):
     >>> shown
     []
     """
+
+
+def _in_python(name: str, value: object) -> str:
+    return f"{name}={'' if value is None else repr(value)}"
+
+
+_spellings: list[Callable[[str, object], str]] = [_in_python]
+
+
+def argument(name: str, value: object = None) -> str:
+    """An argument for a message, as the user would type it: gap='2d' in Python, and --gap '2d' in a command."""
+    return _spellings[-1](name, value)
+
+
+@contextmanager
+def arguments_spelt(spelling: Callable[[str, object], str]) -> Iterator[None]:
+    _spellings.append(spelling)
+    try:
+        yield
+    finally:
+        _spellings.pop()
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shelflife.data.spans import Span, SpanLike
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 from shelflife.questions.log_review import LogReview, review
 from shelflife.report.log_review import log_summary
 from shelflife.report.result import Reportable
@@ -117,7 +117,8 @@ def evaluate(
         _check_one_model(log)
         if threshold is not None and not log.has_scores:
             raise InputError(
-                "These are decisions, which no threshold can change. Leave out threshold=, or give scores."
+                "These are decisions, which no threshold can change. "
+                f"Leave out {argument('threshold')}, or give scores."
             )
     else:
         from shelflife.model.on_new_rows import log_of_model

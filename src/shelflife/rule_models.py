@@ -13,7 +13,6 @@ from shelflife.learners.arithmetic import Arithmetic, Pricing
 from shelflife.learners.fuzzy import FuzzyRuleClassifier, to_c, to_sql
 from shelflife.learners.fuzzy.formulas import Formulas
 from shelflife.learners.fuzzy.rules import quoted
-from shelflife.learners.logistic import LogisticModel
 from shelflife.learners.rules_model import RulesModel
 from shelflife.learners.sql import Sql, query
 from shelflife.model.logistic_formulas import LogisticFormulas
@@ -79,7 +78,7 @@ def _member(model: Any) -> RulesModel:
 def _as_sql(model: Any, table: str) -> str:
     trained: Any = getattr(model, "model_", None)
     formulas: Arithmetic
-    if trained and all(isinstance(own, LogisticModel) for own in trained.members):
+    if trained and LogisticFormulas.can_spell(list(trained.members)):
         seen: Ints = np.arange(len(trained.recipe.classes))
         factors: Floats = np.ones(len(seen))
         formulas = LogisticFormulas(trained, list(trained.members), Sql(), _priced(trained, factors, seen))

@@ -59,7 +59,7 @@ def test_a_class_given_as_the_label_is_not_taken_for_the_header(save, refusal):
 
 def test_what_was_passed_over_is_reported(save):
     table = load_table(save("Sales\n" + SAME["R"]), ReadOptions(), label="label", ignore=["SHOP"])
-    assert table.left_out == {"shop": "named in ignore=", "column 1": "holds row names"}
+    assert table.left_out == {"shop": "ignored", "column 1": "row_names"}
     assert "title above row 2" in table.notes[0]
 
 
@@ -147,7 +147,7 @@ def test_columns_left_out_cause_no_error(save):
     assert read_table(path, ignore=["a", "size"]).columns == ["x", "label"]
     table = load_table(path, ReadOptions(), label="label", features=[], keep=["X"])
     assert table.frame.columns == ["x", "label"]
-    assert table.left_out == {"a": "not among features=", "size": "not among features="}
+    assert table.left_out == {"a": "not_chosen", "size": "not_chosen"}
 
 
 @pytest.mark.parametrize("option", ["label", "time", "ignore", "features", "categorical"])

@@ -30,13 +30,13 @@ def test_the_result_says_what_each_part_earned():
     assert model.policy_.loss < np.mean([own.loss for own in members])
     assert {own.left_out for own in members} == {(), ("wear",)}
     text = summary_text(model_summary(model.model_))
-    assert "What each part earned" in text and "Bent lines on recent rows" in text
+    assert "What each part earned" in text and "Splines on recent rows" in text
 
 
 def test_parts_that_cannot_learn_the_rule_are_dropped_early():
     X = np.random.default_rng(0).normal(size=(6000, 2))
     policy = AdaptiveClassifier().fit(X, X[:, 0] * X[:, 1] > 0).policy_
-    assert {own.part.model for own in policy.unused if own.loss is None} >= {"straight lines", "bent lines"}
+    assert {own.part.model for own in policy.unused if own.loss is None} >= {"linear", "spline"}
 
 
 def test_boost_stays_trees_alone():

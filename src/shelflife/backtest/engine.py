@@ -14,7 +14,7 @@ from shelflife._support.arrays import Floats, Ints
 from shelflife._support.progress import Progress
 from shelflife._support.threads import thread_pools
 from shelflife.backtest.cluster import ClusterJobs
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.recalibration import reweighted
 from shelflife.learners.base import ConstantModel, Examples, Inputs, Learner, Model, Part
@@ -132,7 +132,9 @@ class Backtest:
         self, study: Study, n_jobs: int | None, progress: Progress | None = None, most_rows: int | None = None
     ) -> None:
         if n_jobs == 0 or not isinstance(n_jobs, int | np.integer | None):
-            raise InputError(f"n_jobs= cannot be {n_jobs!r}. Give the number of cores to use, or -1 for all.")
+            raise InputError(
+                f"{argument('n_jobs')} cannot be {n_jobs!r}. Give the number of cores to use, or -1 for all."
+            )
         self.study, self.learner, self.n_jobs = study, study.learner, n_jobs
         self.seed = study.recipe.settings.random_state
         self.fits = 0

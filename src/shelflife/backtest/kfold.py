@@ -10,7 +10,7 @@ import numpy as np
 from shelflife._support.arrays import Ints
 from shelflife.backtest.engine import Backtest
 from shelflife.data.folds import merged_groups, ordered_folds, shuffled_folds
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 from shelflife.evaluation.predictions import Predictions
 
 DEFAULT_FOLDS = 5
@@ -75,7 +75,7 @@ class KFolds:
             )
         if (made := int(self.folds.max()) + 1) < self.ways[0]:
             what = "times" if study.whole_groups is None else "times among the groups"
-            fewer = f", or ask for {made} folds (folds={made})" if made > 1 else ""
+            fewer = f", or ask for {made} folds ({argument('folds', made)})" if made > 1 else ""
             raise InputError(
                 f"There are too few distinct {what}: {made}, and {self.ways[0]} folds need one each. "
                 f"Use a finer time column, or none if the rows are in time order{fewer}."

@@ -44,11 +44,11 @@ _UNLIKE = Lineup(
     (
         Memory("all"),
         Memory("decay", 0.15, part=Part("trees", steady_columns=True)),
-        Memory("all", part=Part("randomised trees")),
-        Memory("all", part=Part("straight lines", steady_columns=True)),
-        Memory("decay", 0.15, part=Part("bent lines")),
+        Memory("all", part=Part("extra_trees")),
+        Memory("all", part=Part("linear", steady_columns=True)),
+        Memory("decay", 0.15, part=Part("spline")),
     ),
-    after_a_change=(None, Part("bent lines")),
+    after_a_change=(None, Part("spline")),
     pooling="log-odds",
     doubt=64.0,  # unlike models' errors cancel, which leaves little to correct
     shrinkage=0.25,

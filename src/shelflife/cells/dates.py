@@ -6,7 +6,7 @@ from functools import cache
 import polars as pl
 
 from shelflife.cells.raw import Cells, first, misfits, trimmed
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 
 MONTH_NAMES = (
     *("January", "February", "March", "April", "May", "June"),
@@ -108,7 +108,7 @@ def _parse(text: pl.Series, form: str) -> pl.Series:
         values = text.str.to_datetime(chrono, time_unit="us", strict=False, cache=False)
     except pl.exceptions.PolarsError as error:
         reason = str(error).partition("\n")[0]
-        raise InputError(f"date_format={form!r} cannot be used. {reason}") from error
+        raise InputError(f"{argument('date_format', form)} cannot be used. {reason}") from error
     if re.search("[^%]Z$", form):
         values = values.dt.replace_time_zone("UTC")
     if "%Y" in form and (values.to_physical() < _YEAR_1000).any():

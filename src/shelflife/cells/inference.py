@@ -23,11 +23,11 @@ from shelflife.cells.raw import (
     untidy,
 )
 from shelflife.cells.readings import Readings
+from shelflife.errors import argument
 
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _FEW_VALUES = 12  # a column with no more distinct numbers than this may be a scale or a set of codes
 _SLIP_RARITY = 5  # a spelling this many times rarer than its twin is a slip
-_AS_CATEGORY = " If the column holds categories, name it with categorical=, or else leave it out."
 _MONTHS = {name[:size].lower(): str(at) for at, name in enumerate(MONTH_NAMES, 1) for size in (3, 4, 9)}
 # Beside these, NA is no code like them: it is how R writes that there is no answer.
 _ANSWERS = ["TRUE", "FALSE", "YES", "NO", "OK", "NOK", "NG", "PASS", "FAIL", "GOOD", "BAD", "FRAUD", "LEGIT"]
@@ -195,7 +195,7 @@ def _text(cells: Cells) -> Typed:
     more = f", and {slips.height - 1:,} more like it" if slips.height > 1 else ""
     note = (
         f"Took {slips['name'][0]!r:.60} in column {cells.name!r} for {slips['usual'][0]!r:.60}{more}. "
-        "To keep them apart, name the column with categorical=."
+        f"To keep them apart, name the column with {argument('categorical')}."
     )
     return Typed(respelt(text, slips["name"], slips["usual"]), note=note)
 
@@ -228,7 +228,7 @@ def _refuse_broken_dates(cells: Cells, some: pl.Series, dates: Readings) -> None
     whole = [dates.parse(some, form).is_not_null() for form in formats if "%d" in form and form != "%Y%m%d"]
     in_any = pl.select(pl.any_horizontal(whole).sum()).item() / len(some) if whole else 0
     if in_any > 0.5 or (formats != ["%Y%m%d"] and _share_read(dates, some) >= 0.9):
-        raise dates.misfit(cells, _AS_CATEGORY)
+        raise dates.misfit(cells, _as_category())
 
 
 def _refuse_broken_numbers(cells: Cells, some: pl.Series, numbers: Readings) -> None:
@@ -244,11 +244,15 @@ def _refuse_broken_numbers(cells: Cells, some: pl.Series, numbers: Readings) -> 
     stray = words <= max(2, total / 100) and words < total / 2
     measured = is_number.sum() > _FEW_VALUES and (words <= total / 10 or distinct_words <= 5)
     if stray or measured:
-        raise numbers.misfit(cells, _AS_CATEGORY)
+        raise numbers.misfit(cells, _as_category())
 
 
 def _refuse_units(cells: Cells, some: pl.Series) -> None:
     units = some.str.extract(_WITH_UNIT).drop_nulls()
     if len(units) > len(some) / 2 and units.n_unique() <= 3 and some.n_unique() > _FEW_VALUES:
         index = first(trimmed(cells.values).str.contains(_WITH_UNIT))
-        raise cells.fault(index, f"is a number with a unit. Move the unit to the header.{_AS_CATEGORY}")
+        raise cells.fault(index, f"is a number with a unit. Move the unit to the header.{_as_category()}")
+
+
+def _as_category() -> str:
+    return f" If the column holds categories, name it with {argument('categorical')}, or else leave it out."

@@ -4,7 +4,7 @@ import polars as pl
 
 from shelflife.cells.inference import category
 from shelflife.cells.raw import ALWAYS_MISSING, Cells, first, is_missing, loose, present, respelt, trimmed
-from shelflife.errors import listing
+from shelflife.errors import argument, listing
 
 
 def read_labels(cells: Cells, *, na_is_missing: bool) -> tuple[pl.Series, list[str]]:
@@ -31,7 +31,7 @@ def read_labels(cells: Cells, *, na_is_missing: bool) -> tuple[pl.Series, list[s
     if dropped := sorted(markers - set(kept)):
         notes.append(
             f"Took {listing(dropped)} in column {cells.name!r} for a missing label. "
-            "If it is a class, name the column with categorical=."
+            f"If it is a class, name the column with {argument('categorical')}."
         )
     if "NA" in kept:
         notes.append(
@@ -62,5 +62,5 @@ def _refuse_twins(cells: Cells, classes: pl.Series) -> None:
         first(cells.values == rare),
         f"differs from the label {usual!r:.60} ({cells.where(first(cells.values == usual))}) only in letter "
         "case or punctuation. Spell them alike, or, if they are two classes, name the column with "
-        "categorical=.",
+        f"{argument('categorical')}.",
     )

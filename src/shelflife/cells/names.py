@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
-from shelflife.errors import InputError, listing, suggestion
+from shelflife.errors import InputError, argument, listing, suggestion
 
 
 def tidy(name: str) -> str:
@@ -46,7 +46,7 @@ class Names:
             raise InputError(
                 f"{self.file} has more than one column called {name!r:.60}: columns "
                 f"{listing(position + 1 for position in found)}. Rename all but one, "
-                f"or leave them out with ignore=.{self.hint}"
+                f"or leave them out with {argument('ignore')}.{self.hint}"
             )
         return found[0]
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
@@ -25,20 +25,24 @@ class ReadOptions:
     def __post_init__(self) -> None:
         for name in ("encoding", "separator", "date_format"):
             if not isinstance(value := getattr(self, name), str | None):
-                raise InputError(f"{name}= must be text; got {value!r:.60}.")
+                raise InputError(f"{argument(name)} must be text; got {value!r:.60}.")
         if self.separator is not None:
             separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
             if len(separator) != 1 or separator in '"\r\n\0':
-                raise InputError(f"separator= must be one character, or 'tab'; got {separator!r}.")
+                raise InputError(
+                    f"{argument('separator')} must be one character, or 'tab'; got {separator!r}."
+                )
             object.__setattr__(self, "separator", separator)
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"decimal= must be '.' or ','; got {self.decimal!r}.")
+            raise InputError(f"{argument('decimal')} must be '.' or ','; got {self.decimal!r}.")
         if self.date_format is not None and "%" not in self.date_format:
-            raise InputError(f"date_format= takes codes such as '%d/%m/%Y'; got {self.date_format!r}.")
+            raise InputError(
+                f"{argument('date_format')} takes codes such as '%d/%m/%Y'; got {self.date_format!r}."
+            )
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)
             except (LookupError, ValueError):
                 raise InputError(
-                    f"encoding={self.encoding!r} is unknown. Try a name such as utf-8, cp1251 or shift_jis."
+                    f"{argument('encoding', self.encoding)} is unknown. Try a name such as utf-8, cp1251 or shift_jis."
                 ) from None

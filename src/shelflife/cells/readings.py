@@ -11,7 +11,7 @@ from shelflife.cells.dates import check_one_zone, day_comes_first, likely_format
 from shelflife.cells.numerals import CLOCK, MARKS, check_one_unit, holds_under, parse_numbers, plain_numbers
 from shelflife.cells.options import ReadOptions
 from shelflife.cells.raw import Cells, first, misfits, nothing, sample
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 
 ONLY_A_POINT = r"\.(?:[0-9]{1,2}|[0-9]{4,})$|^-?0\."  # which no thousands mark could be
 
@@ -85,10 +85,10 @@ class Readings:
         others = f" (nor are {len(unread) - 1:,} more)" if len(unread) > 1 else ""
         if self.kind == "date":
             wanted = f"a date like the others ({spelling})" if spelling else "a date in a known format"
-            remedy = "Correct it, or give the format, as in date_format='%d/%m/%Y %H:%M'."
+            remedy = f"Correct it, or give the format, as in {argument('date_format', '%d/%m/%Y %H:%M')}."
         elif any(parse_numbers(cells.values[unread[:1]], mark).count() for mark in MARKS):
             wanted = f"a number with {spelling!r} as its decimal mark"
-            remedy = "Write the whole column one way, and name the mark with decimal=."
+            remedy = f"Write the whole column one way, and name the mark with {argument('decimal')}."
         else:
             wanted = "a number"
             remedy = "Correct or empty the cell, or delete the row if it holds units or totals."
@@ -113,7 +113,9 @@ class Readings:
         if self.kind == "number":
             if choice := _mark(doubt.cell, set(MARKS).intersection(proven), separator, trained):
                 return choice
-            raise InputError(f"{doubt.sentence} Name the decimal mark: decimal='.' or decimal=','.")
+            raise InputError(
+                f"{doubt.sentence} Name the decimal mark: {argument('decimal', '.')} or {argument('decimal', ',')}."
+            )
         order = day_comes_first(self.options.date_format)
         alike = [spelling for spelling in self.fitting if day_comes_first(spelling) == order]
         if order is not None and len(alike) == 1:
@@ -121,7 +123,7 @@ class Readings:
         orders = {day_comes_first(spelling) for spelling in (*proven, trained)} - {None}
         if trained in self.fitting and len(orders) < 2:
             return trained
-        choices = " or ".join(f"date_format={spelling!r}" for spelling in self.fitting)
+        choices = " or ".join(argument("date_format", spelling) for spelling in self.fitting)
         raise InputError(f"{doubt.sentence} Say which with {choices}.")
 
 

@@ -13,8 +13,8 @@ from typing import NoReturn
 import typer
 
 from shelflife.cli import auditing, judging, models, service
-from shelflife.cli.console import tell
-from shelflife.errors import InputError
+from shelflife.cli.console import as_option, tell
+from shelflife.errors import InputError, arguments_spelt
 
 app = typer.Typer(
     help="Find out how a classifier will hold up on data that moves, then train, serve and retrain it.",
@@ -59,7 +59,7 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), arguments_spelt(as_option):
             warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
             app()
     except InputError as error:
@@ -78,7 +78,7 @@ def main() -> None:
 def _cause(error: Exception) -> str:
     if isinstance(error, OSError):
         return f"Cannot use {error.filename or 'the output'}: {error.strerror or error}."
-    return "There is not enough memory. Lower max_rows= or leave out columns."
+    return "There is not enough memory. Lower --max-rows or leave out columns."
 
 
 def _fail(message: str) -> NoReturn:

@@ -1,6 +1,5 @@
 """Results go to standard output; notes and errors go to standard error."""
 
-import re
 import sys
 from collections.abc import Iterable
 from glob import glob
@@ -11,37 +10,23 @@ from shelflife._support.atomic import check_writable, write_text
 from shelflife._support.printable import printable
 from shelflife.errors import InputError
 
-# The library names its arguments, as in date_format='%d/%m/%Y'. Here they are options, mostly of the same name.
-_ARGUMENTS = (
-    "amounts|baseline|blocks|catch_at_least|categorical|correcting_groups|costs|date_format|decimal|drift_test|"
-    "encoding|features|flag_at_most|folds|gap|groups|horizon|ignore|label|label_price|margin|max_rows|n_jobs|"
-    "overlap|period|privileged|random_state|retrain_cost|separator|sheet|threshold|time|tolerance|volume|watched"
-)
-_RENAMED = {
-    "amounts": "amount",
-    "correcting_groups": "correcting_group",
-    "costs": "cost",
-    "groups": "group",
-    None: "no_header",
-}
-# In a page, a quote is &#39; and a tag may end the sentence.
-_ARGUMENT = re.compile(rf"(?<![^\s(])(?:({_ARGUMENTS})=(?=(['\d]|&#39;)|[\s.,;)<]|$)|header=False)")
-_TRUSTED = re.compile(r"trusted=\['(.*)'\]")
+_RENAMED = {"amounts": "amount", "correcting_groups": "correcting_group", "costs": "cost", "groups": "group"}
 
 
-def as_options(text: str) -> str:
-    """For plain text or a report's page."""
-    text = _TRUSTED.sub(lambda found: "--trust " + found[1].replace("', '", " --trust "), text)
-    return _ARGUMENT.sub(
-        lambda found: f"--{_RENAMED.get(found[1], found[1]).replace('_', '-')}{' ' * bool(found[2])}", text
-    )
+def as_option(name: str, value: object) -> str:
+    """The option that stands for one of the library's arguments."""
+    if name == "header":
+        return "--no-header"
+    if name == "trusted" and isinstance(value, list):
+        return " ".join(f"--trust {own}" for own in value)
+    return f"--{_RENAMED.get(name, name).replace('_', '-')}" + ("" if value is None else f" {value!r}")
 
 
 def show(text: str, stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
     encoding = stream.encoding or "utf-8"
     print(
-        printable(as_options(text)).encode(encoding, "backslashreplace").decode(encoding),
+        printable(text).encode(encoding, "backslashreplace").decode(encoding),
         file=stream,
         flush=True,
     )

@@ -136,8 +136,8 @@ def predict(
     from shelflife.model.batch import BatchPrediction, Wanted
     from shelflife.model.file import read_with_bytes
     from shelflife.model.queue import Queue
-    from shelflife.questions.words import LossWords
     from shelflife.report.estimate import estimate_answer
+    from shelflife.report.words import LossWords
 
     file, trained = read_with_bytes(model, trust or ())
     queue = None if top is None else Queue.parse(top)
@@ -176,7 +176,7 @@ def predict(
 def _queue_outlook(urgent: "pl.DataFrame", prediction: "BatchPrediction") -> str:
     from shelflife.data.frames import text_of
     from shelflife.evaluation.estimate import BLIND_SPOT
-    from shelflife.questions.words import counted, joined, label
+    from shelflife.report.words import counted, joined, label
 
     recipe = prediction.model.recipe
     assert prediction.expected is not None

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from shelflife.cells.options import ReadOptions
-from shelflife.cli.console import as_options, check_outputs, deliver, show, tell
+from shelflife.cli.console import check_outputs, deliver, show, tell
 from shelflife.errors import InputError
 
 if TYPE_CHECKING:
@@ -156,7 +156,7 @@ class Publishing:
         if self.json_file:
             deliver(json.dumps(result.to_dict(), indent=2) + "\n", self.json_file)
         if self.report:
-            deliver(as_options(result.to_html()), self.report)
+            deliver(result.to_html(), self.report)
             if self.report != "-":
                 tell(f"\nReport: {self.report}")
 

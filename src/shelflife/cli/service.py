@@ -232,7 +232,7 @@ def forget(
     if (before is None) == (not ids):
         raise InputError("Give one of --before and --id.")
     database = open_store(store)
-    from shelflife.questions.words import counted
+    from shelflife.report.words import counted
     from shelflife.service.forgetting import forget_before, forget_ids
     from shelflife.service.stored_rows import seconds_of
 

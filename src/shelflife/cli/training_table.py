@@ -13,7 +13,7 @@ from shelflife.cli.options import Columns, Costing, Modelling, Reading, search_c
 from shelflife.data.frames import text_of, without
 from shelflife.data.schema import Schema
 from shelflife.data.typed_table import TypedTable
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 from shelflife.files.reader import load_table, stream_table
 from shelflife.learners.registry import DEFAULT
 from shelflife.study.dormant import dormant_columns
@@ -114,10 +114,12 @@ def pricing_of(costing: Costing, y: pl.Series) -> dict[str, Any]:
     for name in ("catch_at_least", "flag_at_most"):
         given = getattr(costing, name) or []
         if len(given) > 1:
-            raise InputError(f"The limits conflict: one threshold serves one class, so give {name}= once.")
+            raise InputError(
+                f"The limits conflict: one threshold serves one class, so give {argument(name)} once."
+            )
         label, _, share = (part.strip() for part in "".join(given).rpartition("="))
         if given and not label:
-            raise InputError(f"{name}= takes CLASS=SHARE, such as defect=98%. Got {given[0]!r}.")
+            raise InputError(f"{argument(name)} takes CLASS=SHARE, such as defect=98%. Got {given[0]!r}.")
         pricing[name] = {label: share} if given else None
     return pricing
 

@@ -7,6 +7,7 @@ from typing import Self
 import polars as pl
 
 from shelflife.cells import inference
+from shelflife.cells.left_out import LeftOut
 from shelflife.cells.names import Names
 from shelflife.cells.options import ReadOptions
 from shelflife.cells.raw import Cells
@@ -26,7 +27,7 @@ class TypedTable:
 
     frame: pl.DataFrame
     spellings: dict[str, str] = field(default_factory=dict)  # column: date format, or decimal mark and any %
-    left_out: dict[str, str] = field(default_factory=dict)  # column: why
+    left_out: dict[str, LeftOut] = field(default_factory=dict)  # column: why
     notes: tuple[str, ...] = ()
 
     def with_text_read(self, as_given: Collection[str] = ()) -> Self:

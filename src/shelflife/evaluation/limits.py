@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from shelflife._support.arrays import Array, Floats, Ints, Mask
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 from shelflife.evaluation.costs import Costs, class_index
 
 LimitKind = Literal["catch_at_least", "flag_at_most"]
@@ -35,10 +35,10 @@ class Limit:
             if not isinstance(stated, Mapping) or len(stated) != 1:
                 example = {classes.tolist()[-1]: 0.9 if kind == "catch_at_least" else 0.05}
                 raise InputError(
-                    f"{kind}= takes one class and its share, as in {example}. Got {stated!r:.80}."
+                    f"{argument(kind)} takes one class and its share, as in {example}. Got {stated!r:.80}."
                 )
             ((label, share),) = stated.items()
-            limits.append(cls(kind, class_index(label, classes), share_of(f"{kind}=", share)))
+            limits.append(cls(kind, class_index(label, classes), share_of(argument(kind), share)))
         if len({limit.code for limit in limits}) > 1:
             raise InputError(
                 "The two limits conflict: they name different classes, and one threshold serves one class."
@@ -122,7 +122,9 @@ def costs_and_limits(
     if not limits:
         return Costs.parse(costs, classes, counts, with_amounts=with_amounts), ()
     if costs is not None or with_amounts:
-        raise InputError(f"{limits[0].kind}= takes the place of costs and amounts. Give one or the other.")
+        raise InputError(
+            f"{argument(limits[0].kind)} takes the place of costs and amounts. Give one or the other."
+        )
     return limits[0].balanced_costs(counts), limits
 
 

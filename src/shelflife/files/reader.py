@@ -9,12 +9,13 @@ import polars as pl
 
 from shelflife.cells import inference
 from shelflife.cells.labels import read_labels
+from shelflife.cells.left_out import LeftOut
 from shelflife.cells.names import Names
 from shelflife.cells.number_dates import as_dates, read_as_dates_note
 from shelflife.cells.options import ReadOptions
 from shelflife.cells.raw import Cells, Places, nothing, trimmed
 from shelflife.data.typed_table import TypedTable
-from shelflife.errors import InputError, listing
+from shelflife.errors import InputError, argument, listing
 from shelflife.files.formats.detect import open_part
 from shelflife.files.formats.part import Batch, Part
 from shelflife.files.formats.sources import Source, expand
@@ -114,7 +115,7 @@ def load_table(
         _listed(label), _listed(time), _listed(categorical), _listed(ignore), _listed(keep), chosen
     )
     files: list[_File] = []
-    left_out: dict[str, str] = {}
+    left_out: dict[str, LeftOut] = {}
     notes: list[str] = []
     for path in expand(source):
         with open_part(path, options, request.names) as part:
@@ -156,7 +157,7 @@ class _Request:
     def names(self) -> list[str]:
         return [*self.needed, *self.categorical, *self.ignore, *(self.features or ())]
 
-    def positions(self, part: Part, left_out: dict[str, str]) -> dict[str, int]:
+    def positions(self, part: Part, left_out: dict[str, LeftOut]) -> dict[str, int]:
         """The file's columns to read. Those passed over are entered in `left_out`."""
         names = part.names
         needed = {names.position(name) for name in self.needed}
@@ -168,17 +169,21 @@ class _Request:
             known = names.matches(name) or Names(list(left_out)).matches(name) or part.left_out.get(name)
             ignored.update(names.matches(name) if known else [names.position(name)])
         if clash := sorted(ignored & needed):
-            raise InputError(f"Column {names.columns[clash[0]]!r} is needed, so take it out of ignore=.")
+            raise InputError(
+                f"Column {names.columns[clash[0]]!r} is needed, so take it out of {argument('ignore')}."
+            )
         positions = {}
         for position, name in enumerate(names.columns):
             if position in ignored:
-                left_out[name] = "named in ignore="
+                left_out[name] = LeftOut.IGNORED
             elif name and self.features is not None and position not in needed | features:
-                left_out[name] = "not among features="
+                left_out[name] = LeftOut.NOT_CHOSEN
             elif name:
                 positions[name] = names.position(name)
         if not positions:
-            raise InputError(f"No column of {part.file} is left to read. Check ignore= and features=.")
+            raise InputError(
+                f"No column of {part.file} is left to read. Check {argument('ignore')} and {argument('features')}."
+            )
         return positions
 
 
@@ -199,7 +204,7 @@ def _as_in(first: _File, part: Part, positions: Mapping[str, int]) -> dict[str, 
     if extra := [name for name, position in positions.items() if position not in used]:
         raise InputError(
             f"{part.file} has {listing(extra)}, which {first.part.file} lacks. "
-            "Give all files the same columns, or choose those to read with features=."
+            f"Give all files the same columns, or choose those to read with {argument('features')}."
         )
     return matched
 
@@ -215,7 +220,9 @@ class _TypeInference:
             for asked in (request.label, request.time, request.categorical)
         )
         if both := self._label & self._time:
-            raise InputError(f"Column {listing(both)} cannot be both label= and time=.")
+            raise InputError(
+                f"Column {listing(both)} cannot be both {argument('label')} and {argument('time')}."
+            )
         self._na_is_missing = False
         self.spellings: dict[str, str] = {}
         self.notes: list[str] = []
@@ -285,7 +292,7 @@ def _joined(pieces: Sequence[pl.Series], files: Sequence[str], *, mixed: bool) -
     if len(kinds) > 1 and not mixed:
         found = " but ".join(f"{kind} in {file}" for kind, file in kinds.items())
         raise InputError(
-            f"Column {pieces[0].name!r} holds {found}. Make them agree, or name it with categorical=."
+            f"Column {pieces[0].name!r} holds {found}. Make them agree, or name it with {argument('categorical')}."
         )
     frames = [(piece if piece.count() else nothing(piece)).to_frame() for piece in pieces]
     return pl.concat(frames, how="vertical_relaxed").to_series()

@@ -10,7 +10,7 @@ from shelflife.learners.boost import Binned, Boost
 from shelflife.learners.drifting import drifting_columns
 from shelflife.learners.linear import LinearModel, Terms
 
-_PENALTIES = {"straight lines": 4.0, "bent lines": 16.0}
+_PENALTIES = {"linear": 4.0, "spline": 16.0}
 
 
 class _Shared(Binned):
@@ -37,12 +37,12 @@ class Auto(Boost):
         kept = ~self.left_out(part, examples, shared, rows)
         if part.model == "trees":
             return shared.grown(rows, weights, seed, kept)
-        if part.model == "randomised trees":
+        if part.model == "extra_trees":
             return shared.grown(
                 rows, weights, seed, kept, timed=True, rounds=60, extra_trees=True, lambda_l2=5.0
             )
         return LinearModel.fit(
-            shared.terms.only(kept, bends=part.model == "bent lines"),
+            shared.terms.only(kept, bends=part.model == "spline"),
             examples.inputs.features.values,
             rows,
             examples.labels[rows],

@@ -45,13 +45,13 @@ class Examples:
 class Part:
     """One of the default learner's unlike models."""
 
-    model: Literal["trees", "randomised trees", "straight lines", "bent lines"]
+    model: Literal["trees", "extra_trees", "linear", "spline"]
     steady_columns: bool = False  # whether it does without the columns that mostly tell the date
 
     @property
     def effort(self) -> float:
         """Its time for a row, beside the plain model's."""
-        return {"trees": 1.0, "randomised trees": 1.3}.get(self.model, 0.1)
+        return {"trees": 1.0, "extra_trees": 1.3}.get(self.model, 0.1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +112,12 @@ class Learner:
     blendable = True  # False where a mean of several models would defeat the point of the learner
     takes_derived = True  # whether it may be given columns that are not the user's own
     thread_safe = True  # True also promises that fits release the GIL
+
+    notes: tuple[str, ...] = ()  # what to tell the user of how it is used
+
+    def required_categories(self) -> dict[str, set[str]]:
+        """By column, the values that it must be able to tell apart, however rare they are."""
+        return {}
 
     def most_rows(self, has_side_information: bool) -> int:
         """Larger tables are thinned to this, unless the user says otherwise."""

@@ -7,7 +7,7 @@ import numpy as np
 from shelflife._support.arrays import Floats
 from shelflife.data.column import Column
 from shelflife.learners.arithmetic import Arithmetic, Language, Pricing, Step, literal
-from shelflife.learners.base import in_all_classes
+from shelflife.learners.base import Model, in_all_classes
 from shelflife.learners.dense import WILD
 from shelflife.learners.logistic import LogisticModel
 from shelflife.model.trained import TrainedModel
@@ -21,6 +21,10 @@ class LogisticFormulas(Arithmetic):
     ) -> None:
         self.model, self.members, self.columns = model, members, model.recipe.learnt_schema.columns
         super().__init__(language, len(model.recipe.classes), self.columns, self.columns, pricing)
+
+    @staticmethod
+    def can_spell(members: list[Model]) -> bool:
+        return all(isinstance(member, LogisticModel) for member in members)
 
     def scores(self, values: dict[str, str]) -> list[list[Step]]:
         parts, scores = [], []

@@ -13,7 +13,7 @@ from shelflife.backtest.kfold import KFolds
 from shelflife.backtest.policy import PolicySearch
 from shelflife.data.frames import only
 from shelflife.data.timeline import moment_text
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 from shelflife.model.trained import TrainedModel
 from shelflife.questions.forecast import renewed_forecast, track_record_of
 from shelflife.study.dates import stated_days
@@ -36,7 +36,7 @@ def updated_on_history(
         ways = {"rows": "the order of the rows", "units": "numbers", "seconds": "dates"}
         raise InputError(
             f"The model's time was {ways[data.span.unit]}, and this table's is {ways[timeline.unit]}. "
-            "Give time= as in training."
+            f"Give {argument('time')} as in training."
         )
     old = timeline.after(data.end)
     if not old or (len(timeline) < data.rows and old == len(timeline)):

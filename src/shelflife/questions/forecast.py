@@ -17,7 +17,7 @@ from shelflife.backtest.forward import ForwardTests
 from shelflife.backtest.kfold import KFolds
 from shelflife.backtest.policy import MIX_HALF_LIFE, PolicySearch
 from shelflife.data.spans import Span
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 from shelflife.evaluation.estimate import TrackRecord
 from shelflife.evaluation.figures import NAMES, Figures, figures_of, price_of
 from shelflife.evaluation.limits import Limit, LimitKind
@@ -172,7 +172,9 @@ def track_record_of(search: PolicySearch, kfolds: KFolds) -> TrackRecord:
 
 def check_volume(volume: float | None) -> None:
     if volume is not None and not 1 <= volume < np.inf:
-        raise InputError(f"volume= is a number of decisions, and must be at least 1. Got {volume}.")
+        raise InputError(
+            f"{argument('volume')} is a number of decisions, and must be at least 1. Got {volume}."
+        )
 
 
 def check_price(name: str, price: float | None, volume: float | None, *, has_limit: bool) -> None:
@@ -181,11 +183,15 @@ def check_price(name: str, price: float | None, volume: float | None, *, has_lim
     if price is None:
         return
     if volume is None:
-        raise InputError(f"To say what pays, give both {name}= and volume=, the number of decisions.")
+        raise InputError(
+            f"To say what pays, give both {argument(name)} and {argument('volume')}, the number of decisions."
+        )
     if not 0 <= price < math.inf:
-        raise InputError(f"{name}= must be zero or more, got {price}.")
+        raise InputError(f"{argument(name)} must be zero or more, got {price}.")
     if has_limit:
-        raise InputError(f"{name}= is weighed against what errors cost, so it needs costs, not a limit.")
+        raise InputError(
+            f"{argument(name)} is weighed against what errors cost, so it needs costs, not a limit."
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,6 @@ from shelflife.backtest.kfold import KFolds
 from shelflife.backtest.recent_change import best_search
 from shelflife.errors import InputError
 from shelflife.questions.forecast import make_forecast
-from shelflife.questions.words import LossWords
 
 
 def price_leaks(backtest: Backtest) -> None:
@@ -20,7 +19,4 @@ def price_leaks(backtest: Backtest) -> None:
                 other = backtest.roughly_on(backtest.study.blanking(finding.columns))
                 loss = make_forecast(best_search(other), KFolds.of(other)).loss
                 backtest.fits += other.fits
-                words = LossWords.of(backtest.study.summary())
-                them = "it" if len(finding.columns) == 1 else "them"
-                message = f"{finding.message} Without {them}, the forecast {words.noun} is {words(loss)}."
-                findings[place] = replace(finding, message=message, loss_without=loss)
+                findings[place] = replace(finding, loss_without=loss)

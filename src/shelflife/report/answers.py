@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
+from shelflife.errors import argument
 from shelflife.questions.drift import MATERIAL_GAP, Drift
 from shelflife.questions.forecast import Forecast
 from shelflife.questions.learning_curve import LearningCurve
 from shelflife.questions.retraining import RetrainingPlan
 from shelflife.questions.shelf_life import ShelfLife
 from shelflife.questions.window import PolicyResult, WindowAdvice
-from shelflife.questions.words import BARELY_BETTER, LossWords, change, label, number, p_value, percent
 from shelflife.report.blend import memory_words
 from shelflife.report.summary import Answer
+from shelflife.report.words import BARELY_BETTER, LossWords, change, label, number, p_value, percent
 from shelflife.study.study import DataSummary
 
 QUESTIONS = {
@@ -200,7 +201,7 @@ def _learning_curve(curve: LearningCurve, loss: LossWords) -> Answer:
     if curve.unused_labels:
         detail += f" The table was thinned: it already has {curve.unused_labels:,} more."
         if curve.more_labels_help == "yes":
-            advice = "Raise max_rows= to train on labels that you already have."
+            advice = f"Raise {argument('max_rows')} to train on labels that you already have."
     if payoff := curve.payoff:
         word = {"yes": "They pay", "no": "They do not pay", "cannot tell": "They may or may not pay"}[
             payoff.pays

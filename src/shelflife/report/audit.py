@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from shelflife.model.trained import TrainedModel
 from shelflife.questions.results import Results
-from shelflife.questions.words import LossWords, data_notes, facts_of, joined, label, shortened
 from shelflife.report import answers as words
 from shelflife.report.audit_sections import forecast_section, sections_of
 from shelflife.report.blend import blend_sections, policy_words
 from shelflife.report.summary import Answer, Summary
 from shelflife.report.verdict import verdict_of
+from shelflife.report.words import LossWords, data_notes, facts_of, joined, label, left_out_words, shortened
 
 
 def audit_summary(results: Results) -> Summary:
@@ -46,7 +46,7 @@ def audit_summary(results: Results) -> Summary:
         advice=advice,
         notes=data_notes(data),
         sections=sections_of(results, LossWords.of(data)),
-        left_out=data.left_out,
+        left_out=left_out_words(data.left_out),
         context={"data": data, "changes": results.changes},
     )
 
@@ -66,5 +66,5 @@ def model_summary(model: TrainedModel) -> Summary:
             *([forecast_section(forecast, data, loss)] if forecast else []),
             *blend_sections(model.policy, loss),
         ],
-        left_out=data.left_out,
+        left_out=left_out_words(data.left_out),
     )

@@ -7,11 +7,11 @@ from shelflife.questions.learning_curve import LearningCurve
 from shelflife.questions.results import Results
 from shelflife.questions.shelf_life import ShelfLife
 from shelflife.questions.window import WindowAdvice
-from shelflife.questions.words import LossWords, change, p_value
 from shelflife.report.answers import QUESTIONS, ageing_noun
 from shelflife.report.blend import blend_sections
 from shelflife.report.figures import class_tables, figures_table, trade_off_charts
 from shelflife.report.summary import Chart, Section, Table
+from shelflife.report.words import LossWords, change, p_value
 from shelflife.study.study import DataSummary
 
 _OUTCOMES = {"better": "a window helps", "no better": "no gain", "worse": "window too small"}

@@ -2,10 +2,11 @@
 
 from shelflife.backtest.policy import Member, Policy
 from shelflife.data.spans import Span
-from shelflife.questions.words import LossWords, joined, percent, shortened
 from shelflife.report.summary import Section, Table
+from shelflife.report.words import LossWords, joined, percent, shortened
 
 _MOST_NAMES = 8
+_MODELS = {"trees": "trees", "extra_trees": "extra trees", "linear": "linear terms", "spline": "splines"}
 
 
 def policy_words(policy: Policy) -> str:
@@ -67,6 +68,6 @@ def blend_sections(policy: Policy, loss: LossWords) -> list[Section]:
 def _name(member: Member) -> str:
     assert member.part
     return (
-        member.part.model
+        _MODELS[member.part.model]
         + {"all": "", "decay": " on recent rows", "window": " since the change"}[member.kind]
     )

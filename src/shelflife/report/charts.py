@@ -21,7 +21,7 @@ from shelflife.questions.log_review import LogReview, Stretch
 from shelflife.questions.retraining import RetrainingPlan
 from shelflife.questions.shelf_life import ShelfLife
 from shelflife.questions.window import WindowAdvice
-from shelflife.questions.words import LossWords
+from shelflife.report.words import LossWords
 from shelflife.study.study import DataSummary
 
 # Told apart in grey print and by colour-blind readers too.

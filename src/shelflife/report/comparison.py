@@ -1,12 +1,12 @@
 """The summary of a comparison."""
 
 from shelflife.questions.comparison import ModelComparison
-from shelflife.questions.words import LossWords, data_notes, facts_of, joined, label, shortened
 from shelflife.report.answers import beats_no_model
 from shelflife.report.audit_sections import forecast_section
 from shelflife.report.figures import TITLES, spoken
 from shelflife.report.summary import Answer, Chart, Section, Summary, Table, Verdict
 from shelflife.report.verdict import blocked_by, history_words, outcome_of
+from shelflife.report.words import LossWords, data_notes, facts_of, joined, label, left_out_words, shortened
 
 _SHOWN = ("caught", "false_alarms", "precision", "roc_auc", "average_precision")
 
@@ -103,6 +103,6 @@ def comparison_summary(result: ModelComparison) -> Summary:
             Section(f"What will {best} do next?", ahead.charts, ahead.tables),
             Section("The data as read", template="data.html"),
         ],
-        left_out=data.left_out,
+        left_out=left_out_words(data.left_out),
         context={"data": data},
     )

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from shelflife.evaluation.estimate import CostEstimate
-from shelflife.questions.words import LossWords
 from shelflife.report.figures import counts_sentence
 from shelflife.report.summary import Answer
+from shelflife.report.words import LossWords
 
 
 def estimate_answer(estimate: CostEstimate, loss: LossWords, classes: Sequence[Any], rows: str) -> Answer:

@@ -7,8 +7,8 @@ import numpy as np
 
 from shelflife.evaluation.figures import ClassFigures, Figure, Figures
 from shelflife.evaluation.roc import TradeOff
-from shelflife.questions.words import label, percent
 from shelflife.report.summary import Chart, Table
+from shelflife.report.words import label, percent
 
 TITLES = {
     "caught": "Caught",

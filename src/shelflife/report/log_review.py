@@ -8,16 +8,6 @@ from shelflife.evaluation.decay import FEWEST_RARE, FEWEST_ROWS
 from shelflife.evaluation.limits import Limit, loss_name
 from shelflife.evaluation.roc import BACKWARDS_AUC
 from shelflife.questions.log_review import Baseline, LogReview, NewThreshold, Stretch
-from shelflife.questions.words import (
-    BARELY_BETTER,
-    DECAY_CAUSES,
-    LossWords,
-    counted,
-    label,
-    limits_sentence,
-    order_words,
-    percent,
-)
 from shelflife.report.estimate import estimate_answer
 from shelflife.report.figures import (
     TITLES,
@@ -28,6 +18,16 @@ from shelflife.report.figures import (
     trade_off_charts,
 )
 from shelflife.report.summary import Answer, Chart, Section, Summary, Table, Verdict
+from shelflife.report.words import (
+    BARELY_BETTER,
+    DECAY_CAUSES,
+    LossWords,
+    counted,
+    label,
+    limits_sentence,
+    order_words,
+    percent,
+)
 
 _RETRAIN = "Retrain it on recent rows."
 _BY_PERIOD = ("caught", "false_alarms", "roc_auc")

@@ -7,8 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from shelflife._support.printable import printable
-from shelflife.questions import words
-from shelflife.report import charts
+from shelflife.report import charts, words
 from shelflife.report.summary import Summary
 
 _TEMPLATES = Environment(

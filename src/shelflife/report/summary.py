@@ -60,5 +60,5 @@ class Summary:
     advice: list[str]
     notes: list[str]
     sections: list[Section]
-    left_out: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, list[str]] = field(default_factory=dict)  # reason: columns
     context: dict[str, Any] = field(default_factory=dict)  # for the sections' templates

@@ -3,7 +3,6 @@
 import textwrap
 
 from shelflife._support.printable import printable
-from shelflife.questions.words import shortened
 from shelflife.report.summary import Summary, Table
 
 _WIDTH = 88
@@ -24,10 +23,7 @@ def summary_text(summary: Summary) -> str:
     return printable("\n".join(lines))
 
 
-def _left_out(reasons: dict[str, str]) -> list[str]:
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in reasons.items():
-        by_reason.setdefault(reason, []).append(shortened(name))
+def _left_out(by_reason: dict[str, list[str]]) -> list[str]:
     return [
         f"Not a feature ({reason}): {', '.join(names[:_MOST_NAMES])}"
         + (f" and {len(names) - _MOST_NAMES:,} more." if len(names) > _MOST_NAMES else ".")

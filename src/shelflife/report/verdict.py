@@ -4,10 +4,10 @@ from shelflife.data.spans import Span
 from shelflife.history.findings import Finding
 from shelflife.questions.drift import MATERIAL_GAP, Drift
 from shelflife.questions.forecast import Forecast
-from shelflife.questions.words import LossWords, joined, label, percent
 from shelflife.report.answers import beats_no_model, limit_sentence, no_model_words
 from shelflife.report.figures import counts_sentence
 from shelflife.report.summary import Tone, Verdict
+from shelflife.report.words import LossWords, joined, label, percent
 from shelflife.study.study import DataSummary
 
 _CRITICAL = {
@@ -55,7 +55,7 @@ def verdict_of(
 def blocked_by(data: DataSummary, outcome: str, reasons: str) -> Verdict | None:
     """The verdict if the history allows none about models."""
     if critical := [finding for finding in data.findings if finding.severity == "critical"]:
-        warning = " ".join(finding.message for finding in critical)
+        warning = " ".join(_priced(finding, LossWords.of(data)) for finding in critical)
         return Verdict(
             _CRITICAL[critical[0].kind],
             "bad",
@@ -83,6 +83,13 @@ def history_words(data: DataSummary) -> list[str]:
         moved = f"from {percent(first)} in the oldest fifth of the rows to {percent(last)} in the newest"
         words.insert(0, f"The share of {label(rate.label)} {'rose' if last > first else 'fell'} {moved}.")
     return words
+
+
+def _priced(finding: Finding, loss: LossWords) -> str:
+    if finding.loss_without is None:
+        return finding.message
+    them = "it" if len(finding.columns) == 1 else "them"
+    return f"{finding.message} Without {them}, the forecast {loss.noun} is {loss(finding.loss_without)}."
 
 
 def _remedy(finding: Finding) -> str:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from shelflife.data.spans import Span
 from shelflife.evaluation.monitoring import FEWEST_ROWS, base_rate_moved
-from shelflife.questions.words import DECAY_CAUSES, LossWords, counted, label, percent
+from shelflife.report.words import DECAY_CAUSES, LossWords, counted, label, percent
 from shelflife.service.registry import Registry
 from shelflife.service.status import Alert, Outage, Status, measure_status
 

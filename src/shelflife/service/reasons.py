@@ -11,7 +11,7 @@ from shelflife.data.schema import Records
 from shelflife.errors import InputError, listing
 from shelflife.model.explanation import Explanation
 from shelflife.model.trained import Decisions, TrainedModel
-from shelflife.questions.words import label, percent
+from shelflife.report.words import label, percent
 from shelflife.service.errors import NotFound
 from shelflife.service.messages import DecisionRecord, Reason
 from shelflife.service.registry import Registry

@@ -13,7 +13,7 @@ from shelflife.evaluation.decay import Cause, can_tell, find_decay
 from shelflife.evaluation.estimate import CostEstimate
 from shelflife.evaluation.figures import Figures, figures_of
 from shelflife.evaluation.monitoring import FEWEST_ROWS
-from shelflife.questions.words import LossWords
+from shelflife.report.words import LossWords
 from shelflife.service.column_health import ColumnHealth, column_health
 from shelflife.service.forgetting import deleted_so_far
 from shelflife.service.health import (

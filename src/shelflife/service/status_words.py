@@ -7,9 +7,9 @@ from datetime import datetime
 from shelflife.data.spans import Span
 from shelflife.evaluation.limits import LimitKind
 from shelflife.evaluation.monitoring import FEWEST_ROWS
-from shelflife.questions.words import LossWords, counted, label, number, percent
 from shelflife.report.estimate import estimate_answer
 from shelflife.report.summary import Tone
+from shelflife.report.words import LossWords, counted, label, number, percent
 from shelflife.service.alerts import when
 from shelflife.service.status import Status
 

@@ -9,7 +9,7 @@ from shelflife._support.threads import thread_pools
 from shelflife.data.frames import only
 from shelflife.data.schema import Features
 from shelflife.data.timeline import moment_text
-from shelflife.errors import listing
+from shelflife.errors import argument, listing
 from shelflife.history.far_times import believable
 from shelflife.history.findings import Finding
 from shelflife.history.leaks import leaking_columns
@@ -91,7 +91,7 @@ def _tail_finding(tail: Tail, recipe: Recipe, rows: LabelledRows) -> Finding:
     shares = f"In the last {span}, {name} is {tail.now:.1%} of the labels, against {tail.before:.1%} before"
     if tail.kind == "falling":
         message = f"{shares}. If such labels come late, the newest rows are not mature: "
-        message += "drop them, and set gap= to that delay."
+        message += f"drop them, and set {argument('gap')} to that delay."
         return Finding("falling_rate", "warning", message, count, span=span)
     cause = (
         "so they seem not to be reported yet" if tail.kind == "unreported" else "and many rows have none yet"
@@ -99,7 +99,7 @@ def _tail_finding(tail: Tail, recipe: Recipe, rows: LabelledRows) -> Finding:
     message = f"{shares}, {cause}. Those {count:,} rows were left out."
     gap = recipe.settings.gap
     if gap.unit != span.unit or gap.length < 0.8 * span.length:
-        message += f" Labels seem to take that long, so set gap={span.as_argument()!r}."
+        message += f" Labels seem to take that long, so set {argument('gap', span.as_argument())}."
     return Finding("immature_labels", "warning", message, count, span=span)
 
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import polars as pl
 
+from shelflife.cells.left_out import LeftOut
 from shelflife.data.column import Column
 from shelflife.data.forms import TableForm
 from shelflife.data.frames import has_names, without
@@ -15,7 +16,7 @@ from shelflife.learners.base import Learner
 from shelflife.study.dates import distances_in
 from shelflife.study.own_table import OwnTable
 from shelflife.study.rows import LabelledRows
-from shelflife.study.selection import IDENTIFIES, REPEATS, useless_columns
+from shelflife.study.selection import useless_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,19 +55,19 @@ class ChosenFeatures:
             useless = {
                 name: why
                 for name, why in useless.items()
-                if why != REPEATS or all(name != own.name for own in distances)
+                if why != LeftOut.REPEATS_TIME or all(name != own.name for own in distances)
             }
         # An estimator that reads the table gets all of it, but for text identifiers, which it could not have taken.
         dropped = {
             name: why
             for name, why in useless.items()
-            if why == IDENTIFIES and table.frame[name].dtype == pl.String
+            if why == LeftOut.IDENTIFIER and table.frame[name].dtype == pl.String
         }
         form = own.form(schema_without(dropped), table.frame, rows)
         dropped = dropped if form else useless
         notes = tuple(
-            f"Your estimator gets column {name!r} too, though {why}. It may do better without."
-            for name, why in useless.items()
+            f"Your estimator gets column {name!r} too, though it looks like an id or a clock. It may do better without."
+            for name in useless
             if name not in dropped and table.frame[name].n_unique() > 1
         )
         return cls(

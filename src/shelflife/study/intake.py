@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from shelflife._support.forks import require_polars
+from shelflife.cells.left_out import LeftOut
 from shelflife.data.column import Column
 from shelflife.data.folds import group_codes, groups_recur
 from shelflife.data.frames import (
@@ -22,10 +23,11 @@ from shelflife.data.schema import check_not_empty
 from shelflife.data.spans import in_own_units
 from shelflife.data.times import Times, time_values
 from shelflife.data.typed_table import TypedTable
-from shelflife.errors import InputError, listing
+from shelflife.errors import InputError, argument, listing
 from shelflife.evaluation.costs import class_index
 from shelflife.evaluation.limits import costs_and_limits
 from shelflife.learners.registry import learner_for
+from shelflife.study.cycles import shown_cycles
 from shelflife.study.dates import derived_columns
 from shelflife.study.dormant import dormant_columns
 from shelflife.study.features import ChosenFeatures
@@ -85,7 +87,11 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
     if stated_time:
         zoned = bool(getattr(times.columns[0].dtype, "time_zone", None))
         derived = derived_columns(
-            stated_time, chosen.distances, table.frame, chosen.schema, rows, frame.columns, zoned=zoned
+            stated_time,
+            chosen.distances,
+            shown_cycles(table.frame, chosen.schema, rows),
+            frame.columns,
+            zoned=zoned,
         )
     recipe = Recipe(
         settings=replace(settings, costs=costs.as_stated(settings.costs, rows.classes), **restated),
@@ -133,7 +139,7 @@ def rows_for(recipe: Recipe, X: Any, y: Any, given: GivenRoles) -> LabelledRows:
     for name, had in (("amounts", recipe.typical_amount is not None), ("groups", roles.group)):
         if had and getattr(given, name) is None:
             raise InputError(
-                f"The model was trained with {name}, and this table has none. Give {name}= as in training."
+                f"The model was trained with {name}, and this table has none. Give {argument(name)} as in training."
             )
     check_indexes(X, {"y": y, **vars(given)})
     times = Times.of(X, given.time, as_numbers=not recipe.dated)
@@ -190,7 +196,7 @@ def _stated_time(X: Any, frame: pl.DataFrame, times: Times, column: Column | Non
 
 def _rows_and_roles(
     own: OwnTable, frame: pl.DataFrame, y: Any, given: GivenRoles, times: Times
-) -> tuple[LabelledRows, Roles, dict[str, str]]:
+) -> tuple[LabelledRows, Roles, dict[str, LeftOut]]:
     """Also the columns of X that are no features, each with its reason."""
     X = own.X
     y = columns_named(X, y) if isinstance(y, str) else y
@@ -211,13 +217,13 @@ def _rows_and_roles(
     recur = groups.series is not None and groups_recur(group_codes(groups.series, len(frame))[timeline.rows])
 
     # A group that will turn up in service is worth learning, and a pipeline may count on any column not named.
-    left_out = dict.fromkeys(correcting.own_columns, "it names the correcting group")
-    left_out |= dict.fromkeys(() if recur or own.picks_columns else groups.own_columns, "it names the group")
+    left_out = dict.fromkeys(correcting.own_columns, LeftOut.CORRECTING_GROUP)
+    left_out |= dict.fromkeys(() if recur or own.picks_columns else groups.own_columns, LeftOut.GROUP)
     if names_in(X, given.time) or not own.picks_columns:
-        left_out |= {name: "it is the time" for name in names_of(time) if name in frame.columns}
+        left_out |= {name: LeftOut.TIME for name in names_of(time) if name in frame.columns}
     if has_names(X):
-        left_out |= dict.fromkeys(privileged.copies, "it is privileged: known only after the decision")
-    left_out |= dict.fromkeys(label.own_columns, "it is the label")
+        left_out |= dict.fromkeys(privileged.copies, LeftOut.PRIVILEGED)
+    left_out |= dict.fromkeys(label.own_columns, LeftOut.LABEL)
 
     late = []  # the privileged columns that hold the amounts
     if amounts.series is not None and privileged.values is not None:

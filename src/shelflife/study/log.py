@@ -15,7 +15,7 @@ from shelflife.data.frames import as_frame, as_series, check_length, factorised,
 from shelflife.data.schema import Schema
 from shelflife.data.timeline import Timeline
 from shelflife.data.times import Times
-from shelflife.errors import InputError, listing
+from shelflife.errors import InputError, argument, listing
 from shelflife.evaluation.amounts import checked_amounts, filled, typical_of
 from shelflife.evaluation.costs import Costs, class_index
 from shelflife.evaluation.estimate import TrackRecord
@@ -118,15 +118,15 @@ def log_of(
     is_named = limits or amounts is not None or isinstance(pricing.costs, Mapping)
     if pricing.watched is not None and is_named and not costs.watched[watched]:
         raise InputError(
-            f"watched= names another class than the costs or the limit do. Leave it out, and give a score that "
-            f"rises with {classes[costs.positive].item()!r}, such as this one's negative."
+            f"{argument('watched')} names another class than the costs or the limit do. Leave it out, and give a "
+            f"score that rises with {classes[costs.positive].item()!r}, such as this one's negative."
         )
     if watched is not None:
         costs = replace(costs, watched=np.arange(len(classes)) == watched)
 
     if numbers is not None and table.width == 1:
         notes.append(
-            f"The scores are taken to rise with {classes[costs.positive].item()!r}. If not, give watched=."
+            f"The scores are taken to rise with {classes[costs.positive].item()!r}. If not, give {argument('watched')}."
         )
 
     def predictions_of(own: Ints, labels: Ints, times: Array) -> Predictions:
@@ -260,7 +260,8 @@ def _against_the_rest(
         watched = class_index(next(iter(pricing.costs)), classes)
     if watched is None:
         raise InputError(
-            f"There are {len(classes)} classes and one score. Say whose it is with watched=, or give one for each."
+            f"There are {len(classes)} classes and one score. Say whose it is with {argument('watched')}, "
+            "or give one for each."
         )
     name = text_of(classes[watched].item())
     return np.array([f"not {name}", name]), (labels == watched).astype(np.int64), 1
@@ -302,13 +303,13 @@ def _decided(
     if threshold is not None and not (
         table.has_threshold and isinstance(threshold, Real) and np.isfinite(threshold)
     ):
-        raise InputError("threshold= must be a number, and needs two classes or a limit.")
+        raise InputError(f"{argument('threshold')} must be a number, and needs two classes or a limit.")
     are_probabilities = table.probabilities.min() >= 0 and table.probabilities.max() <= 1
     if threshold is None and table.has_threshold and (table.limit or not are_probabilities):
         threshold = table.best_threshold(slice(max(round(_REFERENCE * len(table)), 1)), scores)
         notes.append(
             f"The threshold of {threshold:.4g} was set on the oldest {_REFERENCE:.0%} of the rows, "
-            "which flatters those. Give the one in use as threshold=."
+            f"which flatters those. Give the one in use as {argument('threshold')}."
         )
     if threshold is not None:
         return table.at_threshold(threshold, scores), float(threshold)

@@ -6,13 +6,14 @@ from numbers import Integral
 from typing import Any, Self
 
 from shelflife._support.arrays import Array
+from shelflife.cells.left_out import LeftOut
 from shelflife.data.column import Column
 from shelflife.data.derived import Derived
 from shelflife.data.forms import TableForm
 from shelflife.data.frames import as_matrix, columns_of, has_names, name_of
 from shelflife.data.schema import Schema
 from shelflife.data.spans import Span, SpanLike
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 from shelflife.evaluation.costs import Costs
 from shelflife.evaluation.limits import Limit
 from shelflife.learners.registry import DEFAULT
@@ -55,7 +56,7 @@ class Settings:
                 f"The tolerance must be more than zero, such as 0.1 for a tenth. Got {tolerance}."
             )
         if max_rows is not None and max_rows < 1000:
-            raise InputError(f"max_rows= must be at least 1,000, got {max_rows}.")
+            raise InputError(f"{argument('max_rows')} must be at least 1,000, got {max_rows}.")
         from sklearn.utils import check_random_state  # slow to import, and judging a log needs none of it
 
         is_seed = isinstance(random_state, Integral)
@@ -107,7 +108,7 @@ class Recipe:
     limits: tuple[Limit, ...] = ()
     typical_amount: float | None  # stands in for one that is not known; None if the costs have no amounts
     columns: tuple[str, ...]  # all that were given
-    left_out: dict[str, str]  # column: why
+    left_out: dict[str, LeftOut]  # column: why
     derived: Derived | None = None
 
     @cached_property

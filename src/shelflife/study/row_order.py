@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 from shelflife.history.findings import Finding
 from shelflife.history.sort_order import is_sorted_by_label, sort_key
 from shelflife.study.rows import LabelledRows
@@ -16,13 +16,13 @@ def checked_order(rows: LabelledRows, features: pl.DataFrame, *, named: bool, se
     if key and named and features[key].dtype.is_numeric():
         raise InputError(
             f"The rows are sorted by {key!r}, and no time was named, so that order would pass for time. If it is "
-            f"time, give time={key!r}. If not, name the real time, or shuffle the rows."
+            f"time, give {argument('time', key)}. If not, name the real time, or shuffle the rows."
         )
     if not (key or is_sorted_by_label(rows.labels)):
         return rows
     message = (
         f"The rows are sorted by {repr(key) if key else 'the label'}, and no time was named. They were shuffled, "
-        "so nothing here speaks of change over time. If their order is time, give it as time=."
+        f"so nothing here speaks of change over time. If their order is time, give it as {argument('time')}."
     )
     return shuffled(rows, Finding("sorted_rows", "critical", message, columns=(key,) if key else ()), seed)
 

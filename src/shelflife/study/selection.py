@@ -7,16 +7,15 @@ import numpy as np
 import polars as pl
 
 from shelflife._support.arrays import Array
+from shelflife.cells.left_out import LeftOut
 from shelflife.data.frames import as_series
 from shelflife.data.timeline import Timeline
 
-IDENTIFIES, REPEATS = "it identifies the row", "it repeats the time"
-EMPTY, CONSTANT = "it is empty", "it never changes"
 _ENOUGH_ROWS = 50  # in fewer rows, a measurement can look like a counter by chance
 _SAMPLE, _MOST_ROWS = 20_000, 200_000
 
 
-def useless_columns(frame: pl.DataFrame, timeline: Timeline, keep: Sequence[str] = ()) -> dict[str, str]:
+def useless_columns(frame: pl.DataFrame, timeline: Timeline, keep: Sequence[str] = ()) -> dict[str, LeftOut]:
     """Columns to leave out, each with its reason."""
     reasons, some = {}, timeline.take(np.arange(0, len(timeline), len(timeline) // _MOST_ROWS + 1))
     for name, whole in ((series.name, series.alias("")) for series in frame):
@@ -24,17 +23,17 @@ def useless_columns(frame: pl.DataFrame, timeline: Timeline, keep: Sequence[str]
             continue
         column = as_series(whole.gather(some.rows))
         if not column.count() and not as_series(whole).count():
-            reasons[name] = EMPTY
+            reasons[name] = LeftOut.EMPTY
         elif column[0] == column[-1] and all(
             cells.eq_missing(cells.head(1)).all() for cells in (column, whole)
         ):
-            reasons[name] = CONSTANT
+            reasons[name] = LeftOut.CONSTANT
         elif name in keep or column.count() < _ENOUGH_ROWS:
             continue
         elif _identifies(column.drop_nulls()):
-            reasons[name] = IDENTIFIES
+            reasons[name] = LeftOut.IDENTIFIER
         elif any(_follows(column, time) for time in some.columns):
-            reasons[name] = REPEATS
+            reasons[name] = LeftOut.REPEATS_TIME
     return reasons
 
 

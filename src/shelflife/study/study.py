@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from shelflife._support.arrays import Array, Floats, Ints
+from shelflife.cells.left_out import LeftOut
 from shelflife.data.folds import apart_from, are_regular, group_codes, merged_groups, ordered_folds
 from shelflife.data.frames import only, take
 from shelflife.data.schema import Features, Schema
@@ -52,7 +53,7 @@ class DataSummary:
     span: Span
     columns: tuple[str, ...]  # all that were given
     features: tuple[str, ...]
-    left_out: dict[str, str]  # column: why
+    left_out: dict[str, LeftOut]  # column: why
     notes: tuple[str, ...]  # the findings' messages among them
     findings: tuple[Finding, ...] = ()
     too_few: TooFew | None = None
@@ -142,7 +143,7 @@ class Study:
             class_counts=counts,
             rows_without_label=rows.without_label,
             rows_without_time=rows.without_time,
-            notes=list(rows.notes),
+            notes=[*rows.notes, *learner.notes],
             findings=list(rows.findings),
         )
         study._add_notes()

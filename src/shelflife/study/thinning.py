@@ -3,7 +3,7 @@
 import numpy as np
 
 from shelflife._support.arrays import Floats, Ints
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 
 _AMPLE_ROWS, _AMPLE_RATIO = 50_000, 50  # past both, more rows of the commonest class teach next to nothing
 _USUAL_CELLS, _MOST_CELLS = (
@@ -20,7 +20,7 @@ def checked_limit(max_rows: int, counts: Ints) -> int:
     if min(max_rows, counts.sum()) * len(counts) > _MOST_CELLS:
         raise InputError(
             f"With {len(counts)} classes, at most {_MOST_CELLS // len(counts):,} rows can be fitted on. "
-            "Lower max_rows=, or leave it out."
+            f"Lower {argument('max_rows')}, or leave it out."
         )
     return max_rows
 

@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from shelflife.cells.left_out import LeftOut
 from shelflife.cells.limits import MAX_COLUMNS, MAX_ROW_LENGTH, check_columns
 from shelflife.cells.options import ReadOptions
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 from shelflife.files.formats.grid import HEAD_ROWS, Grid, Header, filled, find_header, is_data
 from shelflife.files.formats.part import Batch
 from shelflife.files.formats.text import Text
@@ -108,7 +109,7 @@ class Delimited(Grid):
         starts = [record.cells[0] for record in below]
         quoted = lines[below[0].first_line - 1].startswith('"')
         if len(set(starts)) == len(starts) and (quoted or (self.separator != "," and len(starts) > 2)):
-            self.left_out["column 1"] = "holds row names"
+            self.left_out["column 1"] = LeftOut.ROW_NAMES
             return ["", *names]
         return names
 
@@ -199,7 +200,7 @@ class Delimited(Grid):
         if 2 * len(cells) >= width and not any(names[len(cells) :]) and not filled(cells[width:]):
             return cells[:width] + [""] * (width - len(cells))
         advice = (
-            f"Put quotes round cells that hold {self.separator!r}, or name the separator with separator=."
+            f"Put quotes round cells that hold {self.separator!r}, or name the separator with {argument('separator')}."
             if len(cells) > width
             else "Complete the row, or delete it if it is a title, a total or a note, or was cut off."
         )

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from typing import IO
 
 from shelflife.cells.options import ReadOptions
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 from shelflife.files.formats.delimited import Delimited
 from shelflife.files.formats.json_lines import JsonLines
 from shelflife.files.formats.parquet import Parquet
@@ -48,7 +48,9 @@ def _text_part(file: str, data: IO[bytes], options: ReadOptions, wanted: Collect
     text = Text(file, data, options.encoding)
     start = "".join(text.head(4096))[:4096]
     if start.count("\0") > len(start) / 4:
-        raise InputError(f"{file} is not text. If it is UTF-16, add encoding='utf-16-le'. {_FORMATS}")
+        raise InputError(
+            f"{file} is not text. If it is UTF-16, add {argument('encoding', 'utf-16-le')}. {_FORMATS}"
+        )
     if re.match(r"\s*<(\?xml|!doctype|html|table)", start, re.IGNORECASE):
         raise InputError(f"{file} is a web page or XML. {_FORMATS}")
     if re.match(r"\s*\[\s*\{", start):
@@ -56,5 +58,7 @@ def _text_part(file: str, data: IO[bytes], options: ReadOptions, wanted: Collect
     is_json = re.match(r'\s*\{\s*["}]', start) or re.search(r"\.(jsonl|ndjson)(\.gz)?$", file.lower())
     part = JsonLines(text) if is_json else Delimited(text, options, wanted)
     if text.encoding == "cp1252" and options.encoding is None:
-        part.note(f"Read {file} as Western European Windows text. If letters look wrong, use encoding=.")
+        part.note(
+            f"Read {file} as Western European Windows text. If letters look wrong, use {argument('encoding')}."
+        )
     return part

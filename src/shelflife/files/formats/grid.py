@@ -9,9 +9,10 @@ from itertools import compress
 
 import polars as pl
 
+from shelflife.cells.left_out import LeftOut
 from shelflife.cells.limits import check_columns
 from shelflife.cells.names import Names, folded, tidy
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 from shelflife.files.formats.part import Batch, Part
 
 HEAD_ROWS = 200  # the header is looked for among these
@@ -83,10 +84,10 @@ class Grid(Part):
         names = [tidy(cell) for cell in header]
         hint = ""
         if is_data(names):
-            hint = f" Row {row} looks like data: if there is no header, add header=False."
+            hint = f" Row {row} looks like data: if there is no header, add {argument('header', False)}."
             self.note(f"The column names of {self.file} are numbers.{hint}")
         elif len(names) == 1:
-            hint = " Only one column was found: name the separator with separator=."
+            hint = f" Only one column was found: name the separator with {argument('separator')}."
         else:
             self._header = header
         self.names = Names(names, self.file, hint)
@@ -109,7 +110,7 @@ class Grid(Part):
             last, series = batch, batch.frame.get_columns()
             for position, name in enumerate(self.names.columns):
                 if not name and not _blank(series[position]).all():
-                    self.left_out.setdefault(f"column {position + 1}", "has no name")
+                    self.left_out.setdefault(f"column {position + 1}", LeftOut.UNNAMED)
             chosen = [series[position].alias(name) for name, position in columns.items()]
             yield Batch(pl.DataFrame(chosen), batch.rows)
         if last:

@@ -12,9 +12,10 @@ from typing import IO
 
 import polars as pl
 
+from shelflife.cells.left_out import LeftOut
 from shelflife.cells.limits import check_columns, check_parquet
 from shelflife.cells.names import Names, tidy
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 from shelflife.files.formats.arrow_schema import ArrowSchema
 from shelflife.files.formats.arrow_types import plain, uuid_text
 from shelflife.files.formats.part import Batch, Part
@@ -37,7 +38,9 @@ class Parquet(Part):
         self._types, names = schema.dtypes(), [tidy(name) for name in schema]
         for position, name in enumerate(names):
             if not name or name.startswith("__index_level_"):
-                self.left_out[name or f"column {position + 1}"] = "holds row names" if name else "has no name"
+                self.left_out[name or f"column {position + 1}"] = (
+                    LeftOut.ROW_NAMES if name else LeftOut.UNNAMED
+                )
                 names[position] = ""
         self.names = Names(names, file)
 
@@ -84,7 +87,7 @@ class Parquet(Part):
             kind = dtype.ext_name() if isinstance(dtype, pl.BaseExtension) else str(dtype)
             raise InputError(
                 f"{self.file}, column {name!r} holds {kind:.80} values. "
-                "Save it as plain numbers, times or text, or leave it out with ignore=."
+                f"Save it as plain numbers, times or text, or leave it out with {argument('ignore')}."
             )
         return values
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from shelflife.cells.left_out import LeftOut
 from shelflife.cells.names import Names
 from shelflife.errors import InputError
 
@@ -25,7 +26,7 @@ class Part(ABC):
         self.separator: str | None = None
         self.stored_numbers: set[int] = set()  # columns whose decimal point is the format's, not the user's
         self.notes: list[str] = []
-        self.left_out: dict[str, str] = {}
+        self.left_out: dict[str, LeftOut] = {}
 
     @abstractmethod
     def batches(self, columns: Mapping[str, int]) -> Iterator[Batch]:

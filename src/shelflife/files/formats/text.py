@@ -10,7 +10,7 @@ from typing import IO, AnyStr
 import chardet
 
 from shelflife.cells.limits import MAX_ROW_LENGTH
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 from shelflife.files.formats.sources import start_of
 
 _BLOCK = 1 << 16
@@ -89,6 +89,6 @@ class Text:
             if isinstance(error, UnicodeDecodeError):
                 near = f" near {error.object[max(error.start - 15, 0) : error.end + 15]!r}"
             raise InputError(
-                f"{self.file} is not {self.encoding} text{near}. Name its encoding with encoding=, "
+                f"{self.file} is not {self.encoding} text{near}. Name its encoding with {argument('encoding')}, "
                 "or save it as UTF-8."
             ) from error

@@ -11,7 +11,7 @@ import polars as pl
 
 from shelflife.cells.names import Names
 from shelflife.cells.options import ReadOptions
-from shelflife.errors import InputError, listing, suggestion
+from shelflife.errors import InputError, argument, listing, suggestion
 from shelflife.files.formats.grid import HEAD_ROWS, Grid, Header, filled, find_header
 from shelflife.files.formats.part import Batch
 from shelflife.files.formats.workbook_size import check_size
@@ -77,7 +77,7 @@ class Workbook(Grid):
         if len(best) > 1:
             raise InputError(
                 f"{self.file} has tables in sheets {listing(sheet for sheet, _ in best)}. "
-                "Choose one with sheet=."
+                f"Choose one with {argument('sheet')}."
             )
         return best[0]
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from shelflife._support.arrays import PlainData
 from shelflife.errors import InputError
-from shelflife.model.file import format_1
+from shelflife.model.file import format_1, format_2
 
 Source = str | os.PathLike[str] | BinaryIO
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MARK = "shelflife model"
 _DOCUMENT = "model.json"
 _MOST_BYTES = 8 * 2**30
@@ -90,7 +90,10 @@ def _content(archive: zipfile.ZipFile, path: Source) -> PlainData:
             f"{path} is in format {document['version']}, from shelflife {document['written_by']}. This is shelflife "
             f"{version('shelflife')}, which reads formats up to {FORMAT_VERSION}. Upgrade shelflife."
         )
-    return format_1.upgraded(document["content"]) if document["version"] == 1 else dict(document["content"])
+    content: PlainData = document["content"]
+    for older in (format_1, format_2)[document["version"] - 1 :]:
+        content = older.upgraded(content)
+    return content
 
 
 def _has_nan(value: Any) -> bool:

@@ -1,8 +1,6 @@
 """A trained model as plain data. Renaming a field that is stored here needs a new format version."""
 
 from dataclasses import replace
-from importlib import import_module
-from typing import Any
 
 import numpy as np
 
@@ -12,8 +10,8 @@ from shelflife.backtest.evidence import Evidence
 from shelflife.backtest.policy import Policy
 from shelflife.data.schema import Records
 from shelflife.evaluation.estimate import TrackRecord
-from shelflife.learners.base import Model
-from shelflife.model.file.estimators import estimator_from_data, fitted_to_data, unfitted_to_data
+from shelflife.model.file.estimators import estimator_from_data, unfitted_to_data
+from shelflife.model.file.members import member_from_data, member_to_data
 from shelflife.model.trained import TrainedModel
 from shelflife.questions.answers import Unanswered
 from shelflife.questions.forecast import Forecast
@@ -21,18 +19,9 @@ from shelflife.questions.shelf_life import ShelfLife
 from shelflife.study.recipe import Recipe
 from shelflife.study.study import DataSummary
 
-_MEMBERS = {
-    "boost": ("boost", "BoostModel"),
-    "constant": ("base", "ConstantModel"),
-    "estimator": ("estimator_model", "EstimatorModel"),
-    "fuzzy": ("rules_model", "RulesModel"),
-    "linear": ("linear", "LinearModel"),
-    "logistic": ("logistic", "LogisticModel"),
-}
 _ACCOUNTS = {"policy": Policy, "forecast": Forecast, "shelf_life": ShelfLife, "data": DataSummary}
 _RECORDS = {"track_record": TrackRecord, "evidence": Evidence}
 _BY_CLASS = ("costs", "catch_at_least", "flag_at_most")
-_ESTIMATOR_FIELDS = ("estimator", "classifier")
 
 
 def model_to_data(model: TrainedModel) -> PlainData:
@@ -43,7 +32,7 @@ def model_to_data(model: TrainedModel) -> PlainData:
     }
     return {
         "recipe": plain(replace(model.recipe, settings=replace(settings, **stated)), keep_arrays=True),
-        "members": [_member_to_data(member) for member in model.members],
+        "members": [member_to_data(member) for member in model.members],
         "class_weights": model.class_weights,
         **{name: plain(getattr(model, name), keep_arrays=True) for name in _RECORDS},
         **{name: plain(getattr(model, name)) for name in _ACCOUNTS},
@@ -62,26 +51,12 @@ def model_from_data(data: PlainData) -> TrainedModel:
     accounts |= {name: data[name] and rebuilt(data[name], kind) for name, kind in _RECORDS.items()}
     model = TrainedModel(
         recipe=replace(recipe, settings=replace(recipe.settings, estimator=estimator, **stated)),
-        members=tuple(_member_from_data(member) for member in data["members"]),
+        members=tuple(member_from_data(member) for member in data["members"]),
         class_weights=data["class_weights"],
         **accounts,
     )
     _try_out(model)
     return model
-
-
-def _member_to_data(member: Model) -> PlainData:
-    own: Any = member
-    estimators = {
-        name: fitted_to_data(getattr(own, name)) for name in _ESTIMATOR_FIELDS if hasattr(own, name)
-    }
-    return {"kind": member.kind, **plain(replace(own, **estimators), keep_arrays=True)}
-
-
-def _member_from_data(data: PlainData) -> Any:
-    module, name = _MEMBERS[data["kind"]]
-    data = data | {name: estimator_from_data(data[name]) for name in _ESTIMATOR_FIELDS if name in data}
-    return rebuilt(data, getattr(import_module(f"shelflife.learners.{module}"), name))
 
 
 def _try_out(model: TrainedModel) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from shelflife._support.arrays import PlainData
 from shelflife._support.plain import parameters_from_data, parameters_to_data
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 from shelflife.learners.registry import OWN_CLASSIFIERS, Unbuilt, classifier_named
 
 # The only classes that a file can call up by name.
@@ -114,7 +114,7 @@ def check_trust(content: PlainData, trusted: Collection[str]) -> None:
     if unknown := sorted(needed.difference(trusted, _HARMLESS)):
         raise InputError(
             f"Loading this model would run the code of {', '.join(unknown)}. If you trust where the file came "
-            f"from, pass trusted={sorted(needed)}"
+            f"from, pass {argument('trusted', sorted(needed))}"
         )
 
 

@@ -1,4 +1,4 @@
-"""Turn the content of a format 1 file into today's."""
+"""Turn the content of a format 1 file into that of format 2."""
 
 import numpy as np
 

@@ -13,7 +13,7 @@ from shelflife.errors import listing
 from shelflife.history.findings import Finding
 from shelflife.model.file import as_bytes, read_model
 from shelflife.model.trained import TrainedModel
-from shelflife.questions.words import LossWords, counted
+from shelflife.report.words import LossWords, counted
 from shelflife.service.health import staleness
 from shelflife.service.messages import Comparison, RunState
 from shelflife.service.outcomes import window_rows

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from shelflife.data.frames import text_of
-from shelflife.questions.words import LossWords, percent, shortened
+from shelflife.report.words import LossWords, percent, shortened
 from shelflife.service.alerts import outage_alert, when
 from shelflife.service.status import Outage, Status
 from shelflife.service.status_words import CAUSES, STORE_DOWN, SWITCHES, figures, headline

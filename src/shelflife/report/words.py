@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from shelflife.cells.left_out import LeftOut
 from shelflife.data.frames import text_of
 from shelflife.data.timeline import moment_text
+from shelflife.errors import argument
 from shelflife.evaluation.costs import every_error_costs_one
 from shelflife.evaluation.limits import Limit, loss_name
 from shelflife.study.study import DataSummary
@@ -148,3 +150,27 @@ def data_notes(data: DataSummary) -> list[str]:
         *(f"Left out {counted(count, 'row')} with no {what}." for count, what in dropped if count),
         *(note for note in data.notes if note not in {finding.message for finding in data.findings}),
     ]
+
+
+def left_out_words(left_out: dict[str, LeftOut]) -> dict[str, list[str]]:
+    """The columns that are no features, by their reason."""
+    reasons = {
+        LeftOut.IGNORED: f"named in {argument('ignore')}",
+        LeftOut.NOT_CHOSEN: f"not among {argument('features')}",
+        LeftOut.ROW_NAMES: "holds row names",
+        LeftOut.UNNAMED: "has no name",
+        LeftOut.LABEL: "it is the label",
+        LeftOut.TIME: "it is the time",
+        LeftOut.GROUP: "it names the group",
+        LeftOut.CORRECTING_GROUP: "it names the correcting group",
+        LeftOut.PRIVILEGED: "it is privileged: known only after the decision",
+        LeftOut.EMPTY: "it is empty",
+        LeftOut.CONSTANT: "it never changes",
+        LeftOut.IDENTIFIER: "it identifies the row",
+        LeftOut.REPEATS_TIME: "it repeats the time",
+        LeftOut.SHORT_LIVED: "its values come in bursts and seldom return",
+    }
+    columns: dict[str, list[str]] = {}
+    for name, reason in left_out.items():
+        columns.setdefault(reasons[reason], []).append(shortened(name))
+    return columns
