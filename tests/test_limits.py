@@ -22,11 +22,15 @@ def fitted(X=X, y=Y, estimator="logistic", **limits):
 @pytest.mark.parametrize("seed", range(20))
 def test_a_threshold_is_the_best_of_all_that_meet_the_limit(seed):
     rng = np.random.default_rng(seed)
-    scores, weights, share = rng.integers(12, size=40) / 12, rng.uniform(1, 5, 40), rng.uniform(0.02, 0.98)
+    scores, weights, share = (
+        rng.integers(40, size=40) // 2 + np.arange(40) // 4 / 10,
+        rng.uniform(1, 5, 40),
+        rng.uniform(0.02, 0.98),
+    )
     possible = [np.average(scores >= cut, weights=weights) for cut in [*scores, np.inf]]
 
     def flagged(kind):
-        return np.average(scores >= Limit(kind, 1, share).threshold(scores, weights), weights=weights)
+        return np.average(Limit(kind, 1, share).threshold(scores, weights).flags(scores), weights=weights)
 
     assert flagged("catch_at_least") == min(own for own in possible if own >= share)
     assert flagged("flag_at_most") == max(own for own in possible if own <= share)
@@ -120,3 +124,11 @@ def test_two_limits_that_agree_are_both_promised():
 def test_a_bad_limit_gets_a_clear_error(given, message):
     with pytest.raises(InputError, match=message):
         fitted(**given)
+
+
+@pytest.mark.parametrize("kind", ["catch_at_least", "flag_at_most"])
+@pytest.mark.parametrize("share", [0.03, 0.5, 0.9])
+def test_a_heavy_tie_is_parted_to_meet_the_limit(kind, share):
+    scores = np.random.default_rng(0).integers(4, size=20_000) / 4
+    threshold = Limit(kind, 1, share).threshold(scores, np.ones(20_000))
+    assert threshold.flags(scores).mean() == pytest.approx(share, abs=0.005)

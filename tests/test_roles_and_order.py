@@ -50,7 +50,7 @@ def test_a_sorted_table_stays_shuffled_in_an_update():
     for rows in (order[:500], order):
         with pytest.warns(HistoryWarning, match="sorted by the label"):
             model.update(X[rows], Y[rows])
-        assert model.forecast_.loss < 0.25 and model.model_.evidence.updates == 0
+        assert model.forecast_.loss < 0.25 and model.model_.record.updates == 0
 
 
 @pytest.mark.parametrize("form", ["p_{}", "P({})"])

@@ -6,6 +6,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from shelflife import AdaptiveClassifier, InputError, load, save
+from shelflife.backtest import lineup
 from shelflife.backtest.engine import Backtest
 from shelflife.simulation import inspection_line
 from tests.streams import bookings, stream
@@ -44,10 +45,10 @@ def test_it_fits_each_member_once_or_twice_and_keeps_a_bounded_record(monkeypatc
         Backtest, "_run", lambda self, splits, why: fitted.extend(splits) or run(self, splits, why)
     )
     streamed(model, X, y, 1100, 100)
-    assert len(fitted) <= 29 * 6
-    evidence = model.model_.evidence
-    assert evidence.updates == 29 and len(evidence.tests) <= 20
-    assert np.array_equal(np.concatenate([test.labels for test in evidence.tests])[-2000:], y[1900:3900])
+    assert len(fitted) <= 27 * 6 + 2 * 60  # and twice in full, as the history grows by half
+    record = model.model_.record
+    assert record.updates == 14 and len(record.tests) <= 20
+    assert np.array_equal(np.concatenate([test.labels for test in record.tests])[-2000:], y[1900:3900])
 
 
 def test_a_break_calls_for_a_full_fit():
@@ -57,7 +58,7 @@ def test_a_break_calls_for_a_full_fit():
         model.update(X[:4000], y[:4000])
     assert model.score(X[4000:], y[4000:]) > 0.75
     assert model.update(X[:4500], y[:4500]).score(X[4500:], y[4500:]) > 0.75
-    assert model.model_.evidence.updates == 1
+    assert model.model_.record.updates == 1
 
 
 def test_a_limit_is_kept_as_the_scores_slide():
@@ -77,7 +78,7 @@ def test_a_saved_model_updates_as_the_one_in_memory_does(estimator, tmp_path):
     later = X.with_columns(answer=y)  # a column that the fit never had must not become a feature
     loaded = load(tmp_path / "m.shelf").set_params(n_jobs=1).update(later, y)
     assert np.array_equal(loaded.predict_proba(X), model.update(X, y, time="visit").predict_proba(X))
-    assert loaded.model_.evidence.updates == 1 and loaded.forecast_ == model.forecast_
+    assert loaded.model_.record.updates == 1 and loaded.forecast_ == model.forecast_
     assert "c" in loaded.model_.recipe.schema.by_name["shop"].categories
 
 
@@ -88,7 +89,7 @@ def test_a_thinned_history_and_a_rolling_window():
     )
     model.update(X[3000:10_000], y[3000:10_000], time=np.arange(3000, 10_000))
     real = np.mean((model.predict(X[10_000:]) != y[10_000:]) * np.where(y[10_000:], 5, 1))
-    assert model.model_.evidence.updates == 1 and model.forecast_.low < real < model.forecast_.high
+    assert model.model_.record.updates == 1 and model.forecast_.low < real < model.forecast_.high
 
 
 def test_what_cannot_be_the_history_is_refused_and_the_model_stays():
@@ -97,6 +98,7 @@ def test_what_cannot_be_the_history_is_refused_and_the_model_stays():
     before = model.model_
     for rows, labels, words in [
         (X[600:], y[600:], "none of them"),
+        (X[590:], y[590:], "only 10 of them"),
         (X[:300], y[:300], "only 300"),
         (X.drop("visit"), y, "time="),
         (X.drop("age"), y, "lacks 'age'"),
@@ -125,4 +127,43 @@ def test_a_file_of_the_first_release_is_updated_by_a_full_fit():
     model = load(Path(__file__).parent / "stored_models" / "1-boost.shelf")
     line = inspection_line(1500)
     assert model.update(line, "verdict").data_.rows == 1500
-    assert model.estimate(line) and model.model_.evidence.updates == 0
+    assert model.estimate(line) and model.model_.record.updates == 0
+
+
+@pytest.mark.parametrize(
+    "settings", [{"costs": {1: 4}}, {"catch_at_least": {1: 0.9}, "horizon": 900}], ids=str
+)
+def test_the_forecast_goes_by_the_rows_and_not_by_how_they_came(settings):
+    X, y = stream(4000, turn=2.5)
+    fitted = AdaptiveClassifier(**settings).fit(X, y)
+    before = fitted.forecast_
+    assert fitted.update(X, y).forecast_ == before
+    updated = AdaptiveClassifier(**settings).fit(X[:3990], y[:3990]).update(X, y)
+    assert updated.forecast_.loss == pytest.approx(before.loss, rel=0.1)
+
+
+@pytest.mark.parametrize("costs", [None, {"a": 3}, [[0, 3], [1, 0]]], ids=str)
+@pytest.mark.filterwarnings("ignore::shelflife.HistoryWarning")
+def test_a_new_class_calls_for_a_full_fit(costs):
+    X, y = stream(2500)
+    y = np.where((np.arange(2500) >= 2000) & (X[:, 1] > 1), "worn", np.where(y, "a", "z"))
+    model = AdaptiveClassifier("logistic", costs, n_jobs=1).fit(X[:2000], y[:2000])
+    old = np.array(model.data_.costs)
+    assert np.mean(model.update(X, y).predict(X[y == "worn"]) == "worn") > 0.7
+    assert np.array_equal(np.array(model.data_.costs)[::2, ::2], old)
+
+
+def test_privileged_columns_must_come_again():
+    X, y = stream(700)
+    X = pl.DataFrame(X, schema=list("abcd"))
+    model = AdaptiveClassifier("logistic", n_jobs=1).fit(X[:600], y[:600], privileged="d")
+    with pytest.raises(InputError, match="Give privileged="):
+        model.update(X.drop("d"), y)
+
+
+def test_an_update_keeps_each_weight_with_its_model_though_the_lineup_has_been_retuned(monkeypatch):
+    X, y = stream(2200, turn=2)
+    expected, model = (AdaptiveClassifier().fit(X[:2000], y[:2000]) for _ in range(2))
+    expected.update(X, y)
+    monkeypatch.setattr(lineup, "_UNLIKE", lineup._UNLIKE[::-1])
+    assert np.array_equal(model.update(X, y).predict_proba(X), expected.predict_proba(X))

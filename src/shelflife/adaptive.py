@@ -20,14 +20,17 @@ from shelflife.learners.fuzzy.constraints import unknown_category
 from shelflife.learners.registry import built
 from shelflife.model.explanation import Explanation
 from shelflife.model.trained import Decisions, TrainedModel
+from shelflife.model.training import train
 from shelflife.model.updating import updated_on_history
 from shelflife.questions.answers import Unanswered
 from shelflife.questions.forecast import Forecast
 from shelflife.questions.shelf_life import ShelfLife
 from shelflife.study.given import GivenRoles, check_indexes
-from shelflife.study.intake import resolve, rows_for
+from shelflife.study.intake import resolve
+from shelflife.study.later import check_roles, roles_in, rows_for
 from shelflife.study.recipe import DEFAULT_TOLERANCE, Settings
-from shelflife.study.study import DataSummary, Study
+from shelflife.study.study import Study
+from shelflife.study.summary import DataSummary
 
 
 class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -51,6 +54,8 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         A limit in place of costs: the share of rows to flag, such as `{"fraud": 0.05}`.
     categorical : sequence of str, default=()
         Number columns to treat as categories.
+    known : sequence of str, default=()
+        Columns that are known when the decision is made, and so are never suspected of a leak.
     tolerance : float, default=0.1
         The rise in loss that ends the shelf life.
     max_rows : int, default=None
@@ -99,6 +104,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         catch_at_least: Any = None,
         flag_at_most: Any = None,
         categorical: Sequence[str] = (),
+        known: Sequence[str] = (),
         tolerance: float = DEFAULT_TOLERANCE,
         max_rows: int | None = None,
         n_jobs: int | None = -1,
@@ -111,6 +117,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.catch_at_least = catch_at_least
         self.flag_at_most = flag_at_most
         self.categorical = categorical
+        self.known = known
         self.tolerance = tolerance
         self.max_rows = max_rows
         self.n_jobs = n_jobs
@@ -165,7 +172,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         y = column_or_1d(y, warn=True) if isinstance(y, np.ndarray) else y
         with progress_bar(bool(progress)) as report_progress:
             study = Study.of(*resolve(X, y, roles, Settings.checked(**parameters)))
-            model = TrainedModel.train(study, n_jobs, report_progress)
+            model = train(study, n_jobs, report_progress)
         if model.rules and (words := unknown_category(model.rules)):
             raise InputError(f"{words} Correct the pin, or remove it.")
         self.model_ = model
@@ -221,9 +228,10 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             privileged=privileged,
             correcting_groups=correcting_groups,
         )
-        rows = rows_for(self.model_.recipe, X, y, roles)
+        check_roles(self.model_.recipe, roles := roles_in(self.model_.recipe, X, roles))
+        recipe, rows = rows_for(self.model_.recipe, X, y, roles)
         with progress_bar(bool(progress)) as report_progress:
-            self.model_ = updated_on_history(self.model_, rows, self.n_jobs, report_progress)
+            self.model_ = updated_on_history(self.model_, recipe, rows, self.n_jobs, report_progress)
         self._warn_of_history()
         return self
 

@@ -9,13 +9,13 @@ from shelflife._support.progress import progress_bar
 from shelflife.backtest.engine import Backtest
 from shelflife.backtest.forward import ForwardTests
 from shelflife.backtest.kfold import KFolds
-from shelflife.backtest.recent_change import best_search
+from shelflife.backtest.recent_change import best_plan
 from shelflife.data.spans import SpanLike
 from shelflife.errors import InputError, suggestion
 from shelflife.questions.blocks import DEFAULT_BLOCKS
 from shelflife.questions.drift import DriftTest, assess_drift
 from shelflife.questions.forecast import check_price, make_forecast
-from shelflife.questions.leak_cost import price_leaks
+from shelflife.questions.leak_cost import priced_leaks
 from shelflife.questions.learning_curve import assess_learning_curve
 from shelflife.questions.results import QUESTIONS, Results
 from shelflife.questions.retraining import plan_retraining
@@ -55,6 +55,7 @@ def audit(
     catch_at_least: Any = None,
     flag_at_most: Any = None,
     categorical: Sequence[str] = (),
+    known: Sequence[str] = (),
     privileged: Any = None,
     correcting_groups: Any = None,
     folds: int | Sequence[int] | None = None,
@@ -106,6 +107,8 @@ def audit(
         A limit in place of costs: the share of rows to flag, such as `{"fraud": 0.05}`.
     categorical : sequence of str, default=()
         Number columns to treat as categories.
+    known : sequence of str, default=()
+        Columns that are known when the decision is made, and so are never suspected of a leak.
     privileged : array, str or list of str, default=None
         Columns known only afterwards. They are never features; SVM+ learns from them.
     correcting_groups : array, str or int, default=None
@@ -164,38 +167,40 @@ def audit(
         gap=gap,
         random_state=random_state,
         categorical=categorical,
+        known=known,
         tolerance=tolerance,
         max_rows=max_rows,
     )
     with progress_bar(progress) as report_progress:
         study = Study.of(*resolve(X, y, roles, settings))
         backtest = Backtest(study, n_jobs, report_progress)
-        kfolds, forward, search = (
+        kfolds, forward, plan = (
             KFolds.of(backtest, folds),
             ForwardTests(backtest),
-            cache(lambda: best_search(backtest)),
+            cache(lambda: best_plan(backtest)),
         )
         kfolds.check_enough()
         periods = kfolds if len(kfolds.ways) == 1 else kfolds.in_first_time()
         ways: dict[str, Callable[[], object]] = {
             "drift": lambda: assess_drift(kfolds, drift_test),
-            "forecast": lambda: make_forecast(search(), kfolds, volume),
+            "forecast": lambda: make_forecast(plan().tested, kfolds, volume),
             "shelf_life": lambda: assess_shelf_life(forward),
             "learning_curve": lambda: assess_learning_curve(periods, label_price, volume),
-            "window": lambda: assess_window(search(), periods, blocks, overlap, periodic),
+            "window": lambda: assess_window(plan(), periods, blocks, overlap, periodic),
         }
         answers: dict[str, Any] = {name: ways[name]() if name in asked else None for name in QUESTIONS}
-        if answers["forecast"]:
-            price_leaks(backtest)
+        findings = plan().findings if {"forecast", "window"} & set(asked) else []
+        leaks = priced_leaks(backtest) if answers["forecast"] else []
     changes = None
     if answers["drift"] and answers["drift"].detected:
         from shelflife.questions.changes import find_changes  # Numba is slow to import
 
         changes = find_changes(study)
-    data, plan = study.summary(), None
+    notes = [*(kfolds.notes() if set(asked) - {"forecast", "shelf_life"} else ()), *backtest.notes()]
+    data, retraining = study.data.with_remarks([*findings, *leaks], notes), None
     if retrain_cost is not None and volume and answers["shelf_life"]:
         horizon_length = data.in_time(forward.horizon)
-        plan = plan_retraining(
+        retraining = plan_retraining(
             answers["shelf_life"],
             answers["forecast"],
             horizon_length,
@@ -205,7 +210,7 @@ def audit(
         )
     return AuditResult(
         **answers,
-        retraining=plan,
+        retraining=retraining,
         changes=changes,
         findings=data.findings,
         data=data,

@@ -60,6 +60,7 @@ def compare(
     horizon: SpanLike | None = None,
     gap: SpanLike = 0,
     categorical: Sequence[str] = (),
+    known: Sequence[str] = (),
     privileged: Any = None,
     correcting_groups: Any = None,
     volume: float | None = None,
@@ -98,6 +99,8 @@ def compare(
         How late labels arrive.
     categorical : sequence of str, default=()
         Number columns that are really codes.
+    known : sequence of str, default=()
+        Columns that are known when the decision is made, and so are never suspected of a leak.
     privileged : array, frame, str or list of str, default=None
         Columns known only afterwards. They are never features; SVM+ learns from them.
     correcting_groups : array, series, str or int, default=None
@@ -137,6 +140,7 @@ def compare(
         gap=gap,
         random_state=random_state,
         categorical=categorical,
+        known=known,
         tolerance=DEFAULT_TOLERANCE,
         max_rows=max_rows,
     )

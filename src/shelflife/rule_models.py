@@ -9,8 +9,9 @@ from shelflife._support.arrays import Floats, Ints
 from shelflife.adaptive import AdaptiveClassifier
 from shelflife.data.frames import text_of
 from shelflife.errors import InputError
-from shelflife.learners.arithmetic import Arithmetic, Pricing
+from shelflife.learners.arithmetic import Arithmetic, Flag, Pricing
 from shelflife.learners.fuzzy import FuzzyRuleClassifier, to_c, to_sql
+from shelflife.learners.fuzzy.c_header import c_header
 from shelflife.learners.fuzzy.formulas import Formulas
 from shelflife.learners.fuzzy.rules import quoted
 from shelflife.learners.rules_model import RulesModel
@@ -39,7 +40,9 @@ def export_rules(model: Any, form: str = "text", table: str = "rows") -> str:
         return _as_sql(model, table)
     rules, pricing = FuzzyRuleClassifier.from_state(_member(model).classifier), _pricing(model)
     return (
-        rules.to_text() + _decision_note(model, pricing) if form == "text" else to_c(rules, **vars(pricing))
+        rules.to_text() + _decision_note(model, pricing)
+        if form == "text"
+        else c_header(rules.fitted_rules(), pricing)
     )
 
 
@@ -57,10 +60,10 @@ def with_rules(model: Any, text: str, source: str = "rules.txt") -> Any:
     edited = replace(
         model.model_,
         recipe=replace(recipe, settings=replace(recipe.settings, estimator=estimator)),
-        members=(replace(member, classifier=rules.state()),),
+        blend=(replace(model.model_.blend[0], model=replace(member, classifier=rules.state())),),
         forecast=Unanswered("The rules were edited by hand after the forward tests."),
         track_record=None,
-        evidence=None,
+        record=None,
     )
     return AdaptiveClassifier.of(edited).set_params(n_jobs=model.n_jobs)
 
@@ -104,8 +107,10 @@ def _pricing(model: AdaptiveClassifier) -> Pricing:
 
 def _priced(model: TrainedModel, factors: Floats, seen: Ints) -> Pricing:
     """The costs as they apply to probabilities that still lack these factors."""
-    recipe, matrix = model.recipe, (factors[:, None] * model.costs.matrix)[np.ix_(seen, seen)]
+    recipe, matrix = model.recipe, (factors[:, None] * model.recipe.costs.matrix)[np.ix_(seen, seen)]
     watched = recipe.costs.watched[seen]
+    if threshold := model.objective.threshold:
+        return Pricing(flag=Flag(int(watched.argmax()), threshold, factors[seen]))
     if recipe.typical_amount is None:
         return Pricing(matrix)
     if recipe.roles.amount not in recipe.schema.by_name:
@@ -115,10 +120,10 @@ def _priced(model: TrainedModel, factors: Floats, seen: Ints) -> Pricing:
 
 
 def _decision_note(model: Any, pricing: Pricing) -> str:
-    if model.model_.recipe.limit:
+    if pricing.flag:
         code = model.model_.recipe.costs.positive
         flagged, threshold = quoted(text_of(model.classes_[code])), model.policy_.threshold
-        return f"# The limit has the last word: class {flagged} is chosen above a probability of {threshold:.3g}.\n"
+        return f"# The limit has the last word: class {flagged} is chosen from a probability of {threshold:.3g}.\n"
     if pricing.amount or len(model.classes_) > 2:
         return (
             "# Costs have the last word: the scores become probabilities, and the least expected cost wins.\n"

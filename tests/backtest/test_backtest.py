@@ -5,8 +5,6 @@ from sklearn.ensemble import ExtraTreesClassifier
 from shelflife import InputError, audit
 from shelflife.backtest import engine as backtest
 from shelflife.backtest.engine import Backtest, Split
-from shelflife.backtest.forward import ForwardTests
-from shelflife.backtest.policy import PolicySearch
 from shelflife.data.spans import Span
 from shelflife.study.given import GivenRoles
 from shelflife.study.intake import resolve
@@ -18,21 +16,6 @@ from tests.streams import spied_on, stream
 def engine(X, y, estimator="logistic", max_rows=None, gap=0, **options):
     settings = Settings(estimator, None, None, Span(gap, "rows"), 0, (), 0.1, max_rows)
     return Backtest(Study.of(*resolve(X, y, GivenRoles(), settings)), 1, **options)
-
-
-@pytest.mark.parametrize("estimator", ["boost", "logistic"])
-@pytest.mark.parametrize("gap", [0, 150])
-def test_changing_future_labels_changes_no_earlier_forward_prediction(estimator, gap):
-    X, y = stream(1000, turn=2)
-    changed = np.where(np.arange(1000) >= 600 - gap, 1 - y, y)
-    runs = []
-    for labels in (y, changed):
-        search = PolicySearch(ForwardTests(engine(X, labels, estimator, gap=gap)))
-        pairs = zip(search.forward.trials, search.choices, strict=True)
-        runs.append({trial.origin: choice.predictions(trial).probabilities for trial, choice in pairs})
-    assert 600 in runs[0]
-    for origin in runs[0]:
-        assert np.array_equal(runs[0][origin], runs[1][origin]) == (origin <= 600)
 
 
 @pytest.mark.parametrize("estimator", ["boost", ExtraTreesClassifier(3)])

@@ -11,7 +11,7 @@ def test_an_update_is_tested_on_the_labels_that_had_arrived():
     X, y = np.arange(1100.0)[:, None], np.random.default_rng(0).integers(2, size=1100)
     model = AdaptiveClassifier(Spy(), gap=150, n_jobs=1).fit(X[:1000], y[:1000])
     tested = [fit for fit in spied_on(lambda _: model.update(X, y)) if len(fit["test"]) == 100]
-    assert model.model_.evidence.updates == 1
+    assert model.model_.record.updates == 1
     assert len(tested) == 4 and max(fit["train"].max() for fit in tested) == 849
 
 
@@ -27,5 +27,5 @@ def test_with_late_labels_the_forecast_holds_after_many_updates():
 def test_a_gap_does_not_undo_what_was_learnt_since_a_change():
     X, y = stream(4600, break_at=0.8)
     model = AdaptiveClassifier("logistic", gap=500, n_jobs=1).fit(X[:4000], y[:4000])
-    assert model.update(X[:4150], y[:4150]).score(X[4150:], y[4150:]) > 0.75
-    assert model.model_.evidence.updates == 1
+    for cut in (4150, 4300):
+        assert model.update(X[:cut], y[:cut]).score(X[4300:], y[4300:]) > 0.75

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from shelflife import InputError
 from shelflife.evaluation.costs import Costs, class_index
-from shelflife.evaluation.roc import least_cost_point, roc_curve
+from shelflife.evaluation.roc import least_cost_threshold, roc_curve
 
 CLASSES = np.array(["fraud", "ok"])
 
@@ -18,7 +18,7 @@ def parsed(costs, classes=CLASSES):
 
 def best(scores, labels, false_alarm, miss):
     labels = np.array(labels)
-    return least_cost_point(np.array(scores), false_alarm * (1.0 - labels), miss * 1.0 * labels)
+    return least_cost_threshold(np.array(scores), false_alarm * (1.0 - labels), miss * 1.0 * labels)
 
 
 def test_amounts_decide_row_by_row():
@@ -33,13 +33,12 @@ def test_amounts_scale_only_misses():
 
 
 def test_the_threshold_is_exact_where_a_grid_is_not():
-    assert best([0.001] * 1000 + [0.002, 0.003, 0.9], [0] * 1000 + [1] * 3, 1, 100).total_cost == 0
+    assert 0.001 < best([0.001] * 1000 + [0.002, 0.003, 0.9], [0] * 1000 + [1] * 3, 1, 100) <= 0.002
 
 
 def test_flagging_nothing_or_everything_can_be_best():
-    point = best([0.1, 0.2, 0.8, 0.9], [1, 0, 0, 0], 10, 1)
-    assert (point.threshold, point.total_cost) == (np.inf, 1)
-    assert best([0.1, 0.2, 0.8, 0.9], [1, 0, 0, 0], 1, 10).threshold == -np.inf
+    assert best([0.1, 0.2, 0.8, 0.9], [1, 0, 0, 0], 10, 1) == np.inf
+    assert best([0.1, 0.2, 0.8, 0.9], [1, 0, 0, 0], 1, 10) == -np.inf
 
 
 @settings(derandomize=True, deadline=None)
@@ -47,14 +46,14 @@ def test_flagging_nothing_or_everything_can_be_best():
 def test_the_least_cost_matches_trying_every_threshold(rows):
     scores, flagged, passed = np.array(rows, dtype=float).T
     slow = min(np.where(scores >= threshold, flagged, passed).sum() for threshold in range(8))
-    assert least_cost_point(scores, flagged, passed).total_cost == slow
+    assert np.where(scores >= least_cost_threshold(scores, flagged, passed), flagged, passed).sum() == slow
 
 
 def test_the_area_matches_scikit_learn_with_ties():
     rng = np.random.default_rng(0)
     positive = rng.random(3000) < 0.2
     scores = (rng.normal(size=3000) + positive).round(1)
-    curve = roc_curve(scores, positive, 0.5)
+    curve = roc_curve(scores, positive, scores >= 0.5)
     assert curve.auc == pytest.approx(roc_auc_score(positive, scores))
     assert curve.catch_rate == np.mean(scores[positive] >= 0.5)
     assert (curve.catch_rates[0], curve.catch_rates[-1]) == (0, 1)

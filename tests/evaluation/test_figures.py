@@ -5,6 +5,7 @@ from sklearn import metrics
 from shelflife import audit
 from shelflife.evaluation.costs import Costs
 from shelflife.evaluation.figures import figures_of
+from shelflife.evaluation.objective import LeastCost
 from shelflife.evaluation.predictions import Predictions
 from tests.streams import scored_log, stream
 
@@ -20,7 +21,7 @@ def table_of(labels, probabilities, weights):
         "probabilities": probabilities,
         "weights": weights,
     }
-    return Predictions(costs=costs, **rows), classes
+    return Predictions(objective=LeastCost(costs), **rows), classes
 
 
 def by_scikit_learn(is_own, flagged, scores, weights):

@@ -4,6 +4,7 @@ from scipy.stats import ttest_1samp
 from sklearn.metrics import brier_score_loss, zero_one_loss
 
 from shelflife.evaluation.costs import Costs
+from shelflife.evaluation.objective import LeastCost
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.statistics import Paired
 
@@ -14,7 +15,7 @@ def test_weighted_figures_are_scikit_learns(seed):
     chances, weights = rng.random(200), rng.integers(1, 9, 200).astype(float)
     labels, costs = (rng.random(200) < chances).astype(int), Costs.parse(None, np.arange(2), np.ones(2))
     table = Predictions(
-        costs=costs,
+        objective=LeastCost(costs),
         times=np.arange(200),
         labels=labels,
         probabilities=np.c_[1 - chances, chances],

@@ -4,14 +4,17 @@ import subprocess
 from contextlib import closing
 from datetime import datetime
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
 
-from shelflife import FuzzyRuleClassifier, InputError
+from shelflife import AdaptiveClassifier, FuzzyRuleClassifier, InputError
 from shelflife.learners.fuzzy import to_c, to_sql
 from shelflife.learners.fuzzy.rules import quoted
+from shelflife.rule_models import export_rules
 from tests.fuzzy import naive
+from tests.test_promises import few_scores
 
 COLUMNS = {
     "amount": 'amount "€"; --',
@@ -84,7 +87,7 @@ def run_sql(model, rows, **pricing):
         return [row[-1] for row in database.execute(to_sql(model, table='my "rows', **pricing))]
 
 
-def run_c(model, rows, folder, **pricing):
+def run_c(model, rows, folder, header=None, **pricing):
     """Each row's label and probabilities, from a program that is linked without the maths library."""
     if not shutil.which("cc"):
         pytest.skip("no C compiler")
@@ -102,7 +105,7 @@ def run_c(model, rows, folder, **pricing):
     }
     fields = [[spelled(cell, column.dtype) for cell in column] for column in rows if column.name in used]
     records = ["{" + ", ".join(cells) + "}" for cells in zip(*fields, strict=True)] or ["{0}"] * len(rows)
-    (folder / "rules.h").write_text(to_c(model, **pricing), encoding="ascii")
+    (folder / "rules.h").write_text(header or to_c(model, **pricing), encoding="ascii")
     (folder / "main.c").write_text(f"""#include "rules.h"
         #include <stdio.h>
         int main(void) {{
@@ -164,3 +167,16 @@ def test_exports_match_a_category_whatever_its_case_and_spacing(tmp_path):
     labels, chances = run_c(model, rows, tmp_path)
     assert chances == pytest.approx(model.predict_proba(rows))
     assert labels == run_sql(model, rows) == model.predict(rows).tolist()
+
+
+def test_exports_part_a_tie_at_the_threshold_in_the_models_share(tmp_path):
+    X, y = few_scores(3000)
+    model = AdaptiveClassifier("fuzzy", flag_at_most={1: 0.05}, n_jobs=1).fit(X, y)
+    rules, expected = FuzzyRuleClassifier.from_state(model.model_.members[0].classifier), model.predict(X)
+    in_c = np.array(run_c(rules, X, tmp_path, export_rules(model, "c"))[0], dtype=int)
+    with duckdb.connect() as database:
+        database.register("rows", X)
+        in_sql = database.execute(export_rules(model, "sql")).pl()["decision"].to_numpy()
+    for decided in (in_c, in_sql):
+        assert decided.mean() == pytest.approx(expected.mean(), abs=0.01) and decided.any()
+        assert X.filter(decided == 1).to_numpy().all()

@@ -31,7 +31,7 @@ def test_at_most_two_in_a_hundred_clean_tables_get_a_finding():
             continue
         if seed % 5 == 0:
             best_search(Backtest(study, 1))
-        alarms.append(bool(study.findings))
+        alarms.append(bool(study.data.findings))
     assert len(alarms) > 190 and sum(alarms) <= 4
 
 
@@ -99,7 +99,7 @@ def test_a_gradual_fall_is_named_and_kept():
     features, y = table(10_000)
     reported = np.random.default_rng(0).random(10_000) < np.interp(features.index, [7000, 10_000], [1, 0.1])
     study = study_of(features, y * reported)
-    assert [finding.kind for finding in study.findings] == ["falling_rate"] and len(study) == 10_000
+    assert [finding.kind for finding in study.data.findings] == ["falling_rate"] and len(study) == 10_000
 
 
 def test_a_cure_that_shows_in_the_features_and_labels_that_come_in_runs_are_no_fault():
@@ -136,7 +136,7 @@ def test_leaks_are_named(way):
 
 def test_a_strong_predictor_is_no_leak_and_an_amount_may_be_one():
     assert not found(X, X["a"] + 0.15 * X["b"].to_numpy()[::-1] > 0.5)
-    assert study_of(X, Y, amounts=30.0 * Y).findings[0].columns == ("amounts",)
+    assert study_of(X, Y, amounts=30.0 * Y).data.findings[0].columns == ("amounts",)
 
 
 def test_a_leak_leads_the_verdict_with_the_forecast_without_it(tmp_path):

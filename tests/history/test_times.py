@@ -14,7 +14,7 @@ SECONDS = X["t"].astype("datetime64[s]").astype("int64")
 
 
 def summary(X, **options):
-    data = study_of(X, Y, **options).summary()
+    data = study_of(X, Y, **options).data
     return data.start, data.end, data.rows
 
 
@@ -26,8 +26,10 @@ def test_a_time_far_from_the_rest_counts_as_missing(wrong, rows):
     study = study_of(
         X.assign(t=X["t"].astype("datetime64[s]").mask(X.index.isin(rows), np.datetime64(wrong))), Y
     )
-    assert [(finding.kind, finding.rows) for finding in study.findings] == [("impossible_times", len(rows))]
-    assert (study.summary().end, study.rows_without_time) == (X["t"].max(), len(rows))
+    assert [(finding.kind, finding.rows) for finding in study.data.findings] == [
+        ("impossible_times", len(rows))
+    ]
+    assert (study.data.end, study.data.rows_without_time) == (X["t"].max(), len(rows))
 
 
 def test_placeholders_go_however_many_and_a_real_pause_stays():

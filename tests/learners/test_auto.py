@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from shelflife import AdaptiveClassifier, audit
-from shelflife.backtest.mixing import least_squares_mix
+from shelflife.backtest.choice import least_squares_mix
 from shelflife.report.audit import model_summary
 from shelflife.report.text import summary_text
 from tests.streams import stream
@@ -33,10 +33,10 @@ def test_the_result_says_what_each_part_earned():
     assert "What each part earned" in text and "Splines on recent rows" in text
 
 
-def test_parts_that_cannot_learn_the_rule_are_dropped_early():
+def test_parts_that_cannot_learn_the_rule_get_little_weight():
     X = np.random.default_rng(0).normal(size=(6000, 2))
     policy = AdaptiveClassifier().fit(X, X[:, 0] * X[:, 1] > 0).policy_
-    assert {own.part.model for own in policy.unused if own.loss is None} >= {"linear", "spline"}
+    assert sum(member.weight for member in policy.members if member.part.model in ("linear", "spline")) < 0.1
 
 
 def test_boost_stays_trees_alone():

@@ -63,7 +63,7 @@ def test_an_updated_file_takes_over_and_the_old_one_does_not_come_back(cron):
     cron("predict m.shelf past.csv --store STORE --id id")
     assert "+300 labelled rows" in cron("update m.shelf history.csv --output n.shelf --n-jobs 1")
     in_python = load("m.shelf").update(pl.read_csv("history.csv"), "label")
-    assert load("n.shelf").forecast_ == in_python.forecast_ and load("n.shelf").model_.evidence.updates == 1
+    assert load("n.shelf").forecast_ == in_python.forecast_ and load("n.shelf").model_.record.updates == 1
     for name in ("n.shelf", "m.shelf"):
         assert "Version 2" in cron(f"predict {name} new.csv --store STORE --id id")
     save(AdaptiveClassifier("logistic").fit(day(0).select("score", "label"), "label"), "other.shelf")

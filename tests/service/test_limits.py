@@ -5,6 +5,7 @@ import pytest
 from shelflife import AdaptiveClassifier, load, save
 from shelflife.service.retraining.attempt import retrain
 from tests.service.helpers import payments, serving
+from tests.test_promises import few_scores
 
 
 @pytest.fixture(scope="module")
@@ -45,3 +46,16 @@ def test_a_broken_limit_is_raised_dated_and_mended_by_retraining(limited, tmp_pa
         assert "The limit is broken" in client.get("/").text
         assert retrain(client.registry, n_jobs=1).state == "switched"
         assert caught(client, slid(600, 3), "c") > 0.85
+
+
+def test_rows_that_tie_are_parted_by_their_ids_and_the_threshold_is_stored(tmp_path):
+    X, y = few_scores(3000)
+    save(AdaptiveClassifier("logistic", flag_at_most={1: 0.05}, n_jobs=1).fit(X, y), tmp_path / "m")
+    with serving(tmp_path / "m", tmp_path / "store.db") as client:
+        cases = [{"id": at, "features": row} for at, row in enumerate(X.to_dicts())]
+        replies = [
+            reply for start in range(0, 3000, 10) for reply in client.decide(cases[start : start + 10])
+        ]
+        assert 0.035 < np.mean([reply["label"] for reply in replies]) < 0.055
+        highest = max(reply["probabilities"]["1"] for reply in replies)
+        assert client.get("/v1/decisions/0").json()["threshold"] == pytest.approx(highest)

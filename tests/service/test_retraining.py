@@ -10,12 +10,11 @@ import pytest
 
 from shelflife import AdaptiveClassifier, FuzzyRuleClassifier, load, save
 from shelflife.cells.options import ReadOptions
+from shelflife.model.promotion import Comparison, candidate_wins
 from shelflife.service.errors import Conflict
-from shelflife.service.messages import Comparison
 from shelflife.service.retraining import attempt, candidate
 from shelflife.service.retraining.attempt import carry_out, retrain
-from shelflife.service.retraining.comparison import candidate_wins
-from shelflife.service.retraining.rows import History, read_history
+from shelflife.service.retraining.labelled import History, read_history
 from shelflife.service.store import runs
 from shelflife.study.study import Study
 from tests.service.helpers import PASSWORD, cases_of, labels_of, payments, serving, serving_command
@@ -97,18 +96,16 @@ def test_a_restart_keeps_the_active_version_unless_the_file_is_another(model_fil
 
 def test_only_labels_known_at_the_start_are_used(client, monkeypatch):
     trained_on = []
-    fitted = candidate.trained
-    monkeypatch.setattr(
-        candidate, "trained", lambda rows, *rest: trained_on.append(rows) or fitted(rows, *rest)
-    )
+    fitted = candidate.refitted
+    monkeypatch.setattr(candidate, "refitted", lambda *given: trained_on.append(given[2]) or fitted(*given))
     client.decide(cases_of(CHANGED, "d"))
     client.label(labels_of(CHANGED, "d")[:300])
     seq = begin(client)
     client.label([label | {"label": "ok"} for label in labels_of(CHANGED, "d")])
     assert carry_out(client.registry, seq, None, 1).state == "switched"
     tested, final = trained_on
-    assert tested.facts["seq"].to_list() == list(range(1, 151))
-    assert final.codes.tolist() == (CHANGED["label"][:300] == "ok").to_list()
+    assert tested.timeline.rows.tolist() == list(range(150))
+    assert final.labels.tolist() == (CHANGED["label"][:300] == "ok").to_list()
 
 
 def test_a_rollback_during_a_retraining_stands(lite):
@@ -215,7 +212,7 @@ def test_every_kind_of_time(kind, sends_time, horizon, gap, unit, has_history, t
         client.feed(new if sends_time else new.drop("at", strict=False), "d")
         history = History((str(tmp_path / "past.csv"),), ReadOptions()) if has_history else None
         if history:
-            scores = read_history(history, client.registry.active()).table["score"]
+            scores = read_history(history, client.registry.active())["score"]
             assert set(scores[:3]) == set(past["score"][:3])
         run = retrain(client.registry, history, 1)
         assert run.state == "switched", run.message
@@ -321,3 +318,14 @@ def test_rows_state_their_time_as_the_training_table_did(names, tmp_path):
         )
         data = client.registry.active().model.data
         assert (data.rows, data.end) == (1300, datetime(2021, 10, 11))
+
+
+def test_a_candidate_is_tested_on_rows_that_came_a_gap_after_its_own(tmp_path, monkeypatch):
+    trained_on, fitted = [], candidate.refitted
+    monkeypatch.setattr(candidate, "refitted", lambda *given: trained_on.append(given[2]) or fitted(*given))
+    save(AdaptiveClassifier("logistic", gap=100, n_jobs=1).fit(payments(900), "label"), tmp_path / "m")
+    with serving(tmp_path / "m", tmp_path / "store.db") as client:
+        client.feed(CHANGED, "d")
+        run = retrain(client.registry, n_jobs=1)
+        assert client.registry.active().model.recipe.settings.gap.length == 100
+    assert (len(trained_on[0].labels), run.comparison.rows) == (150, 150)

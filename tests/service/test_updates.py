@@ -10,7 +10,7 @@ from shelflife.cells.options import ReadOptions
 from shelflife.service import retiring
 from shelflife.service.retraining import candidate
 from shelflife.service.retraining.attempt import retrain, retrain_if_due
-from shelflife.service.retraining.rows import History
+from shelflife.service.retraining.labelled import History
 from shelflife.service.retraining.triggers import Triggers
 from tests.service.helpers import cases_of, payments, serving, wait_for
 from tests.service.test_triggers import due
@@ -73,7 +73,7 @@ def test_the_very_model_that_would_go_live_is_checked(lite, history, monkeypatch
     broken = AdaptiveClassifier("logistic", {"fraud": 2}).fit(
         payments(600, flipped=True), "label", amounts="amount"
     )
-    monkeypatch.setattr(candidate, "refreshed", lambda *_: broken.model_)
+    monkeypatch.setattr(candidate, "updated", lambda *_: broken.model_)
     run = update(lite, history, 1)
     assert run.state == "kept" and "clearly worse" in run.message
     assert [(alert["kind"], bool(alert["advice"])) for alert in lite.status()["alerts"]] == [

@@ -3,8 +3,8 @@
 import hashlib
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
 from itertools import compress
 from typing import Any
 
@@ -14,10 +14,12 @@ from shelflife._support.arrays import Floats, Ints
 from shelflife._support.progress import Progress
 from shelflife._support.threads import thread_pools
 from shelflife.backtest.cluster import ClusterJobs
+from shelflife.data.derived import Derived
 from shelflife.errors import InputError, argument
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.recalibration import reweighted
 from shelflife.learners.base import ConstantModel, Examples, Inputs, Learner, Model, Part
+from shelflife.study.stage import Basis, FeatureStage
 from shelflife.study.study import Study
 from shelflife.study.thinning import thin
 
@@ -34,6 +36,7 @@ class Split:
     test: Ints
     weights: Floats | None = None
     part: Part | None = None  # of the learner, in place of its plain model
+    basis: Basis | None = None  # by default, that of all the labels
 
     @property
     def work(self) -> float:
@@ -41,7 +44,7 @@ class Split:
 
     @cached_property
     def key(self) -> bytes:
-        digest = hashlib.sha1(repr(self.part).encode(), usedforsecurity=False)
+        digest = hashlib.sha1(repr((self.part, self.basis)).encode(), usedforsecurity=False)
         for part in (self.train, self.test, self.weights):
             digest.update(b"|" if part is None else part.tobytes() + b"|")
         return digest.digest()
@@ -59,30 +62,38 @@ class _Fitter:
     """All that a worker needs. It is sent once; what its fits share is rebuilt on arrival."""
 
     learner: Learner
-    examples: Examples
+    stage: FeatureStage
+    basis: Basis
     class_weights: Floats
     seed: int
     most_rows: int | None = None  # of a rough fit
+    _prepared: dict[Derived | None, tuple[Examples, Any]] = field(default_factory=dict)
 
-    @cached_property
-    def shared(self) -> Any:
-        return self.learner.prepare(self.examples)
+    def prepared(self, basis: Basis | None) -> tuple[Examples, Any]:
+        """The examples, and the work that their fits share."""
+        basis = basis or self.basis
+        if basis.derived not in self._prepared:
+            examples = self.stage.examples(basis.derived)
+            self._prepared[basis.derived] = examples, self.learner.prepare(examples)
+        examples, shared = self._prepared[basis.derived]
+        return replace(examples, stakes=np.array(basis.stakes)), shared
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "shared"}
+        return vars(self) | {"_prepared": {}}
 
     def fit(self, split: Split) -> _Fitted:
-        split = self._thinned(split)
-        counts = np.bincount(self.examples.labels[split.train], minlength=len(self.examples.classes))
+        (examples, shared), known = self.prepared(split.basis), split.train
         # Training also scores a row: some estimators only then find that they had too few.
-        tested = self.examples.inputs[split.test if len(split.test) else split.train[:1]]
+        tested = self.stage.as_new_rows(examples.inputs, known, split.test if len(split.test) else known[:1])
+        split = self._thinned(split)
+        counts = np.bincount(examples.labels[split.train], minlength=len(examples.classes))
         model: Model = ConstantModel((counts + 1e-3) / (counts + 1e-3).sum())
         failure = None
         if np.count_nonzero(counts) > 1:
             try:
                 with thread_pools().limit(limits=1):  # also in a worker that was given several cores
                     fit = partial(self.learner.fit_part, split.part) if split.part else self.learner.fit
-                    fitted = fit(self.examples, self.shared, split.train, split.weights, self.seed)
+                    fitted = fit(examples, shared, split.train, split.weights, self.seed)
                     return self._result(fitted, tested, split, None)
             except MemoryError:
                 raise
@@ -93,7 +104,7 @@ class _Fitter:
     def _thinned(self, split: Split) -> Split:
         if not self.most_rows or len(split.train) <= self.most_rows:
             return split
-        labels = self.examples.labels[split.train]
+        labels = self.stage.encoded.labels[split.train]
         kept, factors = thin(labels, np.bincount(labels), self.most_rows, self.seed)
         weights = factors[labels[kept]] * (1 if split.weights is None else split.weights[kept])
         return replace(split, train=split.train[kept], weights=weights / weights.mean())
@@ -105,7 +116,7 @@ class _Fitter:
 
     def _excuse(self, error: Exception, counts: Ints) -> str:
         """A learner may fail on a sliver of the table. On a fair share of it, the user must hear."""
-        is_sliver = counts.sum() < len(self.examples.labels) * 0.7 and (
+        is_sliver = counts.sum() < len(self.stage.encoded.labels) * 0.7 and (
             counts.sum() < _SLIVER_ROWS or counts.min() < _SLIVER_OF_A_CLASS
         )
         if is_sliver:
@@ -138,13 +149,16 @@ class Backtest:
         self.study, self.learner, self.n_jobs = study, study.learner, n_jobs
         self.seed = study.recipe.settings.random_state
         self.fits = 0
-        self._fitter = _Fitter(self.learner, study.examples, study.class_weights, self.seed, most_rows)
+        self.basis_after = cache(study.basis_after)
+        self._fitter = _Fitter(
+            self.learner, study.stage, self.basis_after(len(study)), study.class_weights, self.seed, most_rows
+        )
         self._known: dict[bytes, Floats] = {}
         self._foreseen: list[Split] = []
         self._progress = progress
         self._counts: dict[str, list[int]] = {}
         self._seconds_spent, self._seconds_a_fit = 0.0, 0.0
-        self._failed = False
+        self._failure: str | None = None
         self._cluster: ClusterJobs | None = None
 
     def roughly_on(self, study: Study) -> "Backtest":
@@ -191,16 +205,23 @@ class Backtest:
 
     def train(self, splits: Sequence[Split]) -> list[Model]:
         """The models of splits with no test rows. Their probabilities are for the thinned classes."""
-        models = [fit.model for fit in self._run(splits, "model") if fit.model]
-        self.study.notes.extend(self.learner.remarks(models, self.study.examples))
-        return models
+        return [fit.model for fit in self._run(splits, "model") if fit.model]
+
+    def notes(self, models: Sequence[Model] = ()) -> list[str]:
+        """What to tell the user of the fits so far, and of these final models."""
+        failure = (
+            f"{self.learner.name} failed on some of the smallest training sets ({self._failure!s:.200}). "
+            "The shares of the classes stood in for it there."
+        )
+        remarks = self.learner.remarks(models, self._fitter.prepared(None)[0]) if models else []
+        return [failure] * bool(self._failure) + remarks
 
     def left_out(self, split: Split) -> tuple[str, ...]:
         """The columns that the split's model does without."""
         if split.part is None:
             return ()
-        examples = self.study.examples
-        unused = self.learner.left_out(split.part, examples, self._fitter.shared, split.train)
+        examples, shared = self._fitter.prepared(split.basis)
+        unused = self.learner.left_out(split.part, examples, shared, split.train)
         return tuple(compress(examples.inputs.features.schema.names, unused))
 
     def _run(self, splits: Sequence[Split], question: str) -> list[_Fitted]:
@@ -214,12 +235,7 @@ class Backtest:
                 if self._progress:
                     self._progress(question, *counts)
         self.fits += len(splits)
-        if not self._failed and (failure := next((fit.failure for fit in results if fit.failure), None)):
-            self._failed = True
-            self.study.note(
-                f"{self.learner.name} failed on some of the smallest training sets ({failure[:200]}). "
-                "The shares of the classes stood in for it there."
-            )
+        self._failure = self._failure or next((fit.failure for fit in results if fit.failure), None)
         return results
 
     def _results(self, splits: Sequence[Split]) -> Iterator[_Fitted]:
@@ -231,7 +247,8 @@ class Backtest:
             self._cluster = self._cluster or ClusterJobs(client, _Fitter.fit, self._fitter)
             yield from self._cluster.map(splits)
             return
-        _ = self._fitter.shared  # made now, before threads race to make it
+        for split in splits:  # now, before threads race to do it
+            self._fitter.prepared(split.basis)
         for done, split in enumerate(splits):
             ahead = self._seconds_a_fit * (len(splits) - done)
             pays = self.learner.thread_safe or self._seconds_spent + ahead > _WORTH_PROCESSES

@@ -1,171 +1,190 @@
-"""The forward backtest: at each tenth of the history, train on what was known and score what came next."""
+"""The forward tests: at each tenth of the history, train on what was known and score what came next."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from itertools import compress, pairwise
+from itertools import pairwise
 
 import numpy as np
 
 from shelflife._support.arrays import Floats, Ints
 from shelflife.backtest.engine import Backtest, Split
-from shelflife.backtest.lineup import Memory, lineup_of
-from shelflife.data.folds import even_cuts
+from shelflife.backtest.lineup import Candidate, Lineup
+from shelflife.backtest.record import ForwardRecord, ForwardTest, Known
+from shelflife.data.folds import even_cuts, known_before
 from shelflife.data.spans import Span
-from shelflife.errors import InputError
-from shelflife.evaluation.predictions import Predictions
-from shelflife.evaluation.recalibration import Pooling, Recalibration, pooled
+from shelflife.history.evidence import too_few
+from shelflife.history.findings import Finding
 
 _BLOCKS, _CLOSER_BLOCKS = 10, 4
 _FORGOTTEN = 0.004  # rows that weigh less are not worth their time
-_DECAY_SAMPLE = 5
-_EARLY_TESTS = 5  # they take a third of the time of all nine
-_HOPELESS = 1.25  # times the best member's Brier score
-
-
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """What was predicted at one origin."""
-
-    origin: int
-    predictions: tuple[Predictions, ...]  # by each memory
-    pooling: Pooling
-
-    def before(self, position: int) -> "Trial":
-        count = max(position - self.origin, 0)
-        if count >= len(self.predictions[0]):
-            return self
-        return replace(self, predictions=tuple(own[:count] for own in self.predictions))
-
-    def blended(self, mix: Floats, recalibration: Recalibration = Recalibration()) -> Predictions:  # noqa: B008
-        mean = pooled(zip(mix, (own.probabilities for own in self.predictions), strict=True), self.pooling)
-        return replace(self.predictions[0], probabilities=recalibration(mean))
+_DECAY_SAMPLE = 5  # tells this module's random numbers from those of other questions
 
 
 class ForwardTests:
-    pace = 1.0  # a factor on the half-lives of the evidence that a policy is chosen by
+    """Positions are the study's. If the lineup has a change, the tests lie after it."""
 
-    def __init__(self, backtest: Backtest, since: int = 0) -> None:
-        """With `since`, the tests lie after that position, and more memories start there."""
-        horizon, gap = backtest.study.recipe.settings.horizon, backtest.study.recipe.settings.gap
-        self.backtest, self.study, self.gap = backtest, backtest.study, gap
-        timeline, n_rows = self.study.timeline, len(self.study)
-        self._given_horizon, self._cuts = horizon, even_cuts(timeline.edges, _BLOCKS)
-        if horizon is None:  # one block of rows, stated as the time that the latest block took
+    def __init__(self, backtest: Backtest, lineup: Lineup | None = None) -> None:
+        self.backtest, self.study, self.lineup = (
+            backtest,
+            backtest.study,
+            lineup or Lineup.of(backtest.learner),
+        )
+        study, self._settings = backtest.study, backtest.study.recipe.settings
+        self._cuts = even_cuts(study.timeline.edges, _BLOCKS, study.weights)
+        if horizon := self._settings.horizon:
+            last = study.passed[-1] - study.passed[study.timeline.back(len(study), horizon)]
             self.horizon, self.horizon_rows = (
-                timeline.between(self._cuts[-2], n_rows),
-                n_rows // (len(self._cuts) - 1),
+                horizon,
+                horizon.length if horizon.unit == "rows" else max(last, 1.0),
             )
-        else:
-            self.horizon, self.horizon_rows = horizon, max(n_rows - timeline.back(n_rows, horizon), 1)
-            if self.horizon_rows > n_rows / 2:
-                raise InputError(
-                    f"The horizon of {horizon} is more than half of the history, so it cannot be tested. Shorten it."
-                )
-        if gap.length and timeline.back(n_rows, gap) < n_rows / 3:
-            raise InputError(f"A gap of {gap} leaves too little of the history to train on. Shorten it.")
-        self.since, self.lineup = since, lineup_of(backtest.learner)
-        if since:  # there is no room to wait for labels, nor always to keep equal times together
-            edges = timeline.edges[timeline.edges >= since]
-            self._cuts = even_cuts(
-                edges if len(edges) > _CLOSER_BLOCKS else np.arange(since, n_rows + 1), _CLOSER_BLOCKS
-            )
-            self.gap = Span(0, "rows")
+        else:  # one block of rows, stated as the time that the latest block took
+            self.horizon_rows = float(study.data.rows // (len(self._cuts) - 1))
+            self.horizon = study.timeline.between(self._cuts[-2], len(study))
+            if self.horizon.unit == "rows":
+                self.horizon = Span(self.horizon_rows, "rows")
 
     @cached_property
     def origins(self) -> list[int]:
-        least = max(len(self.study) / _BLOCKS / 2, 2)
-        # Rows are copied far ahead in an export that was appended to itself, so only the next block is asked about.
-        histories = ((cut, self.history(cut, stop)) for cut, stop in pairwise(self._cuts[1:]))
-        return [cut for cut, history in histories if len(history) >= least and history[-1] > self.since]
-
-    def known_at(self, origin: int) -> int:
-        """Labels have arrived for the positions before this one."""
-        return self.study.timeline.back(origin, self.gap)
+        study, since = self.study, self.lineup.since
+        least = max(study.data.rows / _BLOCKS / 2, 2)
+        if since is None:
+            # Rows are copied far ahead in an export that was appended to itself, so only the next block counts.
+            blocks = pairwise(self._cuts[1:])
+            origins = [
+                start for start, stop in blocks if study.weights[self.history(start, stop)].sum() >= least
+            ]
+            if len(origins) >= _CLOSER_BLOCKS - 1 or not self._settings.gap.length:
+                return origins
+        # Little is left to test on, so that is cut more finely. The first block gives the first test its rows.
+        first = study.position_after(least if since is None else since)
+        first = (
+            study.timeline.ahead(min(first, len(study) - 1), self._settings.gap)
+            if self._settings.gap.length
+            else first
+        )
+        edges = study.timeline.edges[study.timeline.edges >= first]
+        if len(edges) <= _CLOSER_BLOCKS and since is not None:  # no room to keep equal times together
+            edges = np.arange(first, len(study) + 1)
+        cuts = even_cuts(edges, _CLOSER_BLOCKS, study.weights)
+        return [start for start, stop in pairwise(cuts[1:]) if len(self.history(start, stop)) > 1]
 
     def history(self, origin: int, stop: int | None = None) -> Ints:
         """What may be trained on at `origin`, for a test that runs to `stop`."""
-        tested = np.arange(origin, len(self.study) if stop is None else stop)
-        known = np.arange(self.known_at(origin))
-        apart = self.study.apart_from(known, tested)
-        return (
-            apart if len(apart) or stop is None else known[:1]
-        )  # from one row, a model learns only a constant
+        study = self.study
+        return known_before(
+            study.timeline, origin, stop or len(study), self._settings.gap, study.whole_groups
+        )
 
-    def horizon_end(self, origin: int) -> int:
-        timeline = self.study.timeline
-        if self._given_horizon is None:
-            return self._block_end(origin)
-        return max(timeline.ahead(origin, self._given_horizon), origin + 1)
+    def record(self) -> ForwardRecord:
+        study, plans, horizon_ends = self.study, [], []
+        for origin, block_end in pairwise([*self.origins, len(study)]):
+            end = block_end
+            if self._settings.horizon:
+                end = max(study.timeline.ahead(origin, self._settings.horizon), origin + 1)
+            history = self.history(origin, max(end, block_end))
+            # From one row, a model learns only a constant.
+            plans.append((history if len(history) else np.arange(1), np.arange(origin, max(end, block_end))))
+            horizon_ends.append(float(study.passed[end]))
+        tests = zip(self.tested(plans), horizon_ends, strict=True)
+        return self.record_of([replace(test, horizon_end=end) for test, end in tests])
 
-    def span(self, memory: Memory) -> Span | None:
-        """A memory's window or half-life at the end of the history, in the user's time unit."""
-        timeline, n_rows = self.study.timeline, len(self.study)
-        start = timeline.edge_before(min(round(n_rows * (1 - memory.share)), n_rows - 1))
-        return None if memory.kind == "all" else timeline.between(memory.start or start, n_rows)
+    def record_of(self, tests: Sequence[ForwardTest]) -> ForwardRecord:
+        return ForwardRecord(self.lineup, tuple(tests), self.known_now, self.horizon_rows)
 
-    def split(self, memory: Memory, history: Ints, test: Ints) -> Split:
-        return replace(self._remembered(memory, history, test), part=memory.part)
-
-    def _remembered(self, memory: Memory, history: Ints, test: Ints) -> Split:
-        if memory.kind == "all":
-            return Split(history, test)
-        edges = self.study.timeline.edges
-        if memory.start:
-            return Split(history[history >= min(memory.start, history[-1])], test)
-        if memory.kind == "window":
-            oldest = history[-max(round(memory.share * len(history)), 1)]
-            return Split(history[history >= self.study.timeline.edge_before(oldest)], test)
-        # Rows of equal time are equally old.
-        later = len(history) - np.searchsorted(history, edges[np.searchsorted(edges, history, side="right")])
-        weights = 0.5 ** (later / (memory.share * len(history)))
-        if not self.backtest.learner.takes_weights:
-            return Split(history[self._draws[history] < weights], test)
-        kept = weights > _FORGOTTEN
-        return Split(history[kept], test, weights[kept] / weights.mean())
-
-    @cached_property
-    def memories(self) -> tuple[Memory, ...]:
-        """The lineup, less the parts that the early tests showed to be hopeless."""
-        memories = self.lineup.memories
-        if self.since:
-            return (
-                *memories,
-                *(Memory("window", start=self.since, part=own) for own in self.lineup.after_a_change),
-            )
-        if not self.lineup.is_mixed or len(self.origins) <= _EARLY_TESTS:
-            return memories
-        early = self._tested(memories, self.origins[:_EARLY_TESTS])
-        scores = np.array([[own.mean(own.scores) for own in trial.predictions] for trial in early])
-        far_behind = (scores > _HOPELESS * scores.min(axis=1, keepdims=True)).sum(axis=0)
-        return tuple(compress(memories, (far_behind < _EARLY_TESTS - 1) | [own.is_plain for own in memories]))
-
-    @cached_property
-    def trials(self) -> list[Trial]:
-        return self._tested(self.memories, self.origins)
-
-    @property
-    def blocks(self) -> list[Trial]:
-        """The trials, cut short where the next begins."""
-        return [trial.before(self._block_end(trial.origin)) for trial in self.trials]
-
-    def _tested(self, memories: tuple[Memory, ...], origins: list[int]) -> list[Trial]:
-        splits = []
-        for origin in origins:
-            stop = max(self._block_end(origin), self.horizon_end(origin))
-            history = self.history(origin, stop)
-            splits += [self.split(memory, history, np.arange(origin, stop)) for memory in memories]
-        results = iter(self.backtest.predict(splits, "forward test"))
+    def tested(
+        self, plans: Sequence[tuple[Ints, Ints]], ready: Mapping[Candidate, Floats] = {}
+    ) -> list[ForwardTest]:
+        """For each history and its test rows. Probabilities that are `ready` need no fit."""
+        study, candidates = self.study, self.lineup.candidates
+        splits = [
+            self.split(candidate, *plan)
+            for plan in plans
+            for candidate in candidates
+            if candidate not in ready
+        ]
+        fitted = (table.probabilities for table in self.backtest.predict(splits, "forward test"))
         return [
-            Trial(origin, tuple(next(results) for _ in memories), self.lineup.pooling) for origin in origins
+            ForwardTest(
+                known=self._known(history),
+                horizon_end=float(study.passed[-1]),
+                positions=study.passed[rows],
+                times=study.timeline.times[rows],
+                labels=study.labels[rows],
+                weights=study.weights[rows],
+                amounts=None if study.amounts is None else study.amounts[rows],
+                probabilities=np.stack(
+                    [ready[candidate] if candidate in ready else next(fitted) for candidate in candidates],
+                    axis=1,
+                    dtype=np.float32,
+                ),
+            )
+            for history, rows in plans
         ]
 
-    def recency(self, trials: list[Trial], half_life: float) -> Floats:
-        """A weight for each trial's rows that halves with every `half_life` share of the history."""
-        origins = np.array([trial.origin for trial in trials])
-        return np.asarray(0.5 ** ((origins.max() - origins) / (half_life * len(self.study))))
+    @cached_property
+    def known_now(self) -> Known:
+        return replace(self._known(np.arange(len(self.study))), is_enough=not self.study.data.too_few)
 
-    def _block_end(self, origin: int) -> int:
-        return next((later for later in self.origins if later > origin), len(self.study))
+    def split(self, candidate: Candidate, history: Ints, test: Ints) -> Split:
+        train, weights = self._window(candidate, history)
+        return Split(train, test, weights, candidate.part, self.backtest.basis_after(int(history[-1]) + 1))
+
+    def final_split(self, candidate: Candidate) -> Split:
+        return self.split(candidate, np.arange(len(self.study)), np.arange(0))
+
+    def span(self, candidate: Candidate) -> Span | None:
+        """Its window or half-life at the end of the history, in the user's time unit."""
+        study = self.study
+        start = study.data.rows * (1 - candidate.share) if candidate.start is None else candidate.start
+        start = study.timeline.edge_before(min(study.position_after(start), len(study) - 1))
+        return None if candidate.kind == "all" else study.timeline.between(start, len(study))
+
+    def findings(self) -> list[Finding]:
+        """How far the forecast could be tested, if a gap leaves less than half of the history to test with."""
+        study, gap = self.study, self._settings.gap
+        if study.passed[study.timeline.back(len(study), gap)] >= study.data.rows / 2:
+            return []
+        tested, reach = (
+            0,
+            "no forward test is possible. The forecast rests on shuffled rows, and may be too hopeful",
+        )
+        if self.origins:
+            tested = round(study.passed[-1] - study.passed[self.origins[0]])
+            reach = (
+                f"the forward tests could score only the newest {tested:,} rows, with models trained on at most "
+                f"{study.weights[self.history(self.origins[-1])].sum():,.0f} of the {study.data.rows:,}. "
+                "The model learns from all of them, so it may do better than forecast"
+            )
+        return [Finding("long_gap", "warning", f"With a gap of {gap}, {reach}.", tested, span=gap)]
+
+    def _known(self, history: Ints) -> Known:
+        study, stop = self.study, int(history[-1]) + 1
+        counts = np.array(
+            [study.class_counts(*self._window(candidate, history)) for candidate in self.lineup.candidates]
+        )
+        is_enough = not too_few(counts[0].round().astype(np.int64), study.classes)
+        return Known(float(study.passed[stop]), counts, study.objective_after(stop).typical_amount, is_enough)
+
+    def _window(self, candidate: Candidate, history: Ints) -> tuple[Ints, Floats | None]:
+        study, timeline = self.study, self.study.timeline
+        if candidate.kind == "all":
+            return history, None
+        if candidate.start is not None:
+            return history[history >= min(study.position_after(candidate.start), history[-1])], None
+        later = np.append(study.weights[history][::-1].cumsum()[::-1], 0)  # the rows from each one on
+        length = candidate.share * later[0]
+        if candidate.kind == "window":
+            return history[
+                history >= timeline.edge_before(history[-max(np.sum(later[:-1] < length + 0.5), 1)])
+            ], None
+        # Rows of equal time are equally old.
+        next_time = timeline.edges[np.searchsorted(timeline.edges, history, side="right")]
+        weights = 0.5 ** (later[np.searchsorted(history, next_time)] / length)
+        if not self.backtest.learner.takes_weights:
+            return history[self._draws[history] < weights], None
+        kept = weights > _FORGOTTEN
+        return history[kept], weights[kept] / weights.mean()
 
     @cached_property
     def _draws(self) -> Floats:

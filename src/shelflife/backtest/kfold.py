@@ -47,7 +47,7 @@ class KFolds:
     def folds(self) -> Ints:
         """Each row's ordered fold."""
         study = self.backtest.study
-        return ordered_folds(study.timeline.columns, self.ways, study.whole_groups)
+        return ordered_folds(study.timeline.columns, self.ways, study.whole_groups, study.weights)
 
     @cached_property
     def _units(self) -> Ints | None:
@@ -58,7 +58,7 @@ class KFolds:
         units = study.groups * (self.folds.max() + 1) + self.folds
         # A group that recurs and fills most of a fold would make every shuffle much like the time order.
         is_large = (np.bincount(units)[units] * _SLICES > len(units)) & self.folds.any()
-        slices = np.arange(len(units)) * _SLICES // len(units)
+        slices = (study.passed[:-1] * _SLICES / study.passed[-1]).astype(np.int64)
         units = np.unique(units * _SLICES + slices * is_large, return_inverse=True)[1]
         return merged_groups(units, study.whole_groups)
 
@@ -88,12 +88,15 @@ class KFolds:
             folds = np.unique(units, return_inverse=True)[1] % DEFAULT_FOLDS
         return shuffled_folds(folds, units, self.backtest.rng(_SHUFFLES, repeat))
 
-    def in_order(self, question: str) -> Predictions:
+    def notes(self) -> list[str]:
         labels = self.backtest.study.labels
-        if any(np.ptp(labels[self.folds != fold]) == 0 for fold in np.unique(self.folds)):
-            self.backtest.study.note(
-                "One ordered fold left only one class to train on, so its model predicts that class throughout."
-            )
+        is_starved = any(np.ptp(labels[self.folds != fold]) == 0 for fold in np.unique(self.folds))
+        note = (
+            "One ordered fold left only one class to train on, so its model predicts that class throughout."
+        )
+        return [note] * is_starved
+
+    def in_order(self, question: str) -> Predictions:
         return self.backtest.cross_predict([self.folds], question)[0]
 
     def at_random(self, repeats: range, question: str) -> list[Predictions]:

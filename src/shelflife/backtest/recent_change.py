@@ -4,93 +4,117 @@ No forward test trains on the last tenth, so none can show what to do about a ch
 predictions went badly wrong, or a class is new, the tests are run again inside that stretch.
 """
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
+from shelflife.backtest.choice import Choice, choose
 from shelflife.backtest.engine import Backtest
 from shelflife.backtest.forward import ForwardTests
-from shelflife.backtest.policy import PolicySearch
+from shelflife.backtest.kfold import KFolds
 from shelflife.data.timeline import moment_text
+from shelflife.evaluation.decay import find_shock
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.statistics import Paired
 from shelflife.history.findings import Finding
+from shelflife.study.study import Study
 
 _NEWEST = 0.25  # of the rows: the ordinary tests follow a change that is older
 _FEWEST_ROWS, _FEWEST_OF_A_CLASS, _FEWEST_CHANGES = 40, 10, 12
-_WORSE, _STANDARD_ERRORS = 1.4, 4
+_WORSE = 1.4  # times the score of any earlier test
 _LEAST_GAIN, _LEVEL, _BLOCKS = 0.25, 0.01, 12
 
 
-def best_search(backtest: Backtest) -> PolicySearch:
-    """The search over the whole history, or the one after a recent change if its policy does clearly better there."""
-    study, search = backtest.study, PolicySearch(ForwardTests(backtest))
-    if study.too_few or len(search.forward.trials) < 3:
-        return search
-    new_class = _start_of_a_new_class(search)
-    if not (start := new_class or _start_of_trouble(search)):
-        return search
-    if np.count_nonzero(np.diff(study.labels[start:])) < _FEWEST_CHANGES:  # a few long runs prove no new rule
-        return search
-    closer = PolicySearch(ForwardTests(backtest, since=start))
-    if not (trials := closer.forward.trials):
-        return search
-    shares = dict(zip(search.forward.memories, search.final.mix, strict=True))
-    usual, own = (
-        Predictions.joined([trial.blended(mix) for trial in trials])
-        for mix in (np.array([shares.get(memory, 0) for memory in closer.forward.memories]), closer.final.mix)
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What to train, and what to forecast by. They differ only if a change is too recent for any forward test."""
+
+    shipped: Choice
+    tested: Choice
+    findings: list[Finding]
+
+
+def best_plan(backtest: Backtest) -> Plan:
+    """From the whole history, or from the rows since a recent change if that does clearly better there."""
+    study, forward = backtest.study, ForwardTests(backtest)
+    objective, kfolds = study.recipe.objective, KFolds.of(backtest)
+    usual = choose(forward.record(), objective, lambda: kfolds.at_random(range(1), "forecast")[0])
+    plan = Plan(usual, usual, forward.findings())
+    if study.data.too_few or len(usual.record.tests) < 3:
+        return plan
+    new_class = _start_of_a_new_class(study)
+    start = new_class or study.edge_near(start_of_trouble(usual) or 0) % len(study)
+    if (
+        not start or np.count_nonzero(np.diff(study.labels[start:])) < _FEWEST_CHANGES
+    ):  # long runs prove no rule
+        return plan
+
+    closer = ForwardTests(backtest, forward.lineup.with_change_at(float(study.passed[start])))
+    span, rows = study.timeline.between(start, len(study)), round(study.passed[-1] - study.passed[start])
+    when = moment_text(study.timeline.moment(start))
+    when = f"row {study.timeline.rows[start] + 1:,}" if span.unit == "rows" else when
+    began = f"{'A new class began' if new_class else 'The relation to the label changed'} at about {when}."
+
+    def found(consequence: str) -> list[Finding]:
+        return [
+            *plan.findings,
+            Finding("recent_change", "warning", f"{began} {consequence}", rows, span=span),
+        ]
+
+    if _is_better(choice := choose(closer.record(), objective), usual, study, new_class):
+        return Plan(
+            choice, choice, found(f"The policy and the forecast rest on the {rows:,} rows since then.")
+        )
+    if not study.recipe.settings.gap.length:
+        return plan
+    # The gap leaves forward tests too little of the stretch. Two halves of it can still choose, though not forecast.
+    everything, (first, second, third, fourth) = (
+        np.arange(len(study)),
+        np.array_split(np.arange(start, len(study)), 4),
     )
-    gains = usual.scores - own.scores
-    share = usual.mean(gains) / max(usual.mean(usual.scores), 1e-12)
+    halves = np.r_[first, fourth], np.r_[second, third]
+    tests = closer.tested([(study.apart_from(np.delete(everything, half), half), half) for half in halves])
+    if not _is_better(choice := choose(closer.record_of(tests), objective), usual, study, new_class):
+        return plan
+    consequence = (
+        f"The model favours the {rows:,} rows since then. Labels come too late for a forward test of that yet, "
+        "so the forecast is of a model that does not."
+    )
+    return Plan(choice, usual, found(consequence))
+
+
+def start_of_trouble(choice: Choice) -> float | None:
+    """The position from which the forward scores are worse to the end, in a way that has no like in the past."""
+    record = choice.record
+    tables, positions = list(map(choice.blended, record.blocks)), [test.positions for test in record.blocks]
+    tested, position = Predictions.joined(tables), np.concatenate(positions)
+    first = find_shock(tested, _FEWEST_ROWS, int(np.sum(position >= (1 - _NEWEST) * record.known.rows)))
+    if first is None:
+        return None
+    before = [table for table, rows in zip(tables, positions, strict=True) if rows[-1] < position[first]]
+    after, *earlier = (
+        table.mean(table.scores) for table in (tested[first:], *(before[1:] or [tested[:first]]))
+    )
+    return float(position[first]) if after > _WORSE * max(earlier) else None
+
+
+def _is_better(closer: Choice, usual: Choice, study: Study, new_class: int) -> bool:
+    if not closer.record.tests or (usual.point.threshold and not closer.point.threshold):
+        return False
+    as_usual = replace(closer, mix=np.pad(usual.mix, (0, len(closer.mix) - len(usual.mix))))
+    old, new = (
+        Predictions.joined(list(map(choice.blended, closer.record.tests))) for choice in (as_usual, closer)
+    )
+    gains = old.scores - new.scores
+    share = old.mean(gains) / max(old.mean(old.scores), 1e-12)
     if new_class:  # the tests have even fewer of its rows to learn from than the model will, so less is asked
-        is_better = share > -_LEAST_GAIN and gains[~np.isin(usual.labels, study.labels[:start])].sum() > 0
-    else:
-        is_better = share > _LEAST_GAIN and Paired(usual.block_means(gains, _BLOCKS)).p_value < _LEVEL
-    if not is_better:
-        return search
-    span, rows = (
-        study.timeline.between(start, len(study)),
-        round(study.weights(np.arange(start, len(study))).sum()),
-    )
-    what = "A new class began" if new_class else "The relation to the label changed"
-    when = (
-        f"row {study.timeline.rows[start] + 1:,}"
-        if span.unit == "rows"
-        else moment_text(study.timeline.moment(start))
-    )
-    message = f"{what} at about {when}. The policy and the forecast rest on the {rows:,} rows since then."
-    study.findings.append(Finding("recent_change", "warning", message, rows, span=span))
-    return closer
+        return bool(share > -_LEAST_GAIN and gains[~np.isin(old.labels, study.labels[:new_class])].sum() > 0)
+    return share > _LEAST_GAIN and Paired(old.block_means(gains, _BLOCKS)).p_value < _LEVEL
 
 
-def _start_of_a_new_class(search: PolicySearch) -> int:
+def _start_of_a_new_class(study: Study) -> int:
     """Where a class is first seen, if that is late."""
-    labels, n_rows = search.study.labels, len(search.study)
-    _, firsts, counts = np.unique(labels, return_index=True, return_counts=True)
-    is_new = (
-        (firsts > (1 - _NEWEST) * n_rows) & (counts >= _FEWEST_OF_A_CLASS) & (firsts <= n_rows - _FEWEST_ROWS)
-    )
-    return search.study.timeline.edge_before(int(firsts[is_new].min())) if is_new.any() else 0
-
-
-def _start_of_trouble(search: PolicySearch) -> int:
-    """The likeliest start of a rise in the forward scores that lasts to the end, and has no like in the past."""
-    forward, n_rows = search.forward, len(search.study)
-    stops = [*forward.origins[1:], n_rows]
-    tests = [choice.predictions(trial) for trial, choice in zip(forward.blocks, search.choices, strict=True)]
-    tested = Predictions.joined(tests)
-    lengths = np.arange(_FEWEST_ROWS, min(int(_NEWEST * n_rows), len(tested) // 2))
-    if not len(lengths):
-        return 0
-    recent = tested[-2 * lengths[-1] - 2 :]
-    sums, masses = (recent.scores * recent.weights)[::-1].cumsum(), recent.weights[::-1].cumsum()
-    after = sums[lengths - 1] / masses[lengths - 1]
-    before = (sums[-1] - sums[lengths - 1]) / (masses[-1] - masses[lengths - 1])
-    noise = (
-        np.std(recent.scores * recent.weights)
-        / recent.weights.mean()
-        * np.sqrt(1 / lengths + 1 / (len(recent) - lengths))
-    )
-    best = int(np.argmax(rises := (after - before) / (noise + 1e-12)))
-    start = n_rows - int(lengths[best])
-    earlier = [test.mean(test.scores) for test, stop in zip(tests, stops, strict=True) if stop <= start][1:]
-    is_trouble = rises[best] > _STANDARD_ERRORS and after[best] > _WORSE * max([before[best], *earlier])
-    return search.study.timeline.edge_near(start) % n_rows if is_trouble else 0
+    _, firsts, counts = np.unique(study.labels, return_index=True, return_counts=True)
+    is_late = (study.passed[firsts] > (1 - _NEWEST) * study.data.rows) & (firsts <= len(study) - _FEWEST_ROWS)
+    is_new = is_late & (counts >= _FEWEST_OF_A_CLASS)
+    return study.timeline.edge_before(int(firsts[is_new].min())) if is_new.any() else 0

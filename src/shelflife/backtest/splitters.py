@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
 from shelflife._support.arrays import Ints
-from shelflife.data.folds import apart_from, even_cuts, group_codes, groups_recur, ordered_folds
+from shelflife.data.folds import even_cuts, group_codes, groups_recur, known_before, ordered_folds
 from shelflife.data.spans import Span, SpanLike, in_own_units
 from shelflife.data.timeline import Timeline
 from shelflife.data.times import Times
@@ -197,9 +197,11 @@ class ForwardSplit(_TimeSplitter):
         gap = Span.parse(self.gap, "gap", zero_allowed=True)
         bounds = self._test_bounds(timeline)
         for start, stop in pairwise(bounds):
-            known = timeline.back(start, gap)
-            oldest = 0 if self.window is None else timeline.back(known, Span.parse(self.window, "window"))
-            train = apart_from(np.arange(oldest, known), np.arange(start, stop), codes)
+            train = known_before(timeline, start, stop, gap, codes)
+            if self.window is not None:
+                train = train[
+                    train >= timeline.back(timeline.back(start, gap), Span.parse(self.window, "window"))
+                ]
             if not len(train):
                 raise InputError(
                     f"Nothing is left to train on before {timeline.moment(start)}. Lower n_splits, horizon or "

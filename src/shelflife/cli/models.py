@@ -79,13 +79,15 @@ def update(
     """Take in new labels, in a fraction of the time of `train`. Give the history so far, old rows included."""
     check_model_output(output, files)
     from shelflife.adaptive import AdaptiveClassifier
-    from shelflife.cli.training_table import read_later_table
+    from shelflife.cli.training_table import label_of
     from shelflife.model.file import read_model
+    from shelflife.study.later import read_later_table
 
     old = read_model(model, trust or ())
-    X, y, time = read_later_table(files, reading, old.recipe, label)
+    time = list(old.recipe.roles.time) or [column.name for column in old.recipe.derived_from]
+    X, y = read_later_table(files, reading.options, old.recipe, label_of(old.recipe, label), time)
     with warnings.catch_warnings(action="ignore", category=HistoryWarning):
-        new = AdaptiveClassifier.of(old).set_params(n_jobs=n_jobs).update(X, y, time, progress=True)
+        new = AdaptiveClassifier.of(old).set_params(n_jobs=n_jobs).update(X, y, time or None, progress=True)
     _save_and_show(new, output)
     tell(f"\nModel: {output}, with {new.data_.rows - old.data.rows:+,} labelled rows.")
 

@@ -115,6 +115,9 @@ class Columns:
     ] = None
     features: Annotated[list[str] | None, _column("Use only these as features. Repeatable.")] = None
     categorical: Annotated[list[str] | None, _column("Numbers that are really codes. Repeatable.")] = None
+    known: Annotated[
+        list[str] | None, _column("Known when deciding, so never a suspected leak. Repeatable.")
+    ] = None
     privileged: Annotated[
         list[str] | None, _column("Known only afterwards: never a feature; SVM+ learns from it. Repeatable.")
     ] = None
@@ -163,10 +166,8 @@ class Publishing:
 
 def objection_to(result: "Reportable") -> str | None:
     """What fails --fail-unless-ok."""
-    headline = result.summary().verdict.headline
-    return (
-        None if headline.startswith(("Use this model", "Keep this model")) else f'the verdict is "{headline}"'
-    )
+    verdict = result.summary().verdict
+    return None if verdict.approves else f'the verdict is "{verdict.headline}"'
 
 
 def fail_gates(failures: list[str | None]) -> None:

@@ -12,7 +12,7 @@ from shelflife.errors import InputError
 
 if TYPE_CHECKING:
     from shelflife.service.registry import Registry
-    from shelflife.service.retraining.rows import History
+    from shelflife.service.retraining.labelled import History
     from shelflife.service.store.database import Database
 
 _EXTRA = ("alembic", "prometheus_client", "psycopg", "sqlalchemy", "starlette", "uvicorn")
@@ -276,7 +276,7 @@ def _registry(store: str, trust: list[str] | None) -> "Registry":
 
 
 def _history(files: list[str] | None, reading: Reading) -> "History | None":
-    from shelflife.service.retraining.rows import History
+    from shelflife.service.retraining.labelled import History
 
     if files and "-" in files:
         raise InputError("--history is read more than once, so it must be a file.")

@@ -9,14 +9,13 @@ from typing import Any
 
 import polars as pl
 
+from shelflife.cells.names import Names
 from shelflife.cli.options import Columns, Costing, Modelling, Reading, search_current_folder
 from shelflife.data.frames import text_of, without
-from shelflife.data.schema import Schema
 from shelflife.data.typed_table import TypedTable
 from shelflife.errors import InputError, argument
-from shelflife.files.reader import load_table, stream_table
+from shelflife.files.reader import load_table
 from shelflife.learners.registry import DEFAULT
-from shelflife.study.dormant import dormant_columns
 from shelflife.study.recipe import Recipe
 
 
@@ -64,34 +63,16 @@ def read_training_table(
     settings = {
         **pricing_of(costing, y),
         "categorical": [name for name in several(columns.categorical) if name != y.name],
+        "known": [
+            table.name(name) if Names(table.frame.columns).matches(name) else name
+            for name in columns.known or ()
+        ],
         **{
             name: getattr(modelling, name)
             for name in ("horizon", "gap", "max_rows", "random_state", "n_jobs")
         },
     }
     return TrainingTable(replace(table, frame=without(table.frame, [y.name])), y, roles, settings)
-
-
-def read_later_table(
-    files: list[str], reading: Reading, recipe: Recipe, label: str | None
-) -> tuple[pl.DataFrame, pl.Series, list[pl.Series] | None]:
-    """X, y and the time. Features are read as `predict` reads them, and the other columns as in training."""
-    roles, label = recipe.roles, label_of(recipe, label)
-    if "-" in files:
-        raise InputError("The history is read twice, so it must be a file.")
-    named = (roles.amount, roles.group, roles.correcting_group, *roles.privileged)
-    others = list(dict.fromkeys(name for name in named if name and name not in recipe.schema.names))
-    time = list(roles.time) or [own.name for own in recipe.derived_from]
-    table = load_table(files, reading.options, label=label, time=time, features=(), keep=others)
-    dormant = [own for own in dormant_columns(recipe) if own.name not in others]
-    X = pl.concat(stream_table(files, reading.options, recipe.schema, others=dormant), how="diagonal")
-    times = [table.frame[table.name(name)].alias(name) for name in time]
-    if (
-        recipe.time_column and not recipe.dated and times[0].dtype.is_temporal()
-    ):  # numbers that only look like dates
-        times[0] = pl.concat(stream_table(files, reading.options, Schema((recipe.time_column,)))).to_series()
-    X = X.with_columns(table.frame[table.name(name)].alias(name) for name in others)
-    return X, table.frame[table.name(label)], times or None
 
 
 def label_of(recipe: Recipe, given: str | None) -> str:

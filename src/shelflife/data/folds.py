@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from shelflife._support.arrays import Array, Ints, Mask
+from shelflife._support.arrays import Array, Floats, Ints, Mask
 from shelflife.data.frames import as_series, check_length
-from shelflife.data.timeline import edges_of, nearest
+from shelflife.data.spans import Span
+from shelflife.data.timeline import Timeline, edges_of, nearest
 
 
 def group_codes(groups: Any, n_rows: int) -> Ints:
@@ -22,17 +23,20 @@ def group_codes(groups: Any, n_rows: int) -> Ints:
     return ranks - 1
 
 
-def even_cuts(edges: Ints, n_blocks: int) -> list[int]:
-    """Bounds of near-equal blocks, chosen among `edges`. Fewer blocks if the edges allow no more."""
+def even_cuts(edges: Ints, n_blocks: int, weights: Floats | None = None) -> list[int]:
+    """Bounds of blocks of near-equal weight, chosen among `edges`. Fewer blocks if the edges allow no more."""
+    passed = edges if weights is None else np.append(0, weights.cumsum())[edges]
     chosen, last = [0], len(edges) - 1
     for left in range(min(n_blocks, last), 1, -1):
-        start = edges[chosen[-1]]
-        wanted = nearest(edges, start + (edges[last] - start) / left)
+        start = passed[chosen[-1]]
+        wanted = nearest(passed, start + (passed[last] - start) / left)
         chosen.append(min(max(wanted, chosen[-1] + 1), last - left + 1))
     return [int(edges[index]) for index in (*chosen, last)]
 
 
-def ordered_folds(columns: Sequence[Array], ways: Sequence[int], groups: Ints | None = None) -> Ints:
+def ordered_folds(
+    columns: Sequence[Array], ways: Sequence[int], groups: Ints | None = None, weights: Floats | None = None
+) -> Ints:
     """Each row's fold: cut `ways[0]` ways on the first column, each part `ways[1]` ways on the second, ...
 
     A group goes whole to where its middle row belongs. Parts with too few distinct times are cut less often.
@@ -43,10 +47,15 @@ def ordered_folds(columns: Sequence[Array], ways: Sequence[int], groups: Ints | 
         order = np.lexsort((values, folds))
         parts, count = np.split(order, edges_of(folds[order])[1:-1]), 0
         for part in parts:
-            sizes = np.diff(even_cuts(edges_of(values[part]), n_blocks))
-            folds[part] = count + np.repeat(np.arange(len(sizes)), sizes)
-            count += len(sizes)
+            cuts = even_cuts(edges_of(values[part]), n_blocks, None if weights is None else weights[part])
+            folds[part] = count + np.repeat(np.arange(len(cuts) - 1), np.diff(cuts))
+            count += len(cuts) - 1
     return folds
+
+
+def known_before(timeline: Timeline, start: int, stop: int, gap: Span, groups: Ints | None) -> Ints:
+    """What a test of the positions `start` to `stop` may train on: labels that had arrived, of other groups."""
+    return apart_from(np.arange(timeline.back(start, gap)), np.arange(start, stop), groups)
 
 
 def shuffled_folds(folds: Ints, groups: Ints | None, rng: np.random.Generator) -> Ints:

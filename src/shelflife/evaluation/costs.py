@@ -7,7 +7,6 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from shelflife._support.arrays import Array, Floats, Ints, Mask
 from shelflife.data.frames import text_of
@@ -76,6 +75,13 @@ class Costs:
         has_cells = any(isinstance(key, tuple) for key in costs or ())
         return cls(matrix, _watched(matrix, named, has_cells, classes, counts, with_amounts))
 
+    @classmethod
+    def balanced(cls, code: int, counts: Array) -> Self:
+        """One class and all the rest matter equally."""
+        matrix, is_watched = 1 - np.eye(len(counts)), np.arange(len(counts)) == code
+        matrix[code] *= max(counts[~is_watched].sum(), 1) / max(counts[code], 1)
+        return cls(matrix, is_watched)
+
     @cached_property
     def positive(self) -> int:
         """Of two classes, the one that gets flagged."""
@@ -106,6 +112,11 @@ class Costs:
         if margin:
             expected = expected * np.where(self.watched, 1 - margin, 1 + margin)
         return np.asarray(expected.argmin(axis=1))
+
+    def flagging(self, flags: Mask, probabilities: Floats) -> Ints:
+        """The watched class where there is a flag, and elsewhere the likeliest other."""
+        others = np.where(np.arange(len(self.matrix)) == self.positive, -np.inf, probabilities).argmax(axis=1)
+        return np.where(flags, self.positive, others)
 
     def of_each_decision(self, labels: Ints, amounts: Floats | None = None) -> Floats:
         """For each row, what each decision would have cost."""
@@ -160,7 +171,3 @@ def _watched(
             f"as in {{{dear!r}: 10, ({other!r}, {dear!r}): 2}}."
         )
     return watched
-
-
-def every_error_costs_one(matrix: ArrayLike) -> bool:
-    return np.array_equal(matrix, 1 - np.eye(np.shape(matrix)[0]))

@@ -1,4 +1,4 @@
-"""Has a model in service decayed, since when, and why? For a user's log and the service's store alike."""
+"""Has a model got worse, since when, and why? For a user's log, the service's store and the forward tests alike."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -51,10 +51,10 @@ def find_decay(table: Predictions) -> Decay | None:
     if rise and rise.p_value < _LEVEL_OF_RANKING and rise.after - rise.before > _LEAST_FALL:
         return Decay(bounds[rise.block], "ranking", rise.p_value, rise.gradual)
 
-    measures = [table.losses]
-    if table.limit:
-        measures.append(table.limit.strains(table.labels, table.decisions, table.weights))
-    for values in measures:
+    usages = (
+        limit.usage(table.labels, table.decisions, table.weights) for limit in table.objective.limits[:1]
+    )
+    for values in (table.losses, *usages):
         rise = _steepest_rise(
             table.block_means(values, bounds), np.full(len(bounds) - 1, values.var()) / np.diff(bounds)
         )
@@ -63,6 +63,22 @@ def find_decay(table: Predictions) -> Decay | None:
                 bounds[rise.block], _cause(table, values, bounds[rise.block]), rise.p_value, rise.gradual
             )
     return None
+
+
+def find_shock(table: Predictions, fewest: int, most: int) -> int | None:
+    """The first row of a rise in the Brier score that lasts to the end, and holds from `fewest` to `most` rows."""
+    if (most := min(most, len(table) // 2)) <= fewest:
+        return None
+    recent = table[-2 * most :]
+    # The blocks shrink toward the end, where a change is known by the fewest rows.
+    bounds = np.unique(
+        np.r_[len(recent), len(recent) - np.geomspace(fewest, len(recent), 60).round()]
+    ).astype(int)
+    variances = np.var(recent.scores * recent.weights) / recent.weights.mean() ** 2 / np.diff(bounds)
+    rise = _steepest_rise(recent.block_means(recent.scores, bounds.tolist()), variances, 0.5, 0)
+    return (
+        len(table) - len(recent) + int(bounds[rise.block]) if rise and rise.p_value < _LEVEL_OF_LOSS else None
+    )
 
 
 def _cause(table: Predictions, values: Floats, start: int) -> Cause:
@@ -81,7 +97,7 @@ def _cause(table: Predictions, values: Floats, start: int) -> Cause:
 
 def _ranking(blocks: list[Predictions]) -> tuple[Floats, Floats]:
     """Each block's AUC, and DeLong's variance of it if all blocks were alike. With more classes, their mean."""
-    codes = blocks[0].costs.reported if blocks[0].limit is None else [blocks[0].costs.positive]
+    codes = [limit.code for limit in blocks[0].objective.limits[:1]] or blocks[0].costs.reported
     rankings = [
         [Ranking.of(own.probabilities[:, code], own.labels == code) for own in blocks] for code in codes
     ]
@@ -101,14 +117,16 @@ def _ranking(blocks: list[Predictions]) -> tuple[Floats, Floats]:
     return means, np.where(counts, overlap * variances, np.inf)
 
 
-def _steepest_rise(values: Floats, variances: Floats) -> _Rise | None:
+def _steepest_rise(
+    values: Floats, variances: Floats, least_before: float = _BEFORE, least_after: float = _AFTER
+) -> _Rise | None:
     """The best of all breaks and one steady slide, judged against the best that noise alone would give."""
     used = np.flatnonzero(np.isfinite(variances) & (variances > 0))
     if len(used) < 2:
         return None
     values, precisions = values[used], 1 / variances[used]
     passed = precisions.cumsum() / precisions.sum()
-    starts = np.flatnonzero((passed[:-1] >= _BEFORE) & (passed[:-1] <= 1 - _AFTER)) + 1
+    starts = np.flatnonzero((passed[:-1] >= least_before) & (passed[:-1] <= 1 - least_after)) + 1
     if not len(starts):
         return None
     shapes = np.vstack([np.arange(len(used)) >= starts[:, None], passed])

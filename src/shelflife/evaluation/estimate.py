@@ -15,11 +15,11 @@ from shelflife.data.folds import even_cuts
 from shelflife.evaluation.costs import Costs
 from shelflife.evaluation.decay import can_tell
 from shelflife.evaluation.expectation import Expectation
-from shelflife.evaluation.figures import FLAGGED, RANKING, Figures, Tally, price_of
-from shelflife.evaluation.limits import Limit
-from shelflife.evaluation.outlook import Outlook, loss_interval
+from shelflife.evaluation.figures import FLAGGED, RANKING, Figures, Tally
+from shelflife.evaluation.objective import Objective
+from shelflife.evaluation.outlook import Outlook
 from shelflife.evaluation.predictions import Predictions
-from shelflife.evaluation.statistics import HALF_LIFE, angle, reach, share_at
+from shelflife.evaluation.statistics import HALF_LIFE, arcsine, from_arcsine, t_quantile
 
 BLIND_SPOT = (
     "This goes by the rows alone, so it cannot see a change in how they relate to the label, such as a new kind of "
@@ -65,9 +65,9 @@ class Correction:
 
     def __call__(self, expected: Expectation, costs: Costs) -> Tally:
         decided = expected.rows.sum(axis=0)
-        shares = share_at(angle(expected.rows / np.maximum(decided, 1e-300)) + self.shares)
+        shares = from_arcsine(arcsine(expected.rows / np.maximum(decided, 1e-300)) + self.shares)
         rows = shares / np.maximum(shares.sum(axis=0), 1e-300) * decided
-        return Tally.of_cells(costs, rows, rows, share_at(angle(expected.ranking) + self.ranking))
+        return Tally.of_cells(costs, rows, rows, from_arcsine(arcsine(expected.ranking) + self.ranking))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,7 @@ class TrackRecord:
             strays = np.nan_to_num(errors**2 - noise).sum(axis=0)
             return np.asarray(np.maximum(strays / np.maximum((~np.isnan(errors)).sum(axis=0) - 1, 1), 0))
 
-        errors = [angle(real.values) - angle(own.values) for real, own in zip(found, said, strict=True)]
+        errors = [arcsine(real.values) - arcsine(own.values) for real, own in zip(found, said, strict=True)]
         losses = [
             np.vdot(own.prices(costs), tally.confusion) for own, tally in zip(expected, said, strict=True)
         ]
@@ -119,22 +119,17 @@ class TrackRecord:
         periods = [table[start:stop] for start, stop in pairwise(cuts)]
         return cls.of(periods, 0.5 ** (-np.array(cuts[:-1]) / (HALF_LIFE * len(table))))
 
-    def estimate(
-        self, expected: Expectation, costs: Costs, limit: Limit | None, classes: Array
-    ) -> CostEstimate:
+    def estimate(self, expected: Expectation, objective: Objective, classes: Array) -> CostEstimate:
+        costs = objective.costs
         tally, rows = self.correction(expected, costs), float(expected.rows.sum())
         errors = np.sqrt(self.swings + 0.25 / np.maximum(tally.counts, 1))
         errors[:, FLAGGED] = 0  # the decisions are known
         figures = Outlook(costs, tally, errors, self.periods - 1, rows).figures(classes)
-        if limit:
-            loss, low, high = price_of(figures, limit)
-        else:
-            prices = expected.prices(costs)
-            loss, error = (
-                float(np.vdot(prices, tally.confusion)),
-                np.sqrt(self.loss_swing + self.loss_noise / rows),
-            )
-            low, high = loss_interval(loss, reach(self.periods - 1) * error, float(prices.max()))
+        prices = expected.prices(costs)
+        step = t_quantile(self.periods - 1) * np.sqrt(self.loss_swing + self.loss_noise / rows)
+        loss, low, high = objective.loss_interval(
+            figures, float(np.vdot(prices, tally.confusion)), step, float(prices.max())
+        )
         return CostEstimate(**vars(figures), loss=loss, low=low, high=high)
 
 
@@ -153,7 +148,7 @@ def estimate_awaited(
         record = TrackRecord.of_log(labelled)
     if record is None:
         return None
-    return record.estimate(Expectation.of_table(awaited), awaited.costs, awaited.limit, classes)
+    return record.estimate(Expectation.of_table(awaited), awaited.objective, classes)
 
 
 def _lasting_shift(expected: Floats, found: Floats, weights: Floats) -> Floats:
@@ -166,4 +161,4 @@ def _lasting_shift(expected: Floats, found: Floats, weights: Floats) -> Floats:
         before * (1 - before) < 1e-6
     )  # such probabilities say nothing, and the record is all that there is
     trust = np.where(is_sure, 1, np.interp(lasting, _LASTING, (0, 1)))
-    return np.asarray((angle(after) - angle(before)) * trust)
+    return np.asarray((arcsine(after) - arcsine(before)) * trust)

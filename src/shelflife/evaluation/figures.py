@@ -8,10 +8,9 @@ import numpy as np
 
 from shelflife._support.arrays import Array, Floats
 from shelflife.evaluation.costs import Costs
-from shelflife.evaluation.limits import Limit
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import Ranking
-from shelflife.evaluation.statistics import reach
+from shelflife.evaluation.statistics import t_quantile
 
 NAMES = ("caught", "false_alarms", "precision", "flagged", "base_rate", "roc_auc", "average_precision")
 FLAGGED = NAMES.index("flagged")
@@ -31,7 +30,7 @@ class Figure:
         """Wilson's interval for a share of `count` rows."""
         if np.isnan(share) or not count > 0:
             return cls()
-        doubt = reach(np.inf) ** 2 / count
+        doubt = t_quantile(np.inf) ** 2 / count
         middle, margin = share + doubt / 2, np.sqrt(doubt * share * max(1 - share, 0) + doubt**2 / 4)
         return cls(
             float(share),
@@ -128,13 +127,6 @@ def assembled(
     return Figures(
         **main, rows=round(rows), confusion=confusion, by_class=tuple(each) if len(each) > 1 else ()
     )
-
-
-def price_of(figures: Figures, limit: Limit) -> tuple[float, float, float]:
-    """The loss under a limit, and the ends of its interval."""
-    if limit.is_catch:
-        return figures.false_alarms.value or 0.0, figures.false_alarms.low, figures.false_alarms.high
-    return 1 - (figures.caught.value or 0.0), 1 - figures.caught.high, 1 - figures.caught.low
 
 
 def shares_of(confusion: Floats) -> Floats:

@@ -1,7 +1,8 @@
 """Limits in place of costs: catch at least so much of a class, or flag at most so many rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from hashlib import blake2s
 from numbers import Real
 from typing import Any, Literal, Self
 
@@ -9,11 +10,65 @@ import numpy as np
 
 from shelflife._support.arrays import Array, Floats, Ints, Mask
 from shelflife.errors import InputError, argument
-from shelflife.evaluation.costs import Costs, class_index
+from shelflife.evaluation.costs import class_index
 
 LimitKind = Literal["catch_at_least", "flag_at_most"]
 
-_TIE_BREAK = 1e-9
+_HEAVY_TIE, _FEWEST_TIED = 0.1, 5  # a tie is parted if it holds this much of what the limit allows, and rows
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """Scores above `value` are flagged, and so is `tie_share` of the rows that have that very score."""
+
+    value: float
+    tie_share: float = 1.0
+
+    @classmethod
+    def flagging(cls, share: float, scores: Floats, weights: Floats) -> Self:
+        """The one that flags exactly this share of the rows."""
+        negated, ranks = np.unique(-scores, return_inverse=True)
+        masses = np.bincount(ranks, weights) / weights.sum()
+        at = min(int(np.searchsorted(masses.cumsum(), share - 1e-12)), len(masses) - 1)
+        return cls(float(-negated[at]), float(np.clip((share - masses[:at].sum()) / masses[at], 0, 1)))
+
+    def __str__(self) -> str:
+        return f"{self.value:.4g}" + f" (for {self.tie_share:.0%} of the rows with that score)" * (
+            self.tie_share < 1
+        )
+
+    @property
+    def parts_a_tie(self) -> bool:
+        return 0 < self.tie_share < 1
+
+    @property
+    def tolerance(self) -> float:
+        """Scores this near the value are tied with it, since forward tests keep them in single precision."""
+        return 1e-6 * abs(self.value) + 1e-12 if self.tie_share < 1 else 0.0
+
+    def flags(self, scores: Floats, lots: Floats | None = None) -> Mask:
+        """A tied row is flagged if its lot, from 0 to 1, is under the share. By default its place draws the lot."""
+        if self.tie_share == 1:
+            return scores >= self.value
+        lots = lots_by_place(len(scores)) if lots is None else lots
+        is_tied = np.abs(scores - self.value) <= self.tolerance
+        return np.where(is_tied, lots < self.tie_share, scores > self.value)
+
+
+def draw_lots(values: Floats, ids: Sequence[str] | int) -> Floats:
+    """From the rows' ids; or else from their values and places, counted from the one given."""
+    if isinstance(ids, int):
+        digits = (
+            np.nan_to_num(values).clip(-1e300, 1e300) * 1e5 * np.sqrt(np.arange(values.shape[1]) + np.pi) % 1
+        )
+        return np.asarray((digits.sum(axis=1) + lots_by_place(len(values), ids)) % 1)
+    return np.array([int.from_bytes(blake2s(name.encode(), digest_size=4).digest()) for name in ids]) / 2**32
+
+
+def lots_by_place(count: int, first: int = 0) -> Floats:
+    """Steps of the golden ratio spread evenly over any run of rows."""
+    return np.asarray(np.arange(first + 1, first + count + 1) * _GOLDEN % 1)
 
 
 @dataclass(frozen=True)
@@ -53,79 +108,37 @@ class Limit:
         """The rows of which the limit is a share."""
         return labels == self.code if self.is_catch else np.ones(len(labels), dtype=bool)
 
-    def threshold(self, scores: Floats, weights: Floats, share: float | None = None) -> float:
+    def threshold(self, scores: Floats, weights: Floats, share: float | None = None) -> Threshold:
         """For the `counted` rows: the highest threshold that flags the share, or the lowest that flags no more."""
         share = self.share if share is None else share
-        distinct, places = np.unique(-scores, return_inverse=True)
-        flagged = np.append(0, np.bincount(places, weights).cumsum()) / max(weights.sum(), 1e-300)
-        count = (
-            np.searchsorted(flagged, share - 1e-12)
-            if self.is_catch
-            else np.searchsorted(flagged, share + 1e-12) - 1
-        )
-        if not 0 < count < len(distinct):
-            return np.inf if count == 0 or not len(distinct) else float(np.nextafter(-distinct[-1], -np.inf))
-        middle = -(distinct[count - 1] + distinct[count]) / 2
-        # Rows of other classes lie between two of the watched class, and need not be flagged.
-        return float(-distinct[count - 1] if self.is_catch else middle)
+        if not (len(scores) and share):
+            return Threshold(np.inf)
+        exact = Threshold.flagging(share, scores, weights)
+        is_tied = scores == exact.value
+        if is_tied.sum() >= _FEWEST_TIED and weights @ is_tied > _HEAVY_TIE * self.bound * weights.sum():
+            return exact
+        if self.is_catch or exact.tie_share > 1 - 1e-9:
+            return Threshold(exact.value)
+        return Threshold((exact.value + float(scores[scores > exact.value].min(initial=np.inf))) / 2)
 
     def prices(self, labels: Ints, decided: Ints, weights: Floats) -> Floats:
         """For each row, its part in what the limit costs: the mean is the share of false alarms, or of misses."""
         paying = (labels == self.code) != self.is_catch
-        is_wrong = paying & ((decided == self.code) == self.is_catch)
-        return np.asarray(is_wrong * weights.sum() / max(weights @ paying, 1e-300))
+        return _parts_of_share(paying & ((decided == self.code) == self.is_catch), paying, weights)
 
-    def strains(self, labels: Ints, decided: Ints, weights: Floats) -> Floats:
+    def usage(self, labels: Ints, decided: Ints, weights: Floats) -> Floats:
         """Likewise for what the limit bounds: the mean is the share of misses, or of flagged rows."""
         counted = self.counted(labels)
-        return np.asarray(
-            (counted & ((decided == self.code) != self.is_catch))
-            * weights.sum()
-            / max(weights @ counted, 1e-300)
-        )
+        return _parts_of_share(counted & ((decided == self.code) != self.is_catch), counted, weights)
 
     @property
     def bound(self) -> float:
-        """The most that the mean of `strains` may be."""
+        """The most that the mean of `usage` may be."""
         return 1 - self.share if self.is_catch else self.share
 
-    @property
-    def price_at_random(self) -> float:
-        """What the limit costs with no model: flagging a share at random catches that share."""
-        return self.share if self.is_catch else 1 - self.share
 
-    def balanced_costs(self, counts: Ints) -> Costs:
-        """For comparing probabilities: the class and all the rest matter equally."""
-        matrix, is_own = 1 - np.eye(len(counts)), np.arange(len(counts)) == self.code
-        matrix[is_own] *= counts[~is_own].sum() / max(counts[self.code], 1)
-        return Costs(matrix, is_own)
-
-    def costs_at(self, threshold: float, n_classes: int) -> Costs:
-        """The costs under which the class is flagged above this probability, and else the likeliest other is chosen."""
-        threshold = min(max(threshold, 0.0), 1.0)
-        matrix = (1 - np.eye(n_classes)) * _TIE_BREAK * max(min(threshold, 1 - threshold), 1e-6)
-        matrix[self.code], matrix[:, self.code] = 1 - threshold, threshold
-        matrix[self.code, self.code] = 0
-        if threshold in (0, 1):  # then not even a certain row may tie
-            matrix[:, (np.arange(n_classes) == self.code) == bool(threshold)] += 1
-        return Costs(matrix, np.arange(n_classes) == self.code)
-
-
-def loss_name(limit: Limit | None) -> str:
-    return "cost per row" if limit is None else "false-alarm rate" if limit.is_catch else "share missed"
-
-
-def costs_and_limits(
-    costs: Any, catch_at_least: Any, flag_at_most: Any, classes: Array, counts: Ints, *, with_amounts: bool
-) -> tuple[Costs, tuple[Limit, ...]]:
-    limits = Limit.parse(catch_at_least, flag_at_most, classes)
-    if not limits:
-        return Costs.parse(costs, classes, counts, with_amounts=with_amounts), ()
-    if costs is not None or with_amounts:
-        raise InputError(
-            f"{argument(limits[0].kind)} takes the place of costs and amounts. Give one or the other."
-        )
-    return limits[0].balanced_costs(counts), limits
+def _parts_of_share(hits: Mask, among: Mask, weights: Floats) -> Floats:
+    return np.asarray(hits * weights.sum() / max(weights @ among, 1e-300))
 
 
 def share_of(name: str, given: Any) -> float:

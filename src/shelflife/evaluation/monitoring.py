@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy.special import bdtrc
 
-from shelflife._support.arrays import Array, Floats, Ints
+from shelflife._support.arrays import Array, Ints
 from shelflife.evaluation.costs import Costs
 from shelflife.evaluation.limits import Limit
 from shelflife.evaluation.predictions import Predictions
@@ -18,6 +18,7 @@ Standing = Literal["above", "within", "below", "unknown"]
 FEWEST_ROWS = 50  # to judge a cost or a share by
 NOTABLE_SHARE = 0.1
 _BLOCKS, _PARTS = 12, 5
+_BROKEN_LEVEL = 0.01
 
 
 @dataclass(frozen=True)
@@ -29,30 +30,50 @@ class BaseRate:
     moved: bool
 
 
-def base_rate_of(labels: Ints, class_weights: Floats, classes: Array, costs: Costs) -> BaseRate:
+def base_rate_of(labels: Ints, classes: Array, costs: Costs) -> BaseRate:
     """For the watched class; of several, the one that moved most."""
     parts = np.array_split(labels, min(_PARTS, len(labels)))
     counts = np.array([np.bincount(part, minlength=len(classes)) for part in parts])
-    shares = counts * class_weights / (counts @ class_weights)[:, None]
+    shares = counts / counts.sum(axis=1, keepdims=True)
     code = int(np.argmax(np.where(costs.watched, np.abs(shares[-1] - shares[0]), -1)))
     low, high = sorted(shares[[0, -1], code].tolist())
     # Both ends are uncertain, so they are worth half as many rows as one that is set against a known share.
-    rows = round((counts[0] @ class_weights) / class_weights[code] / 2)
+    rows = len(parts[0]) // 2
     moved = base_rate_moved(high, low, rows) and high - low > 3 * _error((low + high) / 2, rows)
     return BaseRate(classes[code].item(), tuple(shares[:, code].tolist()), moved)
 
 
-def strain_of(recent: Predictions, limit: Limit) -> tuple[float | None, bool]:
-    """The share that a limit bounds, and whether it is past the bound by far more than chance."""
-    rows = int(limit.counted(recent.labels).sum())
-    if not rows:
-        return None, False
-    strain = recent.mean(limit.strains(recent.labels, recent.decisions, recent.weights))
-    return strain, is_past(limit, round(strain * rows), rows, len(recent))
+@dataclass(frozen=True)
+class LimitCheck:
+    """The `share` caught or flagged, which is None if the limit counts no row."""
 
+    limit: Limit
+    share: float | None
+    is_broken: bool  # by more than chance
 
-def is_past(limit: Limit, strained: int, counted: int, rows: int) -> bool:
-    return rows >= FEWEST_ROWS and bool(bdtrc(strained - 1, counted, limit.bound) < 0.002)
+    @classmethod
+    def of(cls, limit: Limit, flagged: float, counted: float) -> Self:
+        """So many of the rows that the limit counts were flagged."""
+        used = counted - flagged if limit.is_catch else flagged
+        is_broken = bdtrc(round(used) - 1, round(counted), limit.bound) < _BROKEN_LEVEL
+        return cls(limit, flagged / counted if counted else None, bool(is_broken))
+
+    @classmethod
+    def of_table(cls, limit: Limit, table: Predictions) -> Self:
+        counted = limit.counted(table.labels)
+        weights = table.weights[counted]
+        rows = weights.sum() ** 2 / max(weights @ weights, 1e-300)  # Kish's effective number
+        share = weights @ (table.decisions[counted] == limit.code) / max(weights.sum(), 1e-300)
+        return cls.of(limit, float(share * rows), float(rows))
+
+    @property
+    def excess(self) -> float:
+        """How far the share is on the wrong side of the limit."""
+        return (
+            0.0
+            if self.share is None
+            else (self.limit.share - self.share) * (1 if self.limit.is_catch else -1)
+        )
 
 
 def standing(recent: Predictions, low: float, high: float, *, window_is_full: bool) -> Standing:

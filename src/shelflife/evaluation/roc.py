@@ -12,14 +12,6 @@ _DRAWN_POINTS = 200
 
 
 @dataclass(frozen=True)
-class OperatingPoint:
-    """Flag the rows whose score is at least `threshold`. Infinity flags nothing."""
-
-    threshold: float
-    total_cost: float
-
-
-@dataclass(frozen=True)
 class Roc:
     """A curve thinned for drawing, with the exact area and the rates at the operating point."""
 
@@ -88,24 +80,20 @@ def trade_off(scores: Floats, positive: Mask, weights: Floats) -> TradeOff:
     return TradeOff(tuple(flagged.round(8).tolist()), tuple(caught.tolist()))
 
 
-def least_cost_point(scores: Floats, if_flagged: Floats, if_passed: Floats) -> OperatingPoint:
+def least_cost_threshold(scores: Floats, if_flagged: Floats, if_passed: Floats) -> float:
     """The exact best threshold, by one sort. Flagging everything and flagging nothing both take part."""
     order, ends = _runs(scores)
     extra = np.concatenate([[0], np.cumsum((if_flagged - if_passed)[order])[ends]])
     best = int(extra.argmin())
-    if best == 0:
-        threshold = np.inf
-    elif best == len(ends):
-        threshold = -np.inf
-    else:
-        lowest_flagged, highest_passed = scores[order[ends[best - 1]]], scores[order[ends[best]]]
-        middle = (lowest_flagged + highest_passed) / 2
-        threshold = middle if middle > highest_passed else lowest_flagged
-    return OperatingPoint(float(threshold), float(np.where(scores >= threshold, if_flagged, if_passed).sum()))
+    if best in (0, len(ends)):
+        return -np.inf if best else np.inf
+    lowest_flagged, highest_passed = scores[order[ends[best - 1]]], scores[order[ends[best]]]
+    middle = (lowest_flagged + highest_passed) / 2
+    return float(middle if middle > highest_passed else lowest_flagged)
 
 
-def roc_curve(scores: Floats, positive: Mask, threshold: float) -> Roc:
-    ranking, flagged = Ranking.of(scores, positive), scores >= threshold
+def roc_curve(scores: Floats, positive: Mask, flagged: Mask) -> Roc:
+    ranking = Ranking.of(scores, positive)
     return Roc(
         *ranking.curve(), ranking.auc, float(flagged[~positive].mean()), float(flagged[positive].mean())
     )

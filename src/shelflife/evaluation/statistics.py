@@ -31,7 +31,7 @@ class Paired:
     @property
     def margin(self) -> float:
         """Half the width of the 90% interval."""
-        return reach(len(self.differences) - 1) * self.standard_error
+        return t_quantile(len(self.differences) - 1) * self.standard_error
 
     @property
     def p_value(self) -> float:
@@ -41,15 +41,15 @@ class Paired:
         return float(stdtr(len(self.differences) - 1, -self.mean / self.standard_error))
 
 
-def angle(share: Any) -> Any:
+def arcsine(share: Any) -> Any:
     """arcsin √share, whose noise depends on the number of rows alone."""
     return np.arcsin(np.sqrt(np.clip(share, 0, 1)))
 
 
-def share_at(radians: Any) -> Any:
+def from_arcsine(radians: Any) -> Any:
     return np.sin(np.clip(radians, 0, np.pi / 2)) ** 2
 
 
-def reach(degrees_of_freedom: float, confidence: float = CONFIDENCE) -> float:
+def t_quantile(degrees_of_freedom: float, confidence: float = CONFIDENCE) -> float:
     """How many standard errors an interval reaches to each side."""
     return float(stdtrit(max(degrees_of_freedom, 1), (1 + confidence) / 2))

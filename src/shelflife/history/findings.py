@@ -6,7 +6,14 @@ from typing import Literal
 from shelflife.data.spans import Span
 
 Kind = Literal[
-    "leak", "copies", "immature_labels", "falling_rate", "impossible_times", "sorted_rows", "recent_change"
+    "leak",
+    "copies",
+    "immature_labels",
+    "falling_rate",
+    "impossible_times",
+    "sorted_rows",
+    "recent_change",
+    "long_gap",
 ]
 # "critical": every figure may be wrong, and only the user can tell. "warning": treated, or worth a look.
 Severity = Literal["critical", "warning"]

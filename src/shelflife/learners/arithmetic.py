@@ -10,10 +10,12 @@ import numpy as np
 from shelflife._support.arrays import Floats
 from shelflife.data.column import Column
 from shelflife.errors import InputError
+from shelflife.evaluation.limits import Threshold
 
 
 class Language(Protocol):
     conjunction: str
+    row_number: str
 
     def choose(self, cases: Sequence[tuple[str, str]], otherwise: str) -> str: ...
     def text(self, words: str) -> str: ...
@@ -30,6 +32,15 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Flag:
+    """Class `code` is chosen by a threshold on its probability, once each class's has got its factor."""
+
+    code: int
+    threshold: Threshold
+    factors: Floats
+
+
+@dataclass(frozen=True)
 class Pricing:
     """`costs` is by true and predicted class. Its `scaled` rows are multiplied by the column `amount`."""
 
@@ -37,6 +48,7 @@ class Pricing:
     amount: str | None = None
     scaled: Any = None
     missing_amount: float = 1.0
+    flag: Flag | None = None  # in place of costs
 
 
 class Arithmetic:
@@ -97,6 +109,8 @@ class Arithmetic:
 
     def expected_costs(self, values: dict[str, str]) -> list[list[Step]]:
         """The stage from the probabilities to cost_0, cost_1, ..., if there are costs."""
+        if self.pricing.flag:
+            return self._flagging(self.pricing.flag)
         if self.costs is None:
             return []
         factors = [""] * len(self.codes)
@@ -112,8 +126,28 @@ class Arithmetic:
             steps.append(Step(f"cost_{code}", " + ".join(terms) or "0.0"))
         return [steps]
 
+    def _flagging(self, flag: Flag) -> list[list[Step]]:
+        """The flag wins outright or not at all, and among the others the likeliest does."""
+        final = self.shares(
+            [f"(p_{code} * {literal(factor)})" for code, factor in enumerate(flag.factors)], "final"
+        )
+        score, threshold = final[flag.code].name, flag.threshold
+        cases = [(f"{score} >= {literal(threshold.value + threshold.tolerance)}", "-2.0")]
+        if threshold.parts_a_tie:
+            lot = f"{self.language.row_number} * 618034 % 1000003 < {round(1000003 * threshold.tie_share)}"
+            cases.append(
+                (
+                    f"{score} >= {literal(threshold.value - threshold.tolerance)}{self.language.conjunction}{lot}",
+                    "-2.0",
+                )
+            )
+        costs = (
+            self.language.choose(cases, "1.0") if step.name == score else f"-{step.name}" for step in final
+        )
+        return [final, [Step(f"cost_{code}", cost) for code, cost in enumerate(costs)]]
+
     def decision(self, outcomes: list[str]) -> str:
-        name, order = ("score", ">=") if self.costs is None else ("cost", "<=")
+        name, order = ("score", ">=") if self.costs is None and not self.pricing.flag else ("cost", "<=")
         return self.first([f"{name}_{code}" for code in self.codes], order, outcomes)
 
     def first(self, values: list[str], order: str, outcomes: list[str]) -> str:

@@ -16,7 +16,7 @@ _AT_ONCE = 12  # reasons compared in one step, whose text grows with their squar
 
 
 class Sql:
-    conjunction = " AND "
+    conjunction, row_number = " AND ", "given.row_place"
 
     def choose(self, cases: Sequence[tuple[str, str]], otherwise: str) -> str:
         return f"CASE {' '.join(f'WHEN {test} THEN {result}' for test, result in cases)} ELSE {otherwise} END"
@@ -73,7 +73,10 @@ def query(
         columns.append(f"({_staged(stages, result, with_notes=stages is deciding)}) AS {name}")
     whose = "the decided class" if watched is None else f"the class {labels[watched]!a}"
     selected = ",\n\n".join(["SELECT given.*", *columns])
-    return f"{_HEADER.format(whose)}{selected}\nFROM {enclosed(table, chr(34))} AS given;\n"
+    source = enclosed(table, '"')
+    if (flag := model.pricing.flag) and flag.threshold.parts_a_tie:
+        source = f"(SELECT *, ROW_NUMBER() OVER () AS row_place FROM {source})"
+    return f"{_HEADER.format(whose)}{selected}\nFROM {source} AS given;\n"
 
 
 def _strongest(model: Arithmetic, values: dict[str, str], chances: list[str]) -> tuple[list[list[Step]], str]:

@@ -75,4 +75,4 @@ class BatchPrediction:
         return pl.DataFrame([*kept, *results])
 
     def decide(self, batch: pl.DataFrame, inputs: Inputs) -> Decisions:
-        return self.model.decide(inputs, margin=self.wanted.margin)
+        return self.model.decide(inputs, margin=self.wanted.margin, ids=self.rows)

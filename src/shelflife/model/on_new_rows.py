@@ -47,7 +47,6 @@ def log_of_model(
         predictions=replace(table, labels=labels, times=rows.timeline.times, amounts=paid),
         timeline=rows.timeline,
         classes=recipe.classes,
-        limits=recipe.limits,
         is_saved_model=True,
         threshold=model.policy.threshold,
         baseline=baseline_codes(baseline, len(inputs), order, recipe.classes, recipe.costs, recipe.classes),

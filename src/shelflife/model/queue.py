@@ -23,11 +23,8 @@ def urgency(model: TrainedModel, inputs: Inputs, decisions: Decisions) -> list[p
     odds: Floats = np.log(chances[:, watched].sum(axis=1) + 1e-300) - np.log(
         chances[:, ~watched].sum(axis=1) + 1e-300
     )
-    saving: Floats = np.zeros(len(chances))
+    saving = model.objective.savings(chances, decisions.amounts)
     nearness: Floats = np.zeros(len(chances))
-    if not model.recipe.limit:
-        expected = model.recipe.costs.expected(chances, decisions.amounts)
-        saving = expected[:, ~watched].min(axis=1) - expected[:, watched].min(axis=1)
     if rules := model.rules:
         is_for = np.array([rule.label in model.data.watched for rule in rules.rules], dtype=bool)
         nearness = rules.nearness(inputs.features.values) @ np.where(

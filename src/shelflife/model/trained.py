@@ -1,36 +1,33 @@
 """A trained model: the one path from rows to decisions, for Python, the command line and HTTP alike."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shelflife._support.arrays import Array, Floats, Ints
-from shelflife._support.progress import Progress
-from shelflife.backtest.engine import Backtest
-from shelflife.backtest.evidence import Evidence
-from shelflife.backtest.forward import ForwardTests
-from shelflife.backtest.kfold import KFolds
 from shelflife.backtest.policy import Policy
-from shelflife.backtest.recent_change import best_search
+from shelflife.backtest.record import ForwardRecord
 from shelflife.data.frames import check_length, has_names
 from shelflife.data.schema import Features, Records, Schema
 from shelflife.errors import InputError, listing
 from shelflife.evaluation.amounts import checked_amounts, filled
-from shelflife.evaluation.costs import Costs
 from shelflife.evaluation.estimate import CostEstimate, TrackRecord
 from shelflife.evaluation.expectation import Expectation
+from shelflife.evaluation.limits import Threshold, draw_lots
+from shelflife.evaluation.moving_threshold import MovingThreshold
+from shelflife.evaluation.objective import Objective
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.recalibration import pooled, reweighted
 from shelflife.learners.base import Inputs, Model
 from shelflife.learners.fuzzy.constraints import unread_columns
 from shelflife.questions.answers import Unanswered
-from shelflife.questions.forecast import Forecast, make_forecast, track_record_of
-from shelflife.questions.leak_cost import price_leaks
-from shelflife.questions.shelf_life import ShelfLife, assess_shelf_life
+from shelflife.questions.forecast import Forecast
+from shelflife.questions.shelf_life import ShelfLife
 from shelflife.study.recipe import Recipe
-from shelflife.study.study import DataSummary, Study
+from shelflife.study.summary import DataSummary
 
 if TYPE_CHECKING:
     from shelflife.learners.fuzzy.rule_base import RuleBase
@@ -43,48 +40,39 @@ class Decisions:
     codes: Ints
     probabilities: Floats
     amounts: Floats | None
+    threshold: Threshold | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Component:
+    """A fitted model with its weight in the blend, and its place in the record's lineup."""
+
+    model: Model
+    weight: float
+    candidate: int
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TrainedModel:
     recipe: Recipe
-    members: tuple[Model, ...]  # one for each member of the policy
+    blend: tuple[Component, ...]
     class_weights: Floats  # undo the thinning of the training rows
     policy: Policy
     forecast: Forecast | Unanswered  # unanswered only after rules were edited by hand
     shelf_life: ShelfLife | Unanswered
     data: DataSummary
     track_record: TrackRecord | None = None  # None for edited rules, and in files of format 1
-    evidence: Evidence | None = None  # likewise, and where the history was too short to test on
+    record: ForwardRecord | None = None  # likewise, and where there was too little to test on
 
-    @classmethod
-    def train(cls, study: Study, n_jobs: int | None, progress: Progress | None = None) -> Self:
-        backtest = Backtest(study, n_jobs, progress)
-        kfolds = KFolds.of(backtest)
-        backtest.foresee(kfolds.shuffled(0))
-        search = best_search(backtest)
-        price_leaks(backtest)
-        return cls(
-            recipe=study.recipe,
-            forecast=make_forecast(search, kfolds),
-            shelf_life=assess_shelf_life(ForwardTests(backtest)),
-            members=tuple(search.train()),
-            class_weights=study.class_weights,
-            policy=search.policy,
-            data=study.summary(),
-            evidence=Evidence.of(search),
-            track_record=track_record_of(search, kfolds),
-        )
+    @property
+    def members(self) -> list[Model]:
+        return [component.model for component in self.blend]
 
     @cached_property
-    def costs(self) -> Costs:
-        """Those that it decides by: the user's, or the ones that a limit's threshold implies."""
-        limit, threshold = self.recipe.limit, self.policy.threshold
-        return (
-            limit.costs_at(threshold, len(self.recipe.classes))
-            if limit and threshold is not None
-            else self.recipe.costs
-        )
+    def objective(self) -> Objective:
+        policy = self.policy
+        threshold = None if policy.threshold is None else Threshold(policy.threshold, policy.tie_share)
+        return replace(self.recipe.objective, threshold=threshold)
 
     @property
     def rules(self) -> "RuleBase | None":
@@ -144,7 +132,7 @@ class TrainedModel:
             return np.empty((0, len(self.recipe.classes)))
         each = self.probabilities_by_member(inputs)
         mean = pooled(
-            zip((member.weight for member in self.policy.members), each, strict=True), self.policy.pooling
+            zip((component.weight for component in self.blend), each, strict=True), self.policy.pooling
         )
         if not np.isfinite(mean).all():
             raise InputError("The model cannot score a row: look for a number far out of range.")
@@ -156,11 +144,28 @@ class TrainedModel:
             return [reweighted(probabilities, self.class_weights) for probabilities in each]
         return each
 
-    def decide(self, inputs: Inputs, amounts: Any = None, margin: float = 0.0) -> Decisions:
-        """The decisions of least expected cost. See `Costs.decide` for the safety margin."""
+    def decide(
+        self,
+        inputs: Inputs,
+        amounts: Any = None,
+        margin: float = 0.0,
+        ids: Sequence[str] | int = 0,
+        moving: MovingThreshold | None = None,
+    ) -> Decisions:
+        """See `Costs.decide` for the safety margin. Rows with no `ids` give the place of their first instead."""
         check_margin(margin)
-        probabilities, amounts = self.probabilities(inputs), self.amounts(inputs, amounts)
-        return Decisions(self.costs.decide(probabilities, amounts, margin), probabilities, amounts)
+        probabilities, amounts, objective = (
+            self.probabilities(inputs),
+            self.amounts(inputs, amounts),
+            self.objective,
+        )
+        if moving and (moved := moving.threshold(probabilities)):
+            objective = replace(objective, threshold=moved)
+        threshold = objective.threshold
+        lots = draw_lots(inputs.features.values, ids) if threshold and threshold.parts_a_tie else None
+        return Decisions(
+            objective.decide(probabilities, amounts, margin, lots), probabilities, amounts, threshold
+        )
 
     def expectation(self, decisions: Decisions) -> Expectation:
         return Expectation.of(self.recipe.costs, decisions.probabilities, decisions.codes, decisions.amounts)
@@ -172,26 +177,18 @@ class TrainedModel:
             return Unanswered(
                 "This model has no record of how its estimates fare. Train it again to get one."
             )
-        return self.track_record.estimate(expected, self.recipe.costs, self.recipe.limit, self.recipe.classes)
+        return self.track_record.estimate(expected, self.objective, self.recipe.classes)
 
     def predictions(self, decisions: Decisions, labels: Ints, times: Array) -> Predictions:
-        return Predictions(
-            costs=self.recipe.costs,
-            limit=self.recipe.limit,
-            times=times,
-            labels=labels,
-            probabilities=decisions.probabilities,
-            weights=np.ones(len(labels)),
-            amounts=decisions.amounts,
-            assumed_amounts=decisions.amounts,
-            decided=decisions.codes,
+        return self.objective.predictions(
+            times, labels, decisions.probabilities, amounts=decisions.amounts, decided=decisions.codes
         )
 
     def amounts(self, inputs: Inputs, given: Any = None) -> Floats | None:
         """Each row's factor on the cost of a miss: as given, else from its column, else the typical one."""
         recipe, name = self.recipe, str(self.recipe.roles.amount)
         if given is not None:
-            if recipe.limit:
+            if recipe.limits:
                 raise InputError(
                     "This model decides by a limit, which takes the place of amounts. Leave them out."
                 )

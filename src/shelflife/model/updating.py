@@ -1,97 +1,158 @@
-"""Take in new labels without running the forward tests again."""
+"""Take in new labels. One rule says, for Python, the command and the service, when that takes a full fit."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from shelflife._support.arrays import Floats, Ints, Mask
+from shelflife._support.arrays import Ints, Mask
 from shelflife._support.progress import Progress
+from shelflife.backtest.choice import choose
 from shelflife.backtest.engine import Backtest
-from shelflife.backtest.evidence import CarriedTests, Evidence
-from shelflife.backtest.kfold import KFolds
-from shelflife.backtest.policy import PolicySearch
+from shelflife.backtest.forward import ForwardTests
+from shelflife.backtest.recent_change import Plan, start_of_trouble
+from shelflife.backtest.record import ForwardRecord
 from shelflife.data.frames import only
-from shelflife.data.timeline import moment_text
-from shelflife.errors import InputError, argument
+from shelflife.data.timeline import Timeline, moment_text
+from shelflife.errors import InputError, argument, listing
+from shelflife.learners.base import Inputs
 from shelflife.model.trained import TrainedModel
-from shelflife.questions.forecast import renewed_forecast, track_record_of
+from shelflife.model.training import built, train
+from shelflife.questions.forecast import forecast_from
 from shelflife.study.dates import stated_days
-from shelflife.study.dormant import awakened
+from shelflife.study.dormant import with_dormant_columns
+from shelflife.study.recipe import Recipe
 from shelflife.study.row_order import shuffled
 from shelflife.study.rows import LabelledRows
 from shelflife.study.study import Study
 
+WHOLE = 0.8  # of the rows that a model has learnt from: a table with fewer is not its history
+_MOST_UPDATES, _MOST_GROWTH = 50, 0.5  # between two full fits, which alone measure the shelf life anew
+
 
 def updated_on_history(
-    model: TrainedModel, rows: LabelledRows, n_jobs: int | None, progress: Progress | None = None
+    model: TrainedModel,
+    recipe: Recipe,
+    rows: LabelledRows,
+    n_jobs: int | None,
+    progress: Progress | None = None,
 ) -> TrainedModel:
     """The rows that are later than the model's last are new."""
-    if finding := next((own for own in model.data.findings if own.kind == "sorted_rows"), None):
-        # Their order is still not time. Shuffled, the new rows are no test, so this is a full fit.
-        rows = shuffled(rows, finding, model.recipe.settings.random_state)
-        model = replace(model, evidence=None)
     data, timeline = model.data, rows.timeline
-    if (timeline.unit, timeline.dated) != (data.span.unit, model.recipe.dated):
+    if (timeline.unit, timeline.dated) != (data.span.unit, recipe.dated):
         ways = {"rows": "the order of the rows", "units": "numbers", "seconds": "dates"}
         raise InputError(
             f"The model's time was {ways[data.span.unit]}, and this table's is {ways[timeline.unit]}. "
             f"Give {argument('time')} as in training."
         )
     old = timeline.after(data.end)
-    if not old or (len(timeline) < data.rows and old == len(timeline)):
+    is_cut_short = len(timeline) < data.rows * (1 if old == len(timeline) else WHOLE)
+    if old < data.rows / 2 or is_cut_short:
         raise InputError(
             f"The model has learnt from {data.rows:,} rows up to {moment_text(data.end)}, and this table has "
-            f"{'none of them' if not old else f'only {old:,} and none that is later'}. "
-            "Give the history so far, old rows included."
+            f"{f'only {old:,}' if old else 'none'} of them, and {len(timeline) - old:,} later ones. "
+            "Give the history so far, old rows included. To learn from this table alone, train a new model."
         )
-    recipe, rows = awakened(model.recipe, rows)
-    study = Study.of(recipe, rows)
-    return updated(
-        model, study, rows, np.arange(len(study)) >= study.timeline.after(data.end), n_jobs, progress
-    )
+    if absent := rows.absent_classes():
+        raise InputError(f"No row has the class {listing(absent)}. Give the whole history.")
+    is_new = np.zeros(len(rows.features), dtype=bool)
+    is_new[timeline.rows[old:]] = True
+    return updated(model, recipe, rows, is_new, n_jobs, progress)
+
+
+def refitted(model: TrainedModel, recipe: Recipe, rows: LabelledRows, n_jobs: int | None) -> TrainedModel:
+    return train(_study(model, recipe, rows), n_jobs)
 
 
 def updated(
     model: TrainedModel,
-    study: Study,
+    recipe: Recipe,
     rows: LabelledRows,
     is_new: Mask,
     n_jobs: int | None,
     progress: Progress | None = None,
 ) -> TrainedModel:
-    """`study` is of the `rows`, and `is_new` says of each of its positions whether the model has yet to see it.
+    """`is_new` says of each row, in the order given, whether the model has yet to see it.
 
-    The members' predictions for those are true forward tests. They reweigh the blend, move the operating point and
-    renew the forecast. Then the members are fitted once. Where that cannot do, this is a full fit.
+    The blend's predictions for those are true forward tests. They extend the record, from which the policy and the
+    forecast are made as in a full fit. Then the blend is fitted once.
     """
-    old, now = (
-        {(own.name, own.kind) for own in recipe.schema.columns} for recipe in (model.recipe, study.recipe)
-    )
-    is_alike = old <= now and study.timeline.unit == model.data.span.unit
-    if not (model.evidence and model.forecast and is_alike) or study.too_few:
-        return TrainedModel.train(study, n_jobs, progress)
+    study = _study(model, recipe, rows)
+    is_new = is_new[study.timeline.rows]
+    if not (model.record and model.forecast and _can_go_on(model, model.record, study, is_new)):
+        return train(study, n_jobs, progress)
     backtest = Backtest(study, n_jobs, progress)
-    tests = CarriedTests(backtest, model.evidence, is_new, partial(_predicted, model, study, rows))
-    if tests.show_trouble:  # only a full fit looks for the start of a change
-        return TrainedModel.train(study, n_jobs, progress)
-    search = PolicySearch(tests)
-    evidence = Evidence.of(search)
-    return replace(
-        model,
-        recipe=study.recipe,
-        members=tuple(search.train()),
-        class_weights=study.class_weights,
-        policy=search.policy,
-        forecast=renewed_forecast(search, model.forecast),
-        data=study.summary(),
-        track_record=track_record_of(search, KFolds.of(backtest)),
-        evidence=evidence
-        and replace(evidence, fitted_rows=model.evidence.fitted_rows, updates=model.evidence.updates + 1),
+    old, added = np.flatnonzero(~is_new), np.flatnonzero(is_new)
+    record = model.record.shifted(study.weights[old].sum() - model.record.known.rows)
+    forward = ForwardTests(backtest, record.lineup)
+    if not len(new := study.apart_from(added, old)):  # the record stands, and so does all that comes from it
+        models = backtest.train(
+            [forward.final_split(record.lineup.candidates[part.candidate]) for part in model.blend]
+        )
+        return replace(
+            model,
+            recipe=study.recipe,
+            blend=tuple(
+                replace(part, model=fitted) for part, fitted in zip(model.blend, models, strict=True)
+            ),
+            class_weights=study.class_weights,
+            data=study.data.with_remarks(notes=backtest.notes(models)),
+            record=replace(record, known=forward.known_now, updates=record.updates + 1),
+        )
+
+    # A candidate with no weight has no model, so one is fitted on the earlier rows. Else it could never return.
+    # With a gap all are, since the blend knows labels that had not arrived when the new rows were decided.
+    gap, ready = study.recipe.settings.gap, {}
+    history: Ints = old[old < study.timeline.back(int(new[0]), gap)] if gap.length else old
+    if not gap.length:
+        each = model.probabilities_by_member(inputs_at(model, rows, study.timeline.take(new)))
+        ready = {
+            record.lineup.candidates[part.candidate]: found
+            for part, found in zip(model.blend, each, strict=True)
+        }
+    if not len(history):
+        return train(study, n_jobs, progress)
+    choice = choose(
+        record.extended(forward.tested([(history, new)], ready)[0], forward.known_now), study.recipe.objective
+    )
+    # Only a full fit looks into a change. One that it has seen is looked at again once it is twice as old.
+    trouble = start_of_trouble(choice)
+    if trouble is not None and choice.record.added >= (study.data.rows - trouble) / 2:
+        return train(study, n_jobs, progress)
+    forecast = replace(
+        forecast_from(choice, forward),
+        random_loss=model.forecast.random_loss,
+        shuffled=model.forecast.shuffled,
+    )
+    return built(backtest, Plan(choice, choice, forward.findings()), forecast, model.shelf_life)
+
+
+def inputs_at(model: TrainedModel, rows: LabelledRows, timeline: Timeline) -> Inputs:
+    """Some of the rows, as the model would have met them."""
+    table = only(rows.features, model.recipe.schema.names)[timeline.rows]
+    return model.inputs(table, days=stated_days(rows, timeline))
+
+
+def _can_go_on(model: TrainedModel, record: ForwardRecord, study: Study, is_new: Mask) -> bool:
+    before, now = (
+        {(column.name, column.kind) for column in side.recipe.schema.columns} for side in (model, study)
+    )
+    return bool(
+        before <= now
+        and (study.timeline.unit, study.data.classes) == (model.data.span.unit, model.data.classes)
+        and not (study.data.too_few or any(finding.kind == "sorted_rows" for finding in study.data.findings))
+        and record.updates < _MOST_UPDATES
+        and record.added + study.weights @ is_new <= _MOST_GROWTH * (model.data.rows - record.added)
+        and study.weights @ ~is_new >= model.data.rows / 2
     )
 
 
-def _predicted(model: TrainedModel, study: Study, rows: LabelledRows, new: Ints) -> list[Floats]:
-    timeline = study.timeline.take(new)
-    table = only(rows.features, model.recipe.schema.names)[timeline.rows]
-    return model.probabilities_by_member(model.inputs(table, days=stated_days(rows, timeline)))
+def _study(model: TrainedModel, recipe: Recipe, rows: LabelledRows) -> Study:
+    if finding := next((finding for finding in model.data.findings if finding.kind == "sorted_rows"), None):
+        rows = shuffled(rows, finding, recipe.settings.random_state)  # their order is still not time
+    horizon, gap, unit = recipe.settings.horizon, recipe.settings.gap, rows.timeline.unit
+    settings = replace(
+        recipe.settings,
+        horizon=horizon and model.data.as_measured(horizon, unit),
+        gap=model.data.as_measured(gap, unit),
+    )
+    return Study.of(*with_dormant_columns(replace(recipe, settings=settings), rows))

@@ -57,9 +57,9 @@ def check_blocks(
 
 def _blocks(study: Study, count: int, overlap: float) -> list[tuple[int, int]]:
     if not overlap:
-        return list(pairwise(even_cuts(study.timeline.edges, count)))
-    length, near = len(study) / count, study.timeline.edge_near
-    starts = np.linspace(0, len(study) - length, round((count - 1) / (1 - overlap)) + 1)
+        return list(pairwise(even_cuts(study.timeline.edges, count, study.weights)))
+    length, near = study.data.rows / count, study.edge_near
+    starts = np.linspace(0, study.data.rows - length, round((count - 1) / (1 - overlap)) + 1)
     return sorted(
         {(near(start), near(start + length)) for start in starts if near(start) < near(start + length)}
     )
@@ -75,7 +75,7 @@ def _inside(study: Study, start: int, stop: int) -> list[Split]:
 def _onwards(study: Study, blocks: list[tuple[int, int]], periodic: bool) -> list[list[Split]]:
     plan = []
     for start, stop in blocks:
-        test: Ints = np.arange(stop, study.timeline.edge_near(2 * stop - start))
+        test: Ints = np.arange(stop, study.edge_near(2 * study.passed[stop] - study.passed[start]))
         if stop == len(study) and periodic:
             test = np.arange(blocks[0][0], min(blocks[0][1], start))
         train = study.apart_from(np.arange(start, stop), test)

@@ -54,8 +54,9 @@ class Changes:
 
 
 def find_changes(study: Study) -> Changes:
-    features, labels, n_classes = study.examples.inputs.features, study.labels, len(study.classes)
-    middle = min(max(study.timeline.edge_near(len(study) / 2), 1), len(study) - 1)
+    features = study.stage.examples(study.recipe.derived).inputs.features
+    labels, n_classes = study.labels, len(study.classes)
+    middle = min(max(study.edge_near(study.data.rows / 2), 1), len(study) - 1)
     late = (np.arange(len(study)) >= middle).astype(np.int64)
     counts = np.bincount(labels)
     entropy = -xlogy(counts, counts / len(labels)).sum()

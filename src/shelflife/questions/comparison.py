@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shelflife.backtest.choice import choose
 from shelflife.backtest.engine import Backtest
 from shelflife.backtest.forward import ForwardTests
 from shelflife.backtest.kfold import KFolds
-from shelflife.backtest.policy import PolicySearch
-from shelflife.backtest.recent_change import best_search
+from shelflife.backtest.recent_change import best_plan
 from shelflife.errors import InputError
-from shelflife.evaluation.statistics import Paired, reach
+from shelflife.evaluation.statistics import Paired, t_quantile
 from shelflife.history.findings import Finding
 from shelflife.questions.forecast import Forecast, make_forecast
-from shelflife.questions.leak_cost import price_leaks
-from shelflife.study.study import DataSummary
+from shelflife.questions.leak_cost import priced_leaks
+from shelflife.study.summary import DataSummary
 
 _LEVEL = 0.025  # one-sided, since either of two equals may happen to lead
 _FEWEST_TESTS, _LATEST_TESTS = 3, 8  # the first test trains on too little to speak for the final model
@@ -51,13 +51,17 @@ class ModelComparison:
 
 def compare_models(backtests: Mapping[str, Backtest], volume: float | None) -> ModelComparison:
     """The studies have the same rows, so the tests that start at one position are the same."""
-    forecasts, losses = {}, {}
+    forecasts, losses, findings, overlap = {}, {}, {}, 1.0
     for name, backtest in backtests.items():
-        search = best_search(backtest)
-        forecasts[name] = make_forecast(search, KFolds.of(backtest), volume)
-        search = PolicySearch(ForwardTests(backtest)) if search.forward.since else search
-        tests = zip(search.forward.trials, search.replayed(), strict=True)
-        losses[name] = {trial.origin: test.loss for trial, test in tests}
+        plan = best_plan(backtest)
+        forecasts[name], findings[name] = (
+            make_forecast(plan.tested, KFolds.of(backtest), volume),
+            plan.findings,
+        )
+        choice = choose(ForwardTests(backtest).record(), backtest.study.recipe.objective)
+        tests = zip(choice.record.tests, choice.replay, strict=True)
+        losses[name] = {test.origin: then.loss_with(then.mix, test) for test, then in tests}
+        overlap = choice.record.overlap
     origins = sorted(set.intersection(*map(set, losses.values())))[-_LATEST_TESTS:]
     if len(origins) < _FEWEST_TESTS:
         raise InputError("Comparing models needs three forward tests. Use a finer time, or a smaller gap.")
@@ -65,15 +69,16 @@ def compare_models(backtests: Mapping[str, Backtest], volume: float | None) -> M
     best, *_ = order = sorted(by_test, key=lambda name: by_test[name].mean())
 
     def standing(name: str) -> Contender:
-        behind, loss = Paired(by_test[name] - by_test[best]), float(by_test[name].mean())
+        behind, loss = Paired(by_test[name] - by_test[best], overlap), float(by_test[name].mean())
         margin = (
-            reach(len(origins) - 1, 1 - 2 * _LEVEL) * behind.standard_error
+            t_quantile(len(origins) - 1, 1 - 2 * _LEVEL) * behind.standard_error
         )  # so that it agrees with the test
         ends = behind.mean - margin, behind.mean + margin
         return Contender(name, loss, behind.mean, *ends, behind.p_value, forecasts[name].random_loss)
 
-    price_leaks(backtests[best])
-    standings, data = tuple(map(standing, order)), backtests[best].study.summary()
+    notes = [note for backtest in backtests.values() for note in (*backtest.learner.notes, *backtest.notes())]
+    data = backtests[best].study.data.with_remarks([*findings[best], *priced_leaks(backtests[best])], notes)
+    standings = tuple(map(standing, order))
     return ModelComparison(
         best=best,
         clear=not data.too_few and all(other.is_beaten for other in standings[1:]),

@@ -65,7 +65,8 @@ def assess_drift(kfolds: KFolds, test: DriftTest) -> Drift:
     assert first is not None
 
     harm = ordered.block_means(
-        ordered.scores - score_sums / len(scores), even_cuts(study.timeline.edges, _PAIRED_BLOCKS)
+        ordered.scores - score_sums / len(scores),
+        even_cuts(study.timeline.edges, _PAIRED_BLOCKS, study.weights),
     )
     # Each block trains the models of the others, so every pair of rows counts twice in the mean.
     paired = Paired(harm, inflation=2).p_value

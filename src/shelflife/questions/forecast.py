@@ -1,32 +1,31 @@
 """What will errors cost next?
 
-The forward tests are of the very kind of model that ships, on rows that came after its own. But they are few, and
-trained on less. Shuffled folds are nearly full-sized, and right only if nothing moves. The forecast is two parts of
-the first and one of the second.
+The forward tests are of the very kind of model that ships, on rows that came after its own. Shuffled folds are
+reported beside them, and stand in only where the history has no room for one.
 """
 
 import math
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from shelflife._support.arrays import Floats
+from shelflife.backtest.choice import Choice
 from shelflife.backtest.forward import ForwardTests
 from shelflife.backtest.kfold import KFolds
-from shelflife.backtest.policy import MIX_HALF_LIFE, PolicySearch
 from shelflife.data.spans import Span
 from shelflife.errors import InputError, argument
 from shelflife.evaluation.estimate import TrackRecord
-from shelflife.evaluation.figures import NAMES, Figures, figures_of, price_of
+from shelflife.evaluation.figures import NAMES, Figures, figures_of
 from shelflife.evaluation.limits import Limit, LimitKind
-from shelflife.evaluation.outlook import Outlook, loss_interval
+from shelflife.evaluation.outlook import Outlook
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import TradeOff, trade_off
-from shelflife.evaluation.statistics import HALF_LIFE, reach
+from shelflife.evaluation.statistics import t_quantile
 
-_SHUFFLED_PART = 1 / 3
+H_F, H_T, SHUF, ROBUST, REPLAY = 0.15, 0.4, 0, True, False
 _ERRORS_A_PERIOD = 25
 
 
@@ -88,86 +87,102 @@ class Forecast(Figures):
     promises: tuple[Promise, ...] = ()
 
 
-def make_forecast(search: PolicySearch, kfolds: KFolds, volume: float | None = None) -> Forecast:
+def make_forecast(choice: Choice, kfolds: KFolds, volume: float | None = None) -> Forecast:
     """`volume` is the number of decisions that the confusion matrix is for; by default those of one horizon."""
-    shuffled = kfolds.at_random(range(1), "forecast")[0].at_best_threshold(kfolds.shuffled(0))
-    forecast = _forecast(search, shuffled, volume)
-    return replace(forecast, random_loss=shuffled.loss, shuffled=figures_of(shuffled, search.study.classes))
+    shuffled = kfolds.at_random(range(1), "forecast")[0]
+    promised = shuffled.at_best_threshold(kfolds.shuffled(0))
+    forecast = forecast_from(
+        choice,
+        ForwardTests(kfolds.backtest),
+        volume,
+        promised if choice.point.threshold is None else choice.point.applied(shuffled),
+    )
+    return replace(
+        forecast, random_loss=promised.loss, shuffled=figures_of(promised, kfolds.backtest.study.classes)
+    )
 
 
-def renewed_forecast(search: PolicySearch, old: Forecast) -> Forecast:
-    """From the forward tests alone. What shuffled folds promised stays as it was."""
-    return replace(_forecast(search, None, None), random_loss=old.random_loss, shuffled=old.shuffled)
-
-
-def _forecast(search: PolicySearch, shuffled: Predictions | None, volume: float | None) -> Forecast:
-    forward, study, cutoff, tests = search.forward, search.study, search.cutoff, search.tests
-    everything = study.predictions(np.arange(len(study)), np.empty((len(study), 0)))
-    if shuffled is not None and cutoff:
-        shuffled = shuffled.at_threshold(cutoff.threshold)
-    pooled = Predictions.joined(tests if tests or shuffled is None else [shuffled])
-    tested = _each_row_once(forward, tests) if tests and cutoff else pooled
-    noise = pooled.root_loss_variance(1.0 if cutoff else study.examples.stakes.max()) * study.copies_a_row
+def forecast_from(
+    choice: Choice, forward: ForwardTests, volume: float | None = None, stand_in: Predictions | None = None
+) -> Forecast:
+    """From the record alone, unless that is empty. The study gives only the words for classes and times."""
+    record, objective, study = choice.record, choice.objective, forward.study
+    whole = list(map(choice.decided, record.tests)) or [cast(Predictions, stand_in)]
+    if REPLAY and record.tests:
+        whole = [c.decided(t) for c, t in zip(choice.replay, record.tests, strict=True)]
+    once = Predictions.joined([table[: len(block)] for table, block in zip(whole, record.blocks)] or whole)  # noqa: B905
+    noise = once.root_loss_variance(float(objective.stakes.max())) * study.copies_a_row
 
     # A horizon too short to hold a few errors says little, so its tests run on. A limit needs all of its rare rows.
-    enough = np.inf if cutoff else _ERRORS_A_PERIOD * 4 * noise / max(pooled.loss, 1e-150)
-    tests = [
-        test[: int(min(max(forward.horizon_end(origin) - origin, enough), len(test)))]
-        for origin, test in zip(forward.origins, tests, strict=True)
+    enough = np.inf if objective.limits else _ERRORS_A_PERIOD * 4 * noise / max(once.loss, 1e-150)
+    lengths = [
+        int(min(max(test.rows_before(test.horizon_end), enough, 1), len(test))) for test in record.tests
     ]
-    stand_in = tests[-1] if shuffled is None else shuffled
-    level = _Level.of(forward, tests, shuffled, noise)
-    outlook = Outlook.of(tests, level.weights, forward.horizon_rows * everything.weights.mean(), stand_in)
+    tests = [table[:length] for table, length in zip(whole, lengths)]  # noqa: B905
+    periods, recency = (tests, record.recency(H_F)) if tests else (whole, np.ones(1))
+    overlap = max(sum(map(len, periods)) / len(once), 1)
+    weights = recency * [table.weights.sum() for table in periods]
+    weights /= weights.sum()
+    levels, sizes = np.array([table.loss for table in periods]), np.array(list(map(len, periods)))
+    sampling = np.sqrt(4 * levels.mean() * noise * (weights @ (1 / sizes))) + 1e-300
+    robust = _robust_weights(levels, weights, sampling) if ROBUST and not objective.limits else weights
+    level = float(robust @ levels)
+    if SHUF and stand_in is not None and stand_in.loss < level + sampling:
+        level += SHUF * (stand_in.loss - level)
+    if len(tests) > 1:
+        swings = max(
+            np.sqrt(levels).var() * len(tests) / max(len(tests) - overlap, 1) - np.mean(noise / sizes), 0
+        )
+    else:
+        swings = level / 4 * len(tests)
+    # The next period's own swing and noise, and the past ones' in the level.
+    ahead = noise * once.weights.mean() / record.horizon_rows
+    variance = swings + ahead + overlap * weights**2 @ (swings + noise / sizes)
+    step = t_quantile(len(tests) / overlap - 1 if tests else len(once)) * np.sqrt(variance)
+
+    outlook = Outlook.of(periods, robust, record.horizon_rows, overlap)
     figures = replace(outlook, rows=volume or outlook.rows).figures(study.classes)
-
-    recency = 0.5 ** (np.arange(len(study), 0, -1) / (HALF_LIFE * len(study)))
-    lately, limit = replace(everything, weights=everything.weights * recency), study.recipe.limit
-    constant, moment = lately.best_constant(), study.timeline.moment_of
-    worst = float(
-        study.recipe.costs.matrix.max() * (1 if study.amounts is None else max(study.amounts.max(), 1))
-    )
-    loss, low, high = (
-        price_of(figures, limit) if limit else (level.loss, *loss_interval(level.loss, level.step, worst))
-    )
-
-    def without_model(table: Predictions) -> float:
-        return limit.price_at_random if limit else table.deciding(constant).loss
-
+    worst = objective.costs.matrix.max() * (1 if once.amounts is None else max(once.amounts.max(), 1))
+    loss, low, high = objective.loss_interval(figures, level, step, float(worst))
+    lately = _pooled(periods, robust)
+    constant, constant_loss = objective.without_model(lately)
+    plain = [
+        test.table(objective, test.probabilities[:, 0].astype(np.float64))[: len(table)].loss
+        for test, table in zip(record.tests, tests, strict=True)
+    ]
     return Forecast(
         **vars(figures),
         loss=loss,
         low=low,
         high=high,
         horizon=forward.horizon,
-        forward_loss=level.forward,
+        forward_loss=level if tests else None,
         random_loss=loss,
-        plain_loss=None if limit else level.plain,
-        constant_loss=without_model(lately),
-        constant_label=None if limit else study.classes.tolist()[constant],
-        unscored_rows=round(everything.weights[: max(min(forward.origins, default=len(study)), 0)].sum()),
+        plain_loss=float(robust @ plain) if tests and not objective.limits else None,
+        constant_loss=constant_loss,
+        constant_label=None if constant is None else study.classes.tolist()[constant],
+        unscored_rows=round(max(record.tests[0].origin, 0) if tests else record.known.rows),
         periods=tuple(
             Period(
-                moment(test.times.min()),
-                moment(test.times.max()),
-                round(test.weights.sum()),
-                test.loss,
-                without_model(test),
+                study.timeline.moment_of(table.times.min()),
+                study.timeline.moment_of(table.times.max()),
+                round(table.weights.sum()),
+                table.loss,
+                objective.without_model(table, constant)[1],
             )
-            for test in tests
+            for table in tests
         ),
-        forward=figures_of(_each_row_once(forward, tests), study.classes) if tests else None,
-        trade_off=_trade_off([*tests, stand_in], level.weights),
-        promises=tuple(_promise(own, outlook, figures, tested) for own in study.recipe.limits),
+        forward=figures_of(once, study.classes) if tests else None,
+        trade_off=_trade_off(lately),
+        promises=tuple(_promise(limit, outlook, figures, once) for limit in objective.limits),
     )
 
 
-def track_record_of(search: PolicySearch, kfolds: KFolds) -> TrackRecord:
+def track_record_of(choice: Choice, kfolds: KFolds) -> TrackRecord:
     """How an estimate from the rows alone would have fared in the forward tests, or failing those in shuffled folds."""
-    if len(tests := search.tests) > 1:
-        recency = search.forward.recency(search.forward.trials, MIX_HALF_LIFE)
-        return TrackRecord.of(tests, recency * [test.weights.sum() for test in tests])
-    shuffled = kfolds.at_random(range(1), "forecast")[0]
-    return TrackRecord.of_log(shuffled.at_threshold(search.cutoff.threshold) if search.cutoff else shuffled)
+    if len(tables := list(map(choice.decided, choice.record.blocks))) > 1:
+        return TrackRecord.of(tables, choice.record.recency(H_T) * [table.weights.sum() for table in tables])
+    return TrackRecord.of_log(choice.point.applied(kfolds.at_random(range(1), "forecast")[0]))
 
 
 def check_volume(volume: float | None) -> None:
@@ -194,66 +209,11 @@ def check_price(name: str, price: float | None, volume: float | None, *, has_lim
         )
 
 
-@dataclass(frozen=True, eq=False)
-class _Level:
-    """The loss is a weighted mean of the tests' and the shuffled folds', so other figures can use the same weights."""
-
-    loss: float
-    step: float  # from its root to those of its interval's ends
-    weights: Floats
-    forward: float | None = None
-    plain: float | None = None
-
-    @classmethod
-    def of(
-        cls, forward: ForwardTests, tests: list[Predictions], shuffled: Predictions | None, noise: float
-    ) -> "_Level":
-        """`noise` is the variance of the root of the loss, times the number of rows."""
-        ahead = noise / forward.horizon_rows
-        if shuffled is not None and not tests:
-            return cls(
-                shuffled.loss, reach(len(shuffled)) * np.sqrt(noise / len(shuffled) + ahead), np.ones(1)
-            )
-        levels, lengths = np.array([test.loss for test in tests]), np.array([len(test) for test in tests])
-        weights = forward.recency(forward.trials, HALF_LIFE) * lengths
-        weights /= weights.sum()
-        plain = np.array(
-            [trial.predictions[0][:n].loss for trial, n in zip(forward.trials, lengths, strict=True)]
-        )
-        sampling = np.sqrt(4 * levels.mean() * noise * (weights @ (1 / lengths))) + 1e-300  # of one test
-        robust, plain_robust = (_robust_weights(own, weights, sampling) for own in (levels, plain))
-        level = float(robust @ levels)
-        # Shuffled folds that do clearly worse are of a model that mixes up the times before and after a change.
-        promise = level if shuffled is None else shuffled.loss
-        part = _SHUFFLED_PART * (shuffled is not None and promise < level + sampling)
-        swings = (
-            max(np.sqrt(levels).var(ddof=1) - np.mean(noise / lengths), 0) if len(tests) > 1 else level / 4
-        )
-        # The next period's own swing and noise, and the past ones' in the level.
-        variance = swings + ahead + weights**2 @ (swings + noise / lengths)
-        # A limit's threshold is set on the forward tests, and no bad period may be played down.
-        mix = np.append(weights, 0) if tests[0].limit else np.append((1 - part) * robust, part)
-        return cls(
-            float(level + part * (promise - level)),
-            reach(len(tests) - 1) * np.sqrt(variance),
-            mix,
-            level,
-            float(plain_robust @ plain),
-        )
-
-
-def _each_row_once(forward: ForwardTests, tests: list[Predictions]) -> Predictions:
-    """Tests overlap where the horizon is longer than a block, and a row is no better a witness for that."""
-    return Predictions.joined(
-        [test[: len(block.predictions[0])] for test, block in zip(tests, forward.blocks, strict=True)]
-    )
-
-
 def _promise(limit: Limit, outlook: Outlook, figures: Figures, tested: Predictions) -> Promise:
     below = outlook.chance_below(
         limit.share, limit.code, NAMES.index("caught" if limit.is_catch else "flagged")
     )
-    if limit != tested.limit and (figures.flagged.value or 0) > limit.share:
+    if limit != tested.objective.limits[0] and (figures.flagged.value or 0) > limit.share:
         raise InputError(
             f"The two limits conflict: catching {figures.caught.value:.1%} of {figures.label!r:.40} takes flagging "
             f"{figures.flagged.value:.1%} of the rows, not {limit.share:.1%}. Loosen one, or leave it out."
@@ -261,28 +221,33 @@ def _promise(limit: Limit, outlook: Outlook, figures: Figures, tested: Predictio
     # By the rule of three, n rows with no miss still allow a share of 3 / n.
     needed = math.ceil(round(3 / limit.bound, 6)) if limit.bound else None if limit.is_catch else 0
     chance = (
-        0.0 if limit == tested.limit and limit.bound in (0, 1) else below if limit.is_catch else 1 - below
+        0.0
+        if limit == tested.objective.limits[0] and limit.bound in (0, 1)
+        else below
+        if limit.is_catch
+        else 1 - below
     )
     return Promise(
         limit.kind, figures.label, limit.share, chance, int(limit.counted(tested.labels).sum()), needed
     )
 
 
-def _trade_off(tables: list[Predictions], weights: Floats) -> TradeOff | None:
-    """Of the very mix that the figures describe. Flagged rows rank first, so that their point lies on the curve."""
-    if not tables[0].has_threshold:
-        return None
-    pooled = Predictions.joined(
+def _pooled(periods: list[Predictions], weights: Floats) -> Predictions:
+    """The very mix of rows that the figures describe."""
+    return Predictions.joined(
         [
-            replace(own, weights=own.weights * share / own.weights.sum(), decided=own.decisions)
-            for own, share in zip(tables, weights, strict=True)
-            if share
+            replace(table, weights=table.weights * share / table.weights.sum())
+            for table, share in zip(periods, weights, strict=True)
         ]
     )
-    code = pooled.costs.positive
-    return trade_off(
-        pooled.urgency + 1000 * (pooled.decisions == code), pooled.labels == code, pooled.weights
-    )
+
+
+def _trade_off(table: Predictions) -> TradeOff | None:
+    """Flagged rows rank first, so that the point at which the model decides lies on the curve."""
+    if not table.has_threshold:
+        return None
+    code = table.costs.positive
+    return trade_off(table.urgency + 1000 * (table.decisions == code), table.labels == code, table.weights)
 
 
 def _robust_weights(values: Floats, weights: Floats, least_scale: float) -> Floats:

@@ -126,8 +126,8 @@ def assess_learning_curve(
     kfolds: KFolds, price: float | None, volume: float | None
 ) -> LearningCurve | Unanswered:
     backtest, study = kfolds.backtest, kfolds.backtest.study
-    if study.too_few:
-        return Unanswered(study.too_few.reason)
+    if study.data.too_few:
+        return Unanswered(study.data.too_few.reason)
     rows, n_folds = np.arange(len(study)), int(kfolds.folds.max()) + 1
     trains = [np.flatnonzero(kfolds.folds != fold) for fold in range(n_folds)]
     tests = [np.flatnonzero(kfolds.folds == fold) for fold in range(n_folds)]
@@ -182,7 +182,7 @@ def assess_learning_curve(
         helps,
         fresher_helps,
         size,
-        int(study.class_counts.sum()) - size,
+        study.data.rows - size,
         gain,
         low,
         high,
@@ -190,7 +190,7 @@ def assess_learning_curve(
         freshness,
         None,
         curves,
-        study.recipe.limit is not None,
+        bool(study.recipe.limits),
     )
     return (
         curve

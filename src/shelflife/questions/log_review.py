@@ -10,11 +10,12 @@ import numpy as np
 from shelflife.data.folds import even_cuts
 from shelflife.data.spans import Span
 from shelflife.errors import InputError
-from shelflife.evaluation.costs import every_error_costs_one
 from shelflife.evaluation.decay import Cause, can_tell, find_decay
 from shelflife.evaluation.estimate import CostEstimate, estimate_awaited
 from shelflife.evaluation.figures import Figures, figures_of
 from shelflife.evaluation.limits import Limit
+from shelflife.evaluation.monitoring import LimitCheck
+from shelflife.evaluation.objective import LossKind
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import TradeOff, trade_off
 from shelflife.evaluation.statistics import Paired
@@ -33,6 +34,7 @@ class Stretch(Figures):
     start: float | datetime
     end: float | datetime
     loss: float
+    limit_checks: tuple[LimitCheck, ...]
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class NewThreshold:
     """For the newest rows. The `saving` per row is measured on other rows than chose the threshold."""
 
     threshold: float
+    tie_share: float  # of the rows with that very score
     saving: Estimate
     now: Stretch
     then: Stretch  # at the new threshold
@@ -72,7 +75,7 @@ class LogReview:
     estimate: CostEstimate | None  # for the rows that have no label yet
     classes: tuple[Any, ...]
     limits: tuple[Limit, ...]
-    loss_is_error_rate: bool
+    loss_kind: LossKind
     constant_loss: float  # of the best single decision for all rows
     time_unit: str
     findings: tuple[Finding, ...]
@@ -85,7 +88,14 @@ def review(log: Log, period: Span | None) -> LogReview:
     def stretch(start: int, stop: int, source: Predictions = table) -> Stretch:
         own = source[start:stop]
         moments = timeline.moment(start), timeline.moment(stop - 1)
-        return Stretch(**vars(figures_of(own, log.classes)), start=moments[0], end=moments[1], loss=own.loss)
+        checks = tuple(LimitCheck.of_table(limit, own) for limit in own.objective.limits)
+        return Stretch(
+            **vars(figures_of(own, log.classes)),
+            start=moments[0],
+            end=moments[1],
+            loss=own.loss,
+            limit_checks=checks,
+        )
 
     is_enough, scores = can_tell(table), table.probabilities[:, table.costs.positive]
     decay = find_decay(table) if is_enough else None
@@ -98,7 +108,11 @@ def review(log: Log, period: Span | None) -> LogReview:
         crossed = own.at_best_threshold(np.arange(len(own)) * _BLOCKS // len(own) % 2, scores[recent:])
         retuned = table.at_threshold(threshold, scores)
         new_threshold = NewThreshold(
-            threshold, _saving(own, crossed), after, stretch(recent, len(table), retuned)
+            threshold.value,
+            threshold.tie_share,
+            _saving(own, crossed),
+            after,
+            stretch(recent, len(table), retuned),
         )
     if log.baseline is not None:
         decided = replace(
@@ -130,11 +144,9 @@ def review(log: Log, period: Span | None) -> LogReview:
             log.awaited, table[:0] if log.is_seen else table, log.track_record, log.classes
         ),
         classes=tuple(log.classes.tolist()),
-        limits=log.limits,
-        loss_is_error_rate=table.amounts is None and every_error_costs_one(table.costs.matrix),
-        constant_loss=table.limit.price_at_random
-        if table.limit
-        else table.deciding(table.best_constant()).loss,
+        limits=table.objective.limits,
+        loss_kind=table.objective.loss_kind,
+        constant_loss=table.objective.without_model(table)[1],
         time_unit=timeline.unit,
         findings=log.findings,
         notes=log.notes,

@@ -11,7 +11,7 @@ from shelflife.questions.learning_curve import LearningCurve
 from shelflife.questions.retraining import RetrainingPlan
 from shelflife.questions.shelf_life import ShelfLife
 from shelflife.questions.window import WindowAdvice
-from shelflife.study.study import DataSummary
+from shelflife.study.summary import DataSummary
 
 if TYPE_CHECKING:
     from shelflife.questions.changes import Changes

@@ -13,8 +13,8 @@ from typing import Literal
 import numpy as np
 
 from shelflife._support.arrays import Floats, Ints
-from shelflife.backtest.engine import Split
 from shelflife.backtest.forward import ForwardTests
+from shelflife.backtest.lineup import Candidate
 from shelflife.data.spans import Span
 from shelflife.evaluation.predictions import Predictions
 from shelflife.questions.answers import Unanswered
@@ -71,18 +71,18 @@ class _Pairs:
 
 def assess_shelf_life(forward: ForwardTests) -> ShelfLife | Unanswered:
     study = forward.study
-    if study.too_few:
-        return Unanswered(study.too_few.reason)
-    size = round(_TRAINING_SHARE * len(study))
-    starts = [start for start in forward.origins if len(forward.history(start)) >= 0.8 * size]
-    if len(starts) < 3:
+    if study.data.too_few:
+        return Unanswered(study.data.too_few.reason)
+    size = _TRAINING_SHARE * study.data.rows
+    sizes = {start: study.weights[forward.history(start)].sum() for start in forward.origins}
+    if len(starts := [start for start in sizes if sizes[start] >= 0.8 * size]) < 3:
         return Unanswered("Comparing old models with fresh ones needs more distinct times, or a smaller gap.")
-    size = min(size, len(forward.history(starts[0])))
+    size = min(size, sizes[starts[0]])
     blocks = list(pairwise([*starts, len(study)]))
     models = _newest(forward, size, [(start, start, len(study)) for start in starts])
     tolerance = study.recipe.settings.tolerance
     life = _life(forward, size, blocks, models, lambda own: own.losses, tolerance)
-    if not (limit := study.recipe.limit):
+    if not (limits := study.recipe.limits):
         return life
     # Scores that slide as a whole keep their ranking, and so the price, but break the limit at a fixed threshold.
     threshold = Predictions.joined(
@@ -93,7 +93,7 @@ def assess_shelf_life(forward: ForwardTests) -> ShelfLife | Unanswered:
         size,
         blocks,
         models,
-        lambda own: limit.strains(own.labels, own.at_threshold(threshold).decisions, own.weights),
+        lambda own: limits[0].usage(own.labels, own.at_threshold(threshold).decisions, own.weights),
         max(tolerance, _MARGIN),
     )
     is_shorter = held.keeps and (life.keeps is None or held.keeps.length < life.keeps.length)
@@ -102,7 +102,7 @@ def assess_shelf_life(forward: ForwardTests) -> ShelfLife | Unanswered:
 
 def _life(
     forward: ForwardTests,
-    size: int,
+    size: float,
     blocks: list[tuple[int, int]],
     models: list[Predictions],
     measure: _Measure,
@@ -135,12 +135,14 @@ def _life(
     return closer if closer.keeps and is_believable else result
 
 
-def _newest(forward: ForwardTests, size: int, plans: list[tuple[int, int, int]]) -> list[Predictions]:
+def _newest(forward: ForwardTests, size: float, plans: list[tuple[int, int, int]]) -> list[Predictions]:
     """For each (origin, start, stop): predictions for start:stop from the newest rows known at the origin."""
-    splits = [
-        Split(forward.history(origin, stop)[-size:], np.arange(start, stop)) for origin, start, stop in plans
-    ]
-    return forward.backtest.predict(splits, "shelf life", keep=forward.study.recipe.limit is not None)
+    study, splits = forward.study, []
+    for origin, start, stop in plans:
+        history = forward.history(origin, stop)
+        newest = history[study.weights[history][::-1].cumsum()[::-1] < size + 0.5]
+        splits.append(forward.split(Candidate("all"), newest, np.arange(start, stop)))
+    return forward.backtest.predict(splits, "shelf life", keep=False)
 
 
 def _paired(
@@ -177,7 +179,7 @@ def _summary(forward: ForwardTests, pairs: list[_Pairs], tolerance: float) -> Sh
     fresh = np.stack([draws[:, pair.pieces] @ pair.fresh for pair in pairs], axis=1)
     stale = np.stack([draws[:, pair.pieces] @ pair.stale for pair in pairs], axis=1)
     # One error more in each sum keeps a flawless fresh model from making any error an infinite rise.
-    one_error = forward.study.typical_stakes.min() + 1e-12
+    one_error = forward.study.recipe.objective.stakes.min() + 1e-12
     excess = (stale[..., 0] + one_error) / (fresh[..., 0] + one_error) - 1
     ages, support = np.array([pair.age for pair in pairs]), [len(pair.pieces) for pair in pairs]
     # With seasons an old model comes round again, which does not undo the decay on the way there.

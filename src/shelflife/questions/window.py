@@ -6,8 +6,11 @@ from typing import Literal
 
 import numpy as np
 
+from shelflife.backtest.choice import best_blend
+from shelflife.backtest.forward import ForwardTests
 from shelflife.backtest.kfold import KFolds
-from shelflife.backtest.policy import Policy, PolicyKind, PolicySearch
+from shelflife.backtest.policy import Policy, PolicyKind, policy_of
+from shelflife.backtest.recent_change import Plan
 from shelflife.data.spans import Span
 from shelflife.evaluation.statistics import Paired
 from shelflife.questions.answers import Unanswered
@@ -40,35 +43,36 @@ class WindowAdvice:
 
 
 def assess_window(
-    search: PolicySearch, kfolds: KFolds, block_counts: Sequence[int], overlap: float, periodic: bool
+    plan: Plan, kfolds: KFolds, block_counts: Sequence[int], overlap: float, periodic: bool
 ) -> WindowAdvice | Unanswered:
-    forward = search.forward
-    if too_few := search.study.too_few:
+    forward, record = ForwardTests(kfolds.backtest), plan.tested.record
+    if too_few := forward.study.data.too_few:
         return Unanswered(too_few.reason)
-    if len(forward.trials) < 3:
+    if len(record.tests) < 3:
         return Unanswered("Comparing ways to use history needs more distinct times, or a smaller gap.")
-    losses = []
-    for trial, choice in zip(forward.trials, search.choices, strict=True):
-        mixes = [
-            *np.eye(len(forward.memories))[search.plain],
-            search.blend(search.evidence(trial), search.plain),
-        ]
-        losses.append([trial.blended(mix, choice.recalibration).loss for mix in mixes])
+    is_plain, losses = np.array([candidate.is_plain for candidate in record.lineup.candidates]), []
+    for test, then in zip(record.tests, plan.tested.replay, strict=True):
+        mixes = [*np.eye(len(is_plain))[is_plain], best_blend(then.record, then.objective, is_plain)]
+        losses.append([then.loss_with(mix, test) for mix in mixes])
 
     names: list[tuple[PolicyKind, Span | None]] = [
-        (memory.kind, forward.span(memory)) for memory in forward.memories if memory.is_plain
+        (candidate.kind, forward.span(candidate))
+        for candidate in record.lineup.candidates
+        if candidate.is_plain
     ]
-    if forward.backtest.learner.blendable:
+    if record.lineup.is_blendable:
         names.append(("blend", None))
     by_policy, policies = np.array(losses).T, []
     for (kind, span), own in zip(names, by_policy, strict=False):
-        changes = Paired(own - by_policy[0])
+        changes = Paired(own - by_policy[0], record.overlap)
         change, margin = changes.mean, changes.margin
         policies.append(PolicyResult(kind, span, float(own.mean()), change, change - margin, change + margin))
 
-    open_question = min(policy.low for policy in policies) < -_WORTH_FINDING * policies[0].loss
-    favoured = "blend" if forward.lineup.is_mixed else search.policy.kind
-    kind = favoured if search.final.is_clear or forward.since else "all"
+    open_question = min(result.low for result in policies) < -_WORTH_FINDING * policies[0].loss
+    shipped = plan.shipped
+    policy = policy_of(shipped, forward, shipped.point.threshold)
+    favoured = "blend" if record.lineup.is_mixed or shipped is not plan.tested else policy.kind
+    kind = favoured if shipped.is_clear or shipped.record.lineup.since is not None else "all"
     advice = "cannot tell" if kind == "all" and open_question else kind
     checks = check_blocks(kfolds, block_counts, overlap, periodic)
-    return WindowAdvice(advice, search.policy, tuple(policies), *checks)
+    return WindowAdvice(advice, policy, tuple(policies), *checks)

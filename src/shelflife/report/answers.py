@@ -13,7 +13,7 @@ from shelflife.questions.window import PolicyResult, WindowAdvice
 from shelflife.report.blend import memory_words
 from shelflife.report.summary import Answer
 from shelflife.report.words import BARELY_BETTER, LossWords, change, label, number, p_value, percent
-from shelflife.study.study import DataSummary
+from shelflife.study.summary import DataSummary
 
 QUESTIONS = {
     "drift": "Is random cross-validation too hopeful?",

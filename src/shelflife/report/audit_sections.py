@@ -12,7 +12,7 @@ from shelflife.report.blend import blend_sections
 from shelflife.report.figures import class_tables, figures_table, trade_off_charts
 from shelflife.report.summary import Chart, Section, Table
 from shelflife.report.words import LossWords, change, p_value
-from shelflife.study.study import DataSummary
+from shelflife.study.summary import DataSummary
 
 _OUTCOMES = {"better": "a window helps", "no better": "no gain", "worse": "window too small"}
 

@@ -22,7 +22,7 @@ from shelflife.questions.retraining import RetrainingPlan
 from shelflife.questions.shelf_life import ShelfLife
 from shelflife.questions.window import WindowAdvice
 from shelflife.report.words import LossWords
-from shelflife.study.study import DataSummary
+from shelflife.study.summary import DataSummary
 
 # Told apart in grey print and by colour-blind readers too.
 _REAL, _SHUFFLED, _AHEAD, _INK, _FAINT = "#c2410c", "#8593a6", "#1d4ed8", "#334155", "#e2e8f0"
@@ -132,7 +132,8 @@ def limit_by_period(axes: Axes, log: LogReview) -> None:
     limit = log.limits[0]
     _by_period(axes, log, lambda own: (own.caught if limit.is_catch else own.flagged).value)
     axes.axhline(limit.share, color=_INK, linestyle=":", label="The limit")
-    _loss_axis(axes, LossWords("share caught" if limit.is_catch else "share flagged"))
+    _loss_axis(axes, LossWords(log.loss_kind))
+    axes.set_ylabel("Share caught" if limit.is_catch else "Share flagged")
 
 
 def ranking_by_period(axes: Axes, log: LogReview) -> None:

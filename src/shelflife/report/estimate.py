@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from shelflife.evaluation.estimate import CostEstimate
+from shelflife.evaluation.objective import LossKind
 from shelflife.report.figures import counts_sentence
 from shelflife.report.summary import Answer
 from shelflife.report.words import LossWords
@@ -13,6 +14,6 @@ def estimate_answer(estimate: CostEstimate, loss: LossWords, classes: Sequence[A
     """`rows` names the rows, with {} for their number."""
     counts = counts_sentence(estimate, classes, rows, future=True)
     return Answer(
-        f"Expect {'an' if loss.noun == 'error rate' else 'a'} {loss.noun} of {loss(estimate.loss)}",
+        f"Expect {'an' if loss.kind == LossKind.ERROR_RATE else 'a'} {loss.noun} of {loss(estimate.loss)}",
         f"Likely {loss(estimate.low)} to {loss(estimate.high)} (90% interval). {counts} {estimate.blind_spot}",
     )

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from shelflife.data.timeline import moment_text
 from shelflife.evaluation.decay import FEWEST_RARE, FEWEST_ROWS
-from shelflife.evaluation.limits import Limit, loss_name
+from shelflife.evaluation.limits import Threshold
 from shelflife.evaluation.roc import BACKWARDS_AUC
 from shelflife.questions.log_review import Baseline, LogReview, NewThreshold, Stretch
 from shelflife.report.estimate import estimate_answer
@@ -34,12 +34,10 @@ _BY_PERIOD = ("caught", "false_alarms", "roc_auc")
 
 
 def log_summary(log: LogReview) -> Summary:
-    loss = LossWords(
-        "error rate" if log.loss_is_error_rate and not log.limits else loss_name(next(iter(log.limits), None))
-    )
+    loss = LossWords(log.loss_kind)
     answers = {"decay": ("Has it decayed?", _decay(log, loss))}
     if log.limits:
-        answers["limit"] = "Does it keep to the limit?", _limits(log.limits, log.after or log.overall)
+        answers["limit"] = "Does it keep to the limit?", _limits(log.after or log.overall)
     if log.new_threshold:
         answers["threshold"] = (
             "What would a new threshold do?",
@@ -134,7 +132,7 @@ def _verdict(log: LogReview, answers: dict[str, tuple[str, Answer]]) -> Verdict:
         return Verdict(
             f"This model has decayed: {DECAY_CAUSES[log.cause]}", "bad", "", outcome, step or _RETRAIN
         )
-    if "limit" in answers and answers["limit"][1].tone == "bad":
+    if any(check.is_broken for check in (log.after or log.overall).limit_checks):
         return Verdict(
             "This model does not keep to the limit", "bad", "", outcome, step or "Set a new threshold."
         )
@@ -160,6 +158,7 @@ def _verdict(log: LogReview, answers: dict[str, tuple[str, Answer]]) -> Verdict:
         "",
         outcome,
         step if step and step != _RETRAIN else "Evaluate it again as labels come in.",
+        approves=True,
     )
 
 
@@ -195,30 +194,22 @@ def _decay(log: LogReview, loss: LossWords) -> Answer:
     )
 
 
-def _limits(limits: tuple[Limit, ...], rows: Stretch) -> Answer:
-    figures = [(own, rows.caught if own.is_catch else rows.flagged) for own in limits]
-    is_broken = any(
-        figure.high < own.share if own.is_catch else figure.low > own.share for own, figure in figures
-    )
-    is_kept = all(
-        figure.value is not None and (figure.value - own.share) * (1 if own.is_catch else -1) >= 0
-        for own, figure in figures
-    )
+def _limits(rows: Stretch) -> Answer:
     detail = " ".join(
-        f"It {'caught' if own.is_catch else 'flagged'} {spoken('caught', figure)}, against {percent(own.share)}."
-        for own, figure in figures
+        f"It caught {spoken('caught', rows.caught)}, against {percent(check.limit.share)}."
+        if check.limit.is_catch
+        else f"It flagged {spoken('flagged', rows.flagged)}, against {percent(check.limit.share)}."
+        for check in rows.limit_checks
     )
-    return (
-        Answer("No", detail, "bad")
-        if is_broken
-        else Answer("Yes", detail, "good")
-        if is_kept
-        else Answer("Not quite, though within chance", detail, "warning")
-    )
+    if any(check.is_broken for check in rows.limit_checks):
+        return Answer("No", detail, "bad")
+    if all(check.share is not None and check.excess <= 0 for check in rows.limit_checks):
+        return Answer("Yes", detail, "good")
+    return Answer("Not quite, though chance could explain it", detail, "warning")
 
 
 def _threshold(new: NewThreshold, loss: LossWords, has_limit: bool) -> Answer:
-    now, then, value = new.now, new.then, f"{new.threshold:.4g}"
+    now, then, value = new.now, new.then, Threshold(new.threshold, new.tie_share)
     detail = (
         f"On the newest {now.rows:,} rows, a threshold of {value} would have caught {percent(then.caught.value)} with "
         f"{percent(then.false_alarms.value)} false alarms, against {percent(now.caught.value)} with "
@@ -244,7 +235,7 @@ def _threshold(new: NewThreshold, loss: LossWords, has_limit: bool) -> Answer:
 
 def _baseline(baseline: Baseline, log: LogReview, loss: LossWords) -> Answer:
     saving, old, overall = baseline.saving, baseline.figures, log.overall
-    if log.limits and (kept := _limits(log.limits, old)).tone == "bad":
+    if log.limits and (kept := _limits(old)).tone == "bad":
         return Answer("Present practice does not keep to the limit", kept.detail)
     whose = "each class on average" if overall.label is None else label(overall.label)
     detail = (

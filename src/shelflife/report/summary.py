@@ -24,6 +24,7 @@ class Verdict:
     outcome: str = ""
     next_step: str = ""
     reasons: str = ""
+    approves: bool = False  # whether it is to use or keep the model
 
 
 @dataclass(frozen=True)

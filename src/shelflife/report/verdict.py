@@ -1,6 +1,8 @@
 """The decision that a report leads with: whether to use the model, what it will do, and the next step."""
 
 from shelflife.data.spans import Span
+from shelflife.errors import argument
+from shelflife.evaluation.objective import LossKind
 from shelflife.history.findings import Finding
 from shelflife.questions.drift import MATERIAL_GAP, Drift
 from shelflife.questions.forecast import Forecast
@@ -8,7 +10,7 @@ from shelflife.report.answers import beats_no_model, limit_sentence, no_model_wo
 from shelflife.report.figures import counts_sentence
 from shelflife.report.summary import Tone, Verdict
 from shelflife.report.words import LossWords, joined, label, percent
-from shelflife.study.study import DataSummary
+from shelflife.study.summary import DataSummary
 
 _CRITICAL = {
     "leak": "Check for a leak before you trust any figure",
@@ -41,7 +43,7 @@ def verdict_of(
         return Verdict(drift_words or "Part of an audit", tone, reasons=" ".join(history_words(data)))
     if not beats_no_model(forecast):
         step = f"Look for better features first: {no_model_words(forecast)} does about as well or better."
-        if LossWords.of(data).noun == "error rate":
+        if data.loss_kind == LossKind.ERROR_RATE:
             step += " If some errors are worse than others, give their costs or a limit."
         return Verdict("This model does little or no better than no model", "bad", "", outcome, step, reasons)
     if weak := next((promise for promise in forecast.promises if not promise.is_founded), None):
@@ -49,7 +51,9 @@ def verdict_of(
         return Verdict("The limit cannot be promised yet", "warning", weak.doubt, outcome, step, reasons)
     is_calm = not (every or data.findings or (drift and drift.matters))
     headline = f"Use this model, and retrain it every {every}" if every else "Use this model"
-    return Verdict(headline, "good" if is_calm else "warning", "", outcome, usual_step, reasons)
+    return Verdict(
+        headline, "good" if is_calm else "warning", "", outcome, usual_step, reasons, approves=True
+    )
 
 
 def blocked_by(data: DataSummary, outcome: str, reasons: str) -> Verdict | None:
@@ -96,7 +100,10 @@ def _remedy(finding: Finding) -> str:
     if finding.kind != "leak":
         return "Name the time column, if there is one."
     names = joined([label(name) for name in finding.columns[:5]])
-    return f"Leave out {names} unless known when the decision is made, and run this again."
+    return (
+        f"Leave out {names}, and run this again. "
+        f"If it is known when the decision is made, say so with {argument('known')}."
+    )
 
 
 def _drift_words(drift: Drift | None, forecast: Forecast | None, ages: bool) -> str:

@@ -10,11 +10,17 @@ from shelflife.cells.left_out import LeftOut
 from shelflife.data.frames import text_of
 from shelflife.data.timeline import moment_text
 from shelflife.errors import argument
-from shelflife.evaluation.costs import every_error_costs_one
-from shelflife.evaluation.limits import Limit, loss_name
-from shelflife.study.study import DataSummary
+from shelflife.evaluation.limits import Limit
+from shelflife.evaluation.objective import LossKind
+from shelflife.study.summary import DataSummary
 
 BARELY_BETTER = 0.95  # of the loss with no model
+_LOSSES = {
+    LossKind.COST: "cost per row",
+    LossKind.ERROR_RATE: "error rate",
+    LossKind.FALSE_ALARMS: "false-alarm rate",
+    LossKind.MISSED: "share missed",
+}
 DECAY_CAUSES = {
     "ranking": "it ranks the rows worse",
     "base_rate": "the base rate has moved",
@@ -64,23 +70,24 @@ def counted(count: int, noun: str) -> str:
 
 @dataclass(frozen=True)
 class LossWords:
-    """Speaks of an error rate when every error costs 1, of a limit's price under one, and else of a cost per row."""
-
-    noun: str
+    kind: LossKind
 
     @classmethod
     def of(cls, data: DataSummary) -> "LossWords":
-        is_plain = every_error_costs_one(data.costs) and data.typical_amount is None and not data.limits
-        return cls("error rate" if is_plain else loss_name(next(iter(data.limits), None)))
+        return cls(data.loss_kind)
+
+    @property
+    def noun(self) -> str:
+        return _LOSSES[self.kind]
 
     @property
     def is_rate(self) -> bool:
-        return self.noun != "cost per row"
+        return self.kind != LossKind.COST
 
     @property
     def in_hindsight(self) -> str:
         """Under a limit, models are compared without the margin that the forecast includes."""
-        has_limit = self.noun not in ("error rate", "cost per row")
+        has_limit = self.kind in (LossKind.FALSE_ALARMS, LossKind.MISSED)
         return " That is at the thresholds that just meet the limit, with no margin." * has_limit
 
     def __call__(self, loss: float) -> str:

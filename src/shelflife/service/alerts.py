@@ -44,7 +44,7 @@ def outage_alert(outage: Outage) -> Alert:
 
 
 def _of_the_model(status: Status) -> Iterator[Alert]:
-    loss, cost, age, decay = LossWords(status.loss_name), status.cost, status.age, status.decay
+    loss, cost, age, decay = LossWords(status.loss_kind), status.cost, status.age, status.decay
     since, why = decay.since if decay else cost.start, ""
     if decay:
         why = f" Since about {when(decay.since)} (decision {decay.since_decision:,}), {DECAY_CAUSES[decay.cause]}."

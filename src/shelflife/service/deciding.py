@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -15,10 +15,10 @@ from shelflife._support.plain import plain
 from shelflife.data.frames import text_of
 from shelflife.data.schema import Records
 from shelflife.errors import InputError
+from shelflife.evaluation.moving_threshold import MovingThreshold
 from shelflife.learners.fuzzy.fitted import fired_rules
 from shelflife.model.trained import check_margin
 from shelflife.service.errors import Conflict, NotFound, Unstorable
-from shelflife.service.flag_share import FlagShare
 from shelflife.service.messages import MOST_ROWS, ArrivedLabel, Case, Decision, DecisionRecord, Reason
 from shelflife.service.registry import Registry, Served
 from shelflife.service.store import log, versions
@@ -72,7 +72,7 @@ class Decider:
 
     def _serve(self, served: Served) -> None:
         with self.registry.database.reading() as connection:
-            self._flag_share, self.served = FlagShare.of(connection, served), served
+            self._moving, self.served = _moving_threshold(connection, served), served
 
     def _stored(
         self,
@@ -89,9 +89,9 @@ class Decider:
         if head.version != self.served.version:
             self._serve(self.registry.get(head.version))
             return None
-        if self._flag_share and added:
-            flags = [self.served.codes[own.row.label] == self._flag_share.limit.code for own in added]
-            self._flag_share.add(
+        if self._moving and added:
+            flags = [self.served.codes[own.row.label] == self._moving.limit.code for own in added]
+            self._moving.add(
                 np.array([list(own.reply.probabilities.values()) for own in added]), np.array(flags)
             )
         return outcomes
@@ -122,18 +122,13 @@ class Decider:
         for row in rows:
             served.check(row)
         inputs = model.inputs(Records(rows))
-        decisions = model.decide(inputs, margin=self.margin)
-        if (
-            self._flag_share
-            and (threshold := self._flag_share.threshold(decisions.probabilities)) is not None
-        ):
-            costs = self._flag_share.limit.costs_at(threshold, len(served.classes))
-            decisions = replace(decisions, codes=costs.decide(decisions.probabilities, None, self.margin))
+        decisions = model.decide(inputs, None, self.margin, [str(case.id) for case in cases], self._moving)
         amounts, explained = (
             decisions.amounts,
             fired_rules(model.rules, inputs.features.values) if model.rules and cases else None,
         )
         names, scored = list(served.classes), []
+        threshold = decisions.threshold.value if decisions.threshold else None
         results = zip(cases, decisions.codes.tolist(), decisions.probabilities.tolist(), strict=True)
         for at, (case, code, shares) in enumerate(results):
             probabilities = dict(zip(names, shares, strict=True))
@@ -145,7 +140,10 @@ class Decider:
             texts = _text(probabilities), _optional(unseen), _optional(reasons), _text(case.features)
             reply = Decision(name, served.classes[label], probabilities, served.version, unseen, reasons)
             scored.append(
-                _Scored(reply, log.Stored(name, moment, served.version, label, self.margin, amount, *texts))
+                _Scored(
+                    reply,
+                    log.Stored(name, moment, served.version, label, self.margin, amount, threshold, *texts),
+                )
             )
         return scored
 
@@ -164,9 +162,25 @@ def look_up(database: Database, decision_id: str) -> DecisionRecord:
         **structs.asdict(_reply(row, classes)),
         decided_at=datetime.fromtimestamp(row.decided_at, UTC),
         margin=row.margin,
+        threshold=row.threshold,
         features=json.decode(row.features),
         labels=labels,
     )
+
+
+def _moving_threshold(connection: Connection, served: Served) -> MovingThreshold | None:
+    """If the model's limit allows one. It starts from the stored rows, scored anew."""
+    model, limits = served.model, served.recipe.limits
+    if not (limits and MovingThreshold.can_keep(limits[0])):
+        return None
+    moving = MovingThreshold(limits[0])
+    rows = log.latest_decisions(connection, moving.window)[::-1]
+    with suppress(InputError):  # they may have been for another model's columns
+        scores = model.probabilities(model.inputs(Records([json.decode(row.features) for row in rows])))
+        moving.add(
+            scores, np.array([served.codes.get(row.label) == moving.limit.code for row in rows], dtype=bool)
+        )
+    return moving
 
 
 def _store(

@@ -10,8 +10,15 @@ from sqlalchemy import Row
 from shelflife._support.atomic import replacing
 from shelflife.errors import InputError
 from shelflife.service.registry import Registry, Served
-from shelflife.service.retraining.overlap import joined_once
-from shelflife.service.retraining.rows import History, read_history, stored_rows
+from shelflife.service.retraining.labelled import (
+    FACTS,
+    LABEL,
+    TIME,
+    History,
+    joined_once,
+    labelled_decisions,
+    read_history,
+)
 from shelflife.service.store import log, versions
 from shelflife.service.store.database import Database
 from shelflife.service.stored_rows import datetimes, seconds_of, table_columns, times_of, typed_frame
@@ -58,13 +65,12 @@ def with_history(registry: Registry, history: History) -> pl.DataFrame:
     served = registry.active()
     with registry.database.reading() as connection:
         head = versions.head(connection)
-    stored = stored_rows(registry.database, served, head.decisions, head.labels)
+    stored = labelled_decisions(registry.database, served, head.decisions, head.labels)
     rows, recipe = joined_once(read_history(history, served), stored, served), served.recipe
-    frame = rows.table
+    frame = rows.drop(FACTS)
     if recipe.time_column:
-        frame = frame.with_columns(rows.facts["time"].alias(recipe.time_column.name))
-    labels = pl.Series(list(served.classes)).gather(rows.codes)
-    return _with_column(frame, recipe.roles.label or "label", labels)
+        frame = frame.with_columns(rows[TIME].alias(recipe.time_column.name))
+    return _with_column(frame, recipe.roles.label or "label", rows[LABEL])
 
 
 def export_model(database: Database, version: int, path: str) -> None:

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, select
 
 from shelflife.evaluation.estimate import CostEstimate, estimate_awaited
 from shelflife.evaluation.limits import LimitKind
-from shelflife.evaluation.monitoring import Standing, is_past, standing, strain_of
+from shelflife.evaluation.monitoring import LimitCheck, Standing, standing
 from shelflife.model.trained import Decisions
 from shelflife.service.messages import ClassLabel
 from shelflife.service.outcomes import Outcomes, probabilities_of, window_rows
@@ -112,13 +112,10 @@ def limits_of(in_force: Outcomes, decided: dict[str, int], served: Served) -> li
     found = []
     for limit in served.model.recipe.limits:
         name, label = list(served.classes.items())[limit.code]
+        check = LimitCheck.of(limit, decided.get(name, 0), sum(decided.values()))  # flags need no label
         if limit.is_catch:
-            missed, is_broken = strain_of(in_force[-window_rows(served) :].predictions, limit)
-            share = None if missed is None else 1 - missed
-        else:
-            flagged, rows = decided.get(name, 0), sum(decided.values())
-            share, is_broken = flagged / rows if rows else None, is_past(limit, flagged, rows, rows)
-        found.append(LimitKept(limit.kind, label, limit.share, share, is_broken))
+            check = LimitCheck.of_table(limit, in_force[-window_rows(served) :].predictions)
+        found.append(LimitKept(limit.kind, label, limit.share, check.share, check.is_broken))
     return found
 
 

@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from shelflife.model.promotion import Comparison
+
 MOST_BYTES = 4 * 2**20  # in one body
 MOST_ROWS = 1000  # in one batch
 MOST_ID_CHARACTERS = 200
@@ -76,22 +78,7 @@ class DecisionRecord(Decision, kw_only=True):
     margin: float
     features: dict[str, Any]
     labels: list[ArrivedLabel]
-
-
-class Comparison(Struct):
-    """The mean cost per row of both models, on the same recent rows that the active one was not trained on."""
-
-    rows: int
-    active_loss: float
-    candidate_loss: float
-    p_value: Annotated[float, Meta(description="Of a paired test that the candidate costs less.")]
-    brier_p_value: Annotated[float, Meta(description="The same for its cost-weighted Brier score.")]
-    mends_limit: Annotated[
-        bool, Meta(description="The active model broke the limit, and the candidate far less.")
-    ] = False
-    held_out: Annotated[bool, Meta(description="Whether the candidate was not trained on them either.")] = (
-        True
-    )
+    threshold: Annotated[float | None, Meta(description="Under a limit, the one that was in use.")] = None
 
 
 class Retraining(Struct):

@@ -15,7 +15,7 @@ from shelflife.model.file import read_with_bytes
 from shelflife.model.trained import check_margin
 from shelflife.service.deciding import Decider
 from shelflife.service.registry import Registry, Served
-from shelflife.service.retraining.rows import History, read_history
+from shelflife.service.retraining.labelled import History, read_history
 from shelflife.service.retraining.supervisor import Supervisor
 from shelflife.service.retraining.triggers import NO_HISTORY, Triggers
 from shelflife.service.store import versions

@@ -13,6 +13,7 @@ from shelflife.evaluation.decay import Cause, can_tell, find_decay
 from shelflife.evaluation.estimate import CostEstimate
 from shelflife.evaluation.figures import Figures, figures_of
 from shelflife.evaluation.monitoring import FEWEST_ROWS
+from shelflife.evaluation.objective import LossKind
 from shelflife.report.words import LossWords
 from shelflife.service.column_health import ColumnHealth, column_health
 from shelflife.service.forgetting import deleted_so_far
@@ -129,6 +130,7 @@ class Status(Struct):
     forgotten: int
     last_decision_at: datetime | None
     label_flow: LabelFlow
+    loss_kind: LossKind
     loss_is_error_rate: bool
     loss_name: str
     cost: Cost
@@ -165,7 +167,7 @@ def measure_status(registry: Registry) -> Status:
         )
         rows_watched, columns = column_health(connection, served)
         switches, deleted = versions.switches(connection, _LISTED), deleted_so_far(connection)
-        loss_name = LossWords.of(served.model.data).noun
+        loss = LossWords.of(served.model.data)
         return Status(
             model=served.version,
             active_since=moment_at(switches[0].activated_at),
@@ -176,8 +178,9 @@ def measure_status(registry: Registry) -> Status:
                 (moment_at(row.decided_at) for row in log.latest_decisions(connection, 1)), None
             ),
             label_flow=flow,
-            loss_is_error_rate=loss_name == "error rate",
-            loss_name=loss_name,
+            loss_kind=loss.kind,
+            loss_is_error_rate=loss.kind == LossKind.ERROR_RATE,
+            loss_name=loss.noun,
             cost=cost_of(in_force, served),
             overall=_cost(outcomes) if len(outcomes) else None,
             has_learnt_since=bool(len(recent) and recent.times[-1] <= served.seen_through),

@@ -104,7 +104,7 @@ def status_text(status: Status) -> str:
 
 
 def _cost(status: Status) -> Card:
-    loss, cost = LossWords(status.loss_name), status.cost
+    loss, cost = LossWords(status.loss_kind), status.cost
     band = "There is no forecast."
     if cost.low is not None and cost.high is not None:
         band = f"The forecast was {loss(cost.low)} to {loss(cost.high)}."
@@ -126,7 +126,7 @@ def _cost(status: Status) -> Card:
 
 def _estimate(status: Status) -> Iterator[Card]:
     if estimate := status.estimate:
-        loss, classes = LossWords(status.loss_name), [own.label for own in status.classes]
+        loss, classes = LossWords(status.loss_kind), [own.label for own in status.classes]
         answer = estimate_answer(estimate, loss, classes, "the {} recent decisions with no label yet")
         yield Card(f"Estimated {loss.noun}", loss(estimate.loss), answer.detail)
 
@@ -174,7 +174,7 @@ def _age(status: Status) -> Card:
 
 def _overall(status: Status) -> Iterator[Card]:
     if (own := status.overall) and own.rows > status.cost.rows:
-        loss = LossWords(status.loss_name)
+        loss = LossWords(status.loss_kind)
         total = f" That makes {number(own.loss * own.rows)} in all." * (not loss.is_rate)
         detail = (
             f"Over {counted(own.rows, 'labelled decision')} of all versions, {_between(own.start, own.end)}."

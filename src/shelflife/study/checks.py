@@ -1,6 +1,7 @@
 """Run the checks of a history, apply the treatments that are known, and say what was found."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -37,7 +38,9 @@ def with_believable_times(rows: LabelledRows) -> LabelledRows:
             else f"{strays:,} of the times, such as {' and '.join(examples)}, lie far from all the others. "
             "They count as missing."
         )
-        rows = rows.between(start, stop).with_finding(Finding("impossible_times", "warning", message, strays))
+        rows = rows.take(slice(start, stop)).with_finding(
+            Finding("impossible_times", "warning", message, strays)
+        )
         rows = replace(rows, without_time=rows.without_time + strays)
     return rows
 
@@ -49,7 +52,7 @@ def trustworthy(recipe: Recipe, rows: LabelledRows) -> LabelledRows:
         rows.labels, rows.unlabelled, rows.timeline, lambda start: _expected(recipe, rows, start)
     ):
         finding = _tail_finding(tail, recipe, rows)
-        rows = (rows if tail.kind == "falling" else rows.between(0, tail.start)).with_finding(finding)
+        rows = (rows if tail.kind == "falling" else rows.take(slice(tail.start))).with_finding(finding)
     return rows
 
 
@@ -69,6 +72,12 @@ def leak_finding(
             np.c_[values, amounts],
             np.append(categorical, False),
             [*names, "amounts"],
+        )
+    if (is_doubted := ~np.isin(names, recipe.settings.known)).sum() < len(names):
+        values, categorical, names = (
+            values[:, is_doubted],
+            categorical[is_doubted],
+            [*compress(names, is_doubted)],
         )
     positions, share = leaking_columns(values, categorical, labels, weights)
     if not positions:

@@ -23,7 +23,7 @@ def dormant_columns(recipe: Recipe) -> list[Column]:
     ]
 
 
-def awakened(recipe: Recipe, rows: LabelledRows) -> tuple[Recipe, LabelledRows]:
+def with_dormant_columns(recipe: Recipe, rows: LabelledRows) -> tuple[Recipe, LabelledRows]:
     """With those that now vary among the features. The `rows` have whichever of them they were given."""
     named = recipe.settings.categorical
     for name in (own.name for own in dormant_columns(recipe) if own.name in rows.features.columns):

@@ -58,7 +58,7 @@ class ChosenFeatures:
                 if why != LeftOut.REPEATS_TIME or all(name != own.name for own in distances)
             }
         # An estimator that reads the table gets all of it, but for text identifiers, which it could not have taken.
-        dropped = {
+        dropped: dict[str, LeftOut] = {
             name: why
             for name, why in useless.items()
             if why == LeftOut.IDENTIFIER and table.frame[name].dtype == pl.String

@@ -9,6 +9,7 @@ import polars as pl
 from shelflife._support.forks import require_polars
 from shelflife.cells.left_out import LeftOut
 from shelflife.data.column import Column
+from shelflife.data.derived import CYCLES
 from shelflife.data.folds import group_codes, groups_recur
 from shelflife.data.frames import (
     as_frame,
@@ -20,16 +21,14 @@ from shelflife.data.frames import (
 )
 from shelflife.data.roles import columns_equal_to, columns_named, names_in
 from shelflife.data.schema import check_not_empty
-from shelflife.data.spans import in_own_units
+from shelflife.data.spans import Span, in_own_units
+from shelflife.data.timeline import Timeline
 from shelflife.data.times import Times, time_values
 from shelflife.data.typed_table import TypedTable
-from shelflife.errors import InputError, argument, listing
-from shelflife.evaluation.costs import class_index
-from shelflife.evaluation.limits import costs_and_limits
+from shelflife.errors import InputError
+from shelflife.evaluation.objective import Objective
 from shelflife.learners.registry import learner_for
-from shelflife.study.cycles import shown_cycles
 from shelflife.study.dates import derived_columns
-from shelflife.study.dormant import dormant_columns
 from shelflife.study.features import ChosenFeatures
 from shelflife.study.given import Given, GivenRoles, check_indexes, names_of
 from shelflife.study.labels import checked_labels, coded, timeline_of_labelled
@@ -55,7 +54,7 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
     own = OwnTable(learner, X)
     check_indexes(X, {"y": y, **vars(given)})
     times = Times.of(X, given.time, as_numbers=in_own_units([settings.horizon, settings.gap]))
-    rows, roles, left_out = _rows_and_roles(own, frame, y, given, times)
+    rows, roles, left_out = rows_and_roles(own, frame, y, given, times)
     table = replace(table, frame=without(frame, left_out), left_out=table.left_out | left_out)
     categorical = {*settings.categorical, *own.named_categories(table.frame.columns)}
     if roles.amount in table.frame.columns and roles.amount not in categorical and not own.picks_columns:
@@ -75,11 +74,12 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
     if not times.columns and (dated := date_columns(frame)):
         notes += (f"No time column was named, so the row order stands for time. Did you mean {dated[0]!r}?",)
 
-    stated, counts = (
-        (settings.costs, settings.catch_at_least, settings.flag_at_most),
-        np.bincount(rows.labels),
+    _check_horizon(settings.horizon, rows.timeline)
+    stated = settings.costs, settings.catch_at_least, settings.flag_at_most
+    objective = Objective.parse(
+        *stated, rows.classes, np.bincount(rows.labels), with_amounts=rows.amounts is not None
     )
-    costs, limits = costs_and_limits(*stated, rows.classes, counts, with_amounts=rows.amounts is not None)
+    costs, limits = objective.costs, objective.limits
     restated: dict[str, Any] = {
         limit.kind: {rows.classes[limit.code].item(): limit.share} for limit in limits
     }
@@ -89,10 +89,13 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
         derived = derived_columns(
             stated_time,
             chosen.distances,
-            shown_cycles(table.frame, chosen.schema, rows),
+            CYCLES,
             frame.columns,
             zoned=zoned,
         )
+    derived_names = [column.name for column in derived.columns] if derived else []
+    for name in settings.known:
+        check_column(name, [*frame.columns, *derived_names, *["amounts"] * (rows.amounts is not None)])
     recipe = Recipe(
         settings=replace(settings, costs=costs.as_stated(settings.costs, rows.classes), **restated),
         roles=roles,
@@ -107,59 +110,16 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
         typical_amount=None,
         columns=tuple(frame.columns),
         left_out=table.left_out,
-        derived=derived,
     )
     own_cells = own.cells(chosen.schema, table.frame) if chosen.form else None
-    return recipe, replace(rows, features=table.frame, own_cells=own_cells, notes=notes)
+    return recipe, replace(rows, features=table.frame, own_cells=own_cells, notes=notes, derivable=derived)
 
 
-def rows_for(recipe: Recipe, X: Any, y: Any, given: GivenRoles) -> LabelledRows:
-    """A later table under a recipe that is settled: no column is chosen or typed anew.
-
-    A role that is not given is taken from the columns that had it in training.
-    """
-    require_polars("Training")
-    frame, roles, settings = as_frame(X), recipe.roles, recipe.settings
-    X = frame if is_frame(X) and not is_pandas(X) else X
-
-    def held(*names: str | None) -> Any:
-        is_there = has_names(X) and names and set(names) <= set(frame.columns)
-        return (names[0] if len(names) == 1 else list(names)) if is_there else None
-
-    usual = GivenRoles(
-        time=held(*roles.time),
-        amounts=held(roles.amount),
-        groups=held(roles.group),
-        privileged=held(*roles.privileged),
-        correcting_groups=held(roles.correcting_group),
-    )
-    given = replace(usual, **{name: value for name, value in vars(given).items() if value is not None})
-    if recipe.typical_amount is None:
-        given = replace(given, amounts=None)
-    for name, had in (("amounts", recipe.typical_amount is not None), ("groups", roles.group)):
-        if had and getattr(given, name) is None:
-            raise InputError(
-                f"The model was trained with {name}, and this table has none. Give {argument(name)} as in training."
-            )
-    check_indexes(X, {"y": y, **vars(given)})
-    times = Times.of(X, given.time, as_numbers=not recipe.dated)
-    rows, _, _ = _rows_and_roles(OwnTable(learner_for(settings.estimator), X), frame, y, given, times)
-    try:
-        codes = np.array([class_index(label, recipe.classes) for label in rows.classes.tolist()])
-    except InputError as error:
-        raise InputError(f"{error} Correct the label, or train a new model if the class is new.") from None
-    if absent := np.setdiff1d(np.arange(len(recipe.classes)), codes).tolist():
+def _check_horizon(horizon: Span | None, timeline: Timeline) -> None:
+    if horizon and timeline.back(len(timeline), horizon) < len(timeline) / 2:
         raise InputError(
-            f"No row has the class {listing(recipe.classes[absent].tolist())}. Give the whole history."
+            f"The horizon of {horizon} is more than half of the history, so it cannot be tested. Shorten it."
         )
-    cells = recipe.schema.select(recipe.features_of(X))
-    features = pl.DataFrame(list(map(Column.series, recipe.schema.columns, cells)))
-    features = features.with_columns(
-        frame[own.name] for own in dormant_columns(recipe) if own.name in frame.columns
-    )
-    return replace(
-        rows, classes=recipe.classes, labels=codes[rows.labels], features=features, notes=times.notes
-    )
 
 
 def _with_amounts_as_numbers(table: TypedTable, name: str) -> TypedTable:
@@ -194,8 +154,8 @@ def _stated_time(X: Any, frame: pl.DataFrame, times: Times, column: Column | Non
     return (column or Column("time", "date"),)  # a pandas index
 
 
-def _rows_and_roles(
-    own: OwnTable, frame: pl.DataFrame, y: Any, given: GivenRoles, times: Times
+def rows_and_roles(
+    own: OwnTable, frame: pl.DataFrame, y: Any, given: GivenRoles, times: Times, least_classes: int = 2
 ) -> tuple[LabelledRows, Roles, dict[str, LeftOut]]:
     """Also the columns of X that are no features, each with its reason."""
     X = own.X
@@ -204,7 +164,7 @@ def _rows_and_roles(
         y = y.iloc[:, 0] if is_pandas(y) else as_frame(y).to_series() if is_frame(y) else y[:, 0]
     labels, time = checked_labels(y, len(frame)), time_values(X, given.time)
     timeline, unlabelled = timeline_of_labelled(times.columns, labels)
-    classes, codes = coded(labels, y, timeline.rows)
+    classes, codes = coded(labels, y, timeline.rows, least_classes)
 
     periods = int(given.correcting_groups) if isinstance(given.correcting_groups, int | np.integer) else None
     if periods is not None and periods < 1:
@@ -237,6 +197,16 @@ def _rows_and_roles(
         privileged=privileged.names,
         correcting_group=correcting.name,
         correcting_periods=periods,
+        given=tuple(
+            name
+            for name, role in (
+                ("amounts", amounts),
+                ("groups", groups),
+                ("privileged", privileged),
+                ("correcting_groups", correcting),
+            )
+            if role.values is not None
+        ),
         amount_known=not late and amount not in left_out,
         groups_recur=recur,
     )

@@ -19,7 +19,8 @@ from shelflife.errors import InputError, argument, listing
 from shelflife.evaluation.amounts import checked_amounts, filled, typical_of
 from shelflife.evaluation.costs import Costs, class_index
 from shelflife.evaluation.estimate import TrackRecord
-from shelflife.evaluation.limits import Limit, costs_and_limits
+from shelflife.evaluation.limits import Threshold
+from shelflife.evaluation.objective import Objective
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import BACKWARDS_AUC, Ranking
 from shelflife.history.findings import Finding
@@ -36,7 +37,6 @@ class Log:
     predictions: Predictions
     timeline: Timeline
     classes: Array
-    limits: tuple[Limit, ...]
     has_scores: bool = True
     is_saved_model: bool = False
     threshold: float | None = None
@@ -103,7 +103,7 @@ def log_of(
     watched = pricing.named_class(classes)
     if numbers is not None and table.width == 1 and len(classes) > 2:
         classes, labels, watched = _against_the_rest(classes, labels, watched, pricing)
-    costs, limits = costs_and_limits(
+    objective = Objective.parse(
         pricing.costs,
         pricing.catch_at_least,
         pricing.flag_at_most,
@@ -111,11 +111,12 @@ def log_of(
         np.bincount(labels),
         with_amounts=amounts is not None,
     )
+    costs = objective.costs
     if watched is None and pricing.costs is None and len(classes) == 2:
         watched = _likely_class(
             classes, labels, None if numbers is None or table.width > 1 else numbers[order, 0], costs
         )
-    is_named = limits or amounts is not None or isinstance(pricing.costs, Mapping)
+    is_named = objective.limits or amounts is not None or isinstance(pricing.costs, Mapping)
     if pricing.watched is not None and is_named and not costs.watched[watched]:
         raise InputError(
             f"{argument('watched')} names another class than the costs or the limit do. Leave it out, and give a "
@@ -123,6 +124,7 @@ def log_of(
         )
     if watched is not None:
         costs = replace(costs, watched=np.arange(len(classes)) == watched)
+    objective = replace(objective, costs=costs, typical_amount=None if amounts is None else 1.0)
 
     if numbers is not None and table.width == 1:
         notes.append(
@@ -140,28 +142,18 @@ def log_of(
             names = table.columns if has_names(scores) else None
             values = numbers[own][:, _columns_by_class(names, table.width, classes)]
         paid = priced(amounts, len(table), own, costs.watched[labels])
-        return Predictions(
-            costs=costs,
-            limit=next(iter(limits), None),
-            times=times,
-            labels=labels,
-            probabilities=values,
-            weights=np.ones(len(own)),
-            amounts=paid,
-            assumed_amounts=paid,
-            decided=decided,
-        )
+        return objective.predictions(times, labels, values, amounts=paid, decided=decided)
 
     predictions = predictions_of(order, labels, rows.timeline.times)
     later = predictions_of(awaited, np.full(len(awaited), costs.positive), awaited) if len(awaited) else None
     if numbers is not None:
-        predictions, threshold = _decided(predictions, threshold, notes)
-        later = None if later is None else _decided(later, threshold, [])[0]
+        predictions, used = _decided(predictions, _checked(threshold, predictions), notes)
+        later = None if later is None else _decided(later, used, [])[0]
+        threshold = used.value if used else None
     return Log(
         predictions=predictions,
         timeline=rows.timeline,
         classes=classes,
-        limits=limits,
         has_scores=numbers is not None,
         threshold=threshold if numbers is not None else None,
         baseline=baseline_codes(baseline, len(table), order, classes, costs, rows.classes),
@@ -295,28 +287,34 @@ def _columns_by_class(names: list[str] | None, width: int, classes: Array) -> li
     return [at for (at,) in found] if all(len(own) == 1 for own in found) else list(range(width))
 
 
-def _decided(
-    table: Predictions, threshold: float | None, notes: list[str]
-) -> tuple[Predictions, float | None]:
-    """At the user's threshold; else probabilities at the least expected cost; else at one from the oldest rows."""
-    scores = table.probabilities[:, table.costs.positive]
+def _checked(threshold: float | None, table: Predictions) -> Threshold | None:
     if threshold is not None and not (
         table.has_threshold and isinstance(threshold, Real) and np.isfinite(threshold)
     ):
         raise InputError(f"{argument('threshold')} must be a number, and needs two classes or a limit.")
+    return None if threshold is None else Threshold(float(threshold))
+
+
+def _decided(
+    table: Predictions, threshold: Threshold | None, notes: list[str]
+) -> tuple[Predictions, Threshold | None]:
+    """At the user's threshold; else probabilities at the least expected cost; else at one from the oldest rows."""
+    scores = table.probabilities[:, table.costs.positive]
     are_probabilities = table.probabilities.min() >= 0 and table.probabilities.max() <= 1
-    if threshold is None and table.has_threshold and (table.limit or not are_probabilities):
+    if (
+        threshold is None
+        and table.has_threshold
+        and (table.objective.has_fixed_threshold or not are_probabilities)
+    ):
         threshold = table.best_threshold(slice(max(round(_REFERENCE * len(table)), 1)), scores)
         notes.append(
-            f"The threshold of {threshold:.4g} was set on the oldest {_REFERENCE:.0%} of the rows, "
+            f"The threshold of {threshold} was set on the oldest {_REFERENCE:.0%} of the rows, "
             f"which flatters those. Give the one in use as {argument('threshold')}."
         )
-    if threshold is not None:
-        return table.at_threshold(threshold, scores), float(threshold)
+    if threshold:
+        return table.at_threshold(threshold, scores), threshold
     if not are_probabilities:
         return replace(table, decided=table.probabilities.argmax(axis=1)), None
-    stakes = table.costs.stakes(1)[0]
-    is_fixed = table.has_threshold and table.amounts is None
-    return replace(table, decided=table.decisions), float(
-        1 - stakes[table.costs.positive] / stakes.sum()
-    ) if is_fixed else None
+    stakes, is_fixed = table.costs.stakes(1)[0], table.has_threshold and table.amounts is None
+    implied = Threshold(float(1 - stakes[table.costs.positive] / stakes.sum())) if is_fixed else None
+    return replace(table, decided=table.decisions), implied

@@ -16,6 +16,7 @@ from shelflife.data.spans import Span, SpanLike
 from shelflife.errors import InputError, argument
 from shelflife.evaluation.costs import Costs
 from shelflife.evaluation.limits import Limit
+from shelflife.evaluation.objective import Objective
 from shelflife.learners.registry import DEFAULT
 
 DEFAULT_TOLERANCE = 0.1
@@ -35,6 +36,7 @@ class Settings:
     max_rows: int | None
     catch_at_least: Any = None
     flag_at_most: Any = None
+    known: tuple[str, ...] = ()
 
     @classmethod
     def checked(
@@ -50,6 +52,7 @@ class Settings:
         max_rows: int | None,
         catch_at_least: Any = None,
         flag_at_most: Any = None,
+        known: Any = (),
     ) -> Self:
         if not tolerance > 0:
             raise InputError(
@@ -69,12 +72,15 @@ class Settings:
             gap=Span.parse(gap, "The gap", zero_allowed=True),
             random_state=int(random_state if is_seed else check_random_state(random_state).randint(2**31))
             % 2**31,
-            categorical=tuple(
-                sorted({categorical} if isinstance(categorical, str) else set(map(name_of, categorical)))
-            ),
+            categorical=_names(categorical),
+            known=_names(known),
             tolerance=float(tolerance),
             max_rows=None if max_rows is None else int(max_rows),
         )
+
+
+def _names(columns: Any) -> tuple[str, ...]:
+    return tuple(sorted({columns} if isinstance(columns, str) else set(map(name_of, columns or ()))))
 
 
 @dataclass(frozen=True)
@@ -88,6 +94,7 @@ class Roles:
     privileged: tuple[str, ...] = ()
     correcting_group: str | None = None
     correcting_periods: int | None = None
+    given: tuple[str, ...] = ()  # the arguments besides the time that a later table needs too
     amount_known: bool = True  # when the decision is made
     groups_recur: bool = False  # the same groups turn up all through history, as they will in service
 
@@ -128,7 +135,6 @@ class Recipe:
             return as_matrix(X)[:, list(map(self.columns.index, names))]
         return X
 
-    @property
-    def limit(self) -> Limit | None:
-        """The one that sets the threshold."""
-        return next(iter(self.limits), None)
+    @cached_property
+    def objective(self) -> Objective:
+        return Objective.of(self.costs, self.limits, self.typical_amount, self.roles.amount_known)

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from shelflife._support.arrays import Array, Ints, Mask
+from shelflife.data.derived import Derived
 from shelflife.data.timeline import Timeline
 from shelflife.history.findings import Finding
 
@@ -30,17 +32,20 @@ class LabelledRows:
     correcting_groups: pl.Series | None = None
     privileged: pl.DataFrame | None = None
     timed_by_clock: Mask | None = None  # rows that stated no time, and so were decided without one
+    derivable: Derived | None = None  # in a first table: all that may be derived from its time
     without_label: int = 0
     without_time: int = 0
     notes: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
 
-    def between(self, start: int, stop: int) -> Self:
-        kept = slice(start, stop)
+    def take(self, kept: Ints | slice) -> Self:
         unlabelled = None if self.unlabelled is None else self.unlabelled[kept]
         return replace(
             self, timeline=self.timeline.take(kept), labels=self.labels[kept], unlabelled=unlabelled
         )
+
+    def absent_classes(self) -> list[Any]:
+        return list(self.classes[np.bincount(self.labels, minlength=len(self.classes)) == 0].tolist())
 
     def with_finding(self, finding: Finding) -> Self:
         return replace(self, findings=(*self.findings, finding))

@@ -1,84 +1,34 @@
-"""The rows that every question is asked of, and the account of them that results carry."""
+"""The rows that every question is asked of."""
 
-import math
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
-from datetime import datetime
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from shelflife._support.arrays import Array, Floats, Ints
-from shelflife.cells.left_out import LeftOut
 from shelflife.data.folds import apart_from, are_regular, group_codes, merged_groups, ordered_folds
 from shelflife.data.frames import only, take
 from shelflife.data.schema import Features, Schema
-from shelflife.data.spans import Span
 from shelflife.data.timeline import Timeline
 from shelflife.data.typed_table import TypedTable
 from shelflife.errors import InputError
 from shelflife.evaluation.amounts import checked_amounts, filled, typical_of
-from shelflife.evaluation.limits import Limit
-from shelflife.evaluation.monitoring import BaseRate, base_rate_of
+from shelflife.evaluation.objective import Objective
 from shelflife.evaluation.predictions import Predictions
 from shelflife.history.copies import copy_groups
-from shelflife.history.evidence import TooFew, too_few
-from shelflife.history.findings import Finding
+from shelflife.history.evidence import too_few
 from shelflife.learners.base import Examples, Inputs, Learner
 from shelflife.learners.registry import learner_for
 from shelflife.study.checks import copies_finding, leak_finding, trustworthy
 from shelflife.study.dates import stated_days
 from shelflife.study.recipe import Recipe
 from shelflife.study.rows import LabelledRows
+from shelflife.study.stage import Basis, FeatureStage
+from shelflife.study.summary import DataSummary
 from shelflife.study.thinning import checked_limit, thin, usual_limit
-
-
-@dataclass(frozen=True)
-class DataSummary:
-    """The table as it was used."""
-
-    rows: int  # with a label and a time
-    rows_used: int  # fewer if the table was thinned
-    rows_without_label: int
-    rows_without_time: int
-    classes: tuple[Any, ...]
-    class_counts: tuple[int, ...]
-    costs: tuple[tuple[float, ...], ...]  # by true class, then by decision
-    watched: tuple[Any, ...]  # the classes whose misses the amounts scale
-    typical_amount: float | None
-    start: float | datetime
-    end: float | datetime
-    span: Span
-    columns: tuple[str, ...]  # all that were given
-    features: tuple[str, ...]
-    left_out: dict[str, LeftOut]  # column: why
-    notes: tuple[str, ...]  # the findings' messages among them
-    findings: tuple[Finding, ...] = ()
-    too_few: TooFew | None = None
-    limits: tuple[Limit, ...] = ()
-    base_rate: BaseRate | None = None
-    derived: dict[str, str] = field(default_factory=dict)  # column: what it measures of the row's time
-
-    def is_priced_as(self, other: Self) -> bool:
-        """Whether a loss means the same for both."""
-        prices = ((own.limits or own.costs, own.typical_amount is None) for own in (self, other))
-        return next(prices) == next(prices)
-
-    def in_rows(self, span: Span) -> Span:
-        """A span as the number of rows that it held, on average."""
-        return (
-            span
-            if span.unit == "rows"
-            else Span(math.ceil(span.length * self.rows / (self.span.length or 1)), "rows")
-        )
-
-    def in_time(self, span: Span) -> Span:
-        """The reverse, in the table's own unit."""
-        return (
-            span if span.unit != "rows" else Span(span.length * self.span.length / self.rows, self.span.unit)
-        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -87,17 +37,14 @@ class Study:
 
     recipe: Recipe
     learner: Learner
-    examples: Examples
+    stage: FeatureStage
     timeline: Timeline
+    weights: Floats  # how many of the user's rows each one stands for
+    class_weights: Floats  # how much rarer thinning has made each class look
     amounts: Floats | None
     groups: Ints | None  # the user's
     copies: Ints | None
-    class_weights: Floats  # how many of the user's rows one kept row of each class stands for
-    class_counts: Ints
-    rows_without_label: int
-    rows_without_time: int
-    notes: list[str]
-    findings: list[Finding]
+    data: DataSummary  # of the whole table, with what the checks of its history found
 
     @classmethod
     def of(cls, recipe: Recipe, rows: LabelledRows) -> Self:
@@ -117,48 +64,67 @@ class Study:
                 schema,
             )
         groups = None if rows.groups is None else group_codes(rows.groups[timeline.rows], len(timeline))
-        recipe = replace(recipe, schema=schema, form=form, typical_amount=typical)
-        features = own = schema.encode(frame)
-        if recipe.derived:
-            features = recipe.derived.applied(own, stated_days(rows, timeline), recipe.learnt_schema)
-        examples = Examples(
-            inputs=Inputs(features, table),
+        encoded = Examples(
+            inputs=Inputs(schema.encode(frame), table),
             labels=rows.labels[kept],
             classes=recipe.classes,
-            stakes=recipe.costs.stakes(1, None if typical is None else np.array([typical]))[0]
-            * class_weights,
+            stakes=class_weights,
             groups=_correcting_groups(recipe, rows, timeline, groups),
             privileged=None if rows.privileged is None else _privileged(rows.privileged[timeline.rows]),
             ranks=np.repeat(timeline.edges[:-1], np.diff(timeline.edges)),
         )
-        study = cls(
+        stage = FeatureStage(encoded, stated_days(rows, timeline), rows.derivable or recipe.derived)
+        derived = stage.derived_after(len(kept)) if rows.derivable else recipe.derived
+        recipe = replace(recipe, schema=schema, form=form, typical_amount=typical, derived=derived)
+        copies = copy_groups(encoded.inputs.features.values, encoded.labels, timeline.times)
+        distinct = counts
+        if copies is not None and len(kept) == len(rows.labels):
+            distinct = np.bincount(encoded.labels[np.unique(copies)], minlength=len(counts))
+        features = stage.examples(derived).inputs.features
+        findings = (
+            None if copies is None else copies_finding(copies),
+            leak_finding(recipe, features, amounts, encoded.labels, class_weights),
+        )
+        data = DataSummary.of(recipe, rows, len(kept), too_few(distinct, recipe.classes)).with_remarks(
+            [*rows.findings, *filter(None, findings)],
+            [*rows.notes, *learner.notes, *_notes(recipe, len(rows.labels), len(kept), groups)],
+        )
+        return cls(
             recipe=recipe,
             learner=learner,
-            examples=examples,
+            stage=stage,
             timeline=timeline,
+            weights=class_weights[encoded.labels],
+            class_weights=class_weights,
             amounts=amounts,
             groups=groups,
-            copies=copy_groups(own.values, examples.labels, timeline.times),
-            class_weights=class_weights,
-            class_counts=counts,
-            rows_without_label=rows.without_label,
-            rows_without_time=rows.without_time,
-            notes=[*rows.notes, *learner.notes],
-            findings=list(rows.findings),
+            copies=copies,
+            data=data,
         )
-        study._add_notes()
-        return study
 
     def __len__(self) -> int:
         return len(self.timeline)
 
     @property
     def labels(self) -> Ints:
-        return self.examples.labels
+        return self.stage.encoded.labels
 
     @property
     def classes(self) -> Array:
         return self.recipe.classes
+
+    @cached_property
+    def passed(self) -> Floats:
+        """How many of the user's rows come before each position, and before the end."""
+        return np.append(0, self.weights.cumsum())
+
+    def position_after(self, rows: float) -> int:
+        """The reverse."""
+        return int(np.searchsorted(self.passed, rows - 1e-6).clip(max=len(self)))
+
+    def edge_near(self, rows: float) -> int:
+        """The same where it parts no equal times."""
+        return self.timeline.edge_near(self.position_after(rows))
 
     @cached_property
     def whole_groups(self) -> Ints | None:
@@ -173,96 +139,43 @@ class Study:
         """How many times too sure a mean would be if it took every copy for a witness."""
         return 1.0 if self.copies is None else float(np.bincount(self.copies)[self.copies].mean())
 
-    @cached_property
-    def too_few(self) -> TooFew | None:
-        if self.copies is None or len(self) < self.class_counts.sum():
-            return too_few(self.class_counts, self.classes)
-        return too_few(
-            np.bincount(self.labels[np.unique(self.copies)], minlength=len(self.classes)), self.classes
-        )
+    def class_counts(self, rows: Ints, weights: Floats | None = None) -> Floats:
+        """Of the user's rows that these stand for."""
+        masses = self.weights[rows] * (1 if weights is None else weights)
+        return np.bincount(self.labels[rows], masses, len(self.classes)).astype(np.float64)
 
-    @property
-    def typical_stakes(self) -> Floats:
-        """What an error on each class costs at the typical amount."""
-        return self.examples.stakes / self.class_weights
+    def objective_after(self, known: int) -> Objective:
+        """As the first `known` rows would have set it."""
+        typical = self.recipe.typical_amount
+        if self.amounts is not None and known < len(self):
+            is_watched = self.recipe.costs.watched[self.labels[:known]]
+            typical = typical_of(self.amounts[:known], is_watched) or float(self.amounts[: known + 1].mean())
+        return self.recipe.objective.as_of(self.class_counts(np.arange(known)), typical)
+
+    def basis_after(self, known: int) -> Basis:
+        derived = self.stage.derived_after(known) if known < len(self) else self.recipe.derived
+        return Basis(derived, tuple((self.objective_after(known).stakes * self.class_weights).tolist()))
 
     def predictions(self, rows: Ints, probabilities: Floats) -> Predictions:
         amounts = None if self.amounts is None else self.amounts[rows]
-        return self.table(
-            self.timeline.times[rows], self.labels[rows], probabilities, self.weights(rows), amounts
+        return self.recipe.objective.predictions(
+            self.timeline.times[rows], self.labels[rows], probabilities, self.weights[rows], amounts
         )
 
-    def table(
-        self, times: Array, labels: Ints, probabilities: Floats, weights: Floats, amounts: Floats | None
-    ) -> Predictions:
-        """Any rows, priced as this study prices its own."""
-        return Predictions(
-            costs=self.recipe.costs,
-            limit=self.recipe.limit,
-            times=times,
-            labels=labels,
-            probabilities=probabilities,
-            weights=weights,
-            amounts=amounts,
-            assumed_amounts=amounts
-            if self.recipe.roles.amount_known
-            else np.full(len(labels), self.recipe.typical_amount),
-        )
-
-    def blanking(self, names: Collection[str]) -> Self:
+    def blanking(self, names: tuple[str, ...]) -> Self:
         """The same study with these columns constant, which any pipeline can still read."""
-        recipe, inputs = self.recipe, self.examples.inputs
-        blank = np.isin(recipe.learnt_schema.names, list(names))
-        features = replace(
-            inputs.features,
-            values=np.where(blank, np.nan_to_num(inputs.features.values[0]), inputs.features.values),
-        )
-        table, first = None, np.zeros(len(self), dtype=np.int64)
+        recipe, stage = self.recipe, replace(self.stage, blanked=names)
         if recipe.form:
-            cells = zip(recipe.schema.select(inputs.table), blank, strict=True)
+            inputs, first = stage.encoded.inputs, np.zeros(len(self), dtype=np.int64)
+            columns = zip(recipe.schema.names, recipe.schema.select(inputs.table), strict=True)
             table = recipe.form.restore(
-                [take(own, first) if is_blank else own for own, is_blank in cells], recipe.schema
+                [take(cells, first) if name in names else cells for name, cells in columns], recipe.schema
             )
-        roles = replace(
-            recipe.roles,
-            amount_known=recipe.roles.amount_known and (recipe.roles.amount or "amounts") not in names,
+            stage = replace(stage, encoded=replace(stage.encoded, inputs=replace(inputs, table=table)))
+        amount_known = recipe.roles.amount_known and (recipe.roles.amount or "amounts") not in names
+        return replace(
+            self, recipe=replace(recipe, roles=replace(recipe.roles, amount_known=amount_known)), stage=stage
         )
-        examples = replace(self.examples, inputs=Inputs(features, table))
-        return replace(self, recipe=replace(recipe, roles=roles), examples=examples, notes=[], findings=[])
-
-    def summary(self) -> DataSummary:
-        recipe = self.recipe
-        findings = tuple(sorted(self.findings, key=lambda finding: finding.severity != "critical"))
-        return DataSummary(
-            rows=int(self.class_counts.sum()),
-            rows_used=len(self),
-            rows_without_label=self.rows_without_label,
-            rows_without_time=self.rows_without_time,
-            classes=tuple(self.classes.tolist()),
-            class_counts=tuple(self.class_counts.tolist()),
-            costs=tuple(map(tuple, recipe.costs.matrix.tolist())),
-            watched=tuple(self.classes[recipe.costs.watched].tolist()),
-            typical_amount=recipe.typical_amount,
-            start=self.timeline.moment(0),
-            end=self.timeline.moment(-1),
-            span=self.timeline.between(0, len(self)),
-            columns=recipe.columns,
-            features=tuple(recipe.schema.names),
-            left_out=recipe.left_out,
-            notes=(*(finding.message for finding in findings), *self.notes),
-            findings=findings,
-            too_few=self.too_few,
-            limits=recipe.limits,
-            base_rate=base_rate_of(self.labels, self.class_weights, self.classes, recipe.costs),
-            derived={own.name: own.measure for own in recipe.learnt_schema.columns if own.measure},
-        )
-
-    def note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
-
-    def weights(self, rows: Ints) -> Floats:
-        return self.class_weights[self.labels[rows]]
 
     def apart_from(self, train: Ints, test: Ints) -> Ints:
         """The training rows that share no group with the test rows."""
@@ -270,31 +183,24 @@ class Study:
 
     def size(self, rows: Ints) -> int:
         """How many labelled rows these are worth: a thinned class counts in full while the rarest is whole."""
-        return round(float(self.weights(rows).sum() / self.class_weights.min()))
+        return round(float(self.weights[rows].sum() / self.class_weights.min()))
 
-    def _add_notes(self) -> None:
-        if self.copies is not None:
-            self.findings.append(copies_finding(self.copies))
-        if leak := leak_finding(
-            self.recipe, self.examples.inputs.features, self.amounts, self.labels, self.class_weights
-        ):
-            self.findings.append(leak)
-        if len(self) < self.class_counts.sum():
-            self.note(
-                f"The table was thinned from {self.class_counts.sum():,} to {len(self):,} rows, rare classes "
-                "last. Losses are weighted back to the whole table."
-            )
-        if not self.recipe.roles.amount_known:
-            self.note(
-                "The amounts are known only afterwards, so decisions assume a typical one and pay the real one."
-            )
-        if self.recipe.roles.groups_recur:
-            self.note(
-                "The groups recur all through the history, as they will in service, so a group's rows are kept "
-                "together only within each period."
-            )
-        elif self.groups is not None and are_regular(self.groups).any():
-            self.note("Some groups recur all through the history. Those are parted by time, and no others.")
+
+def _notes(recipe: Recipe, rows: int, kept: int, groups: Ints | None) -> Iterator[str]:
+    if kept < rows:
+        yield (
+            f"The table was thinned from {rows:,} to {kept:,} rows, rare classes last. "
+            "Losses are weighted back to the whole table."
+        )
+    if not recipe.roles.amount_known:
+        yield "The amounts are known only afterwards, so decisions assume a typical one and pay the real one."
+    if recipe.roles.groups_recur:
+        yield (
+            "The groups recur all through the history, as they will in service, so a group's rows are kept "
+            "together only within each period."
+        )
+    elif groups is not None and are_regular(groups).any():
+        yield "Some groups recur all through the history. Those are parted by time, and no others."
 
 
 def default_rows(recipe: Recipe, rows: LabelledRows) -> int:

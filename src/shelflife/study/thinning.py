@@ -26,7 +26,7 @@ def checked_limit(max_rows: int, counts: Ints) -> int:
 
 
 def thin(codes: Ints, counts: Ints, max_rows: int, seed: int) -> tuple[Ints, Floats]:
-    """Keep rare classes whole and sample the rest without regard to time. Returns positions and weights."""
+    """Keep rare classes whole and sample the rest evenly. Returns the positions, and each class's weight."""
     if len(codes) <= max_rows:
         return np.arange(len(codes)), np.ones(len(counts))
     quotas, room = counts.copy(), max_rows
@@ -36,8 +36,9 @@ def thin(codes: Ints, counts: Ints, max_rows: int, seed: int) -> tuple[Ints, Flo
     commonest = counts.argmax()
     others = quotas.sum() - quotas[commonest]
     quotas[commonest] = min(quotas[commonest], max(_AMPLE_ROWS, max_rows // 4, _AMPLE_RATIO * others))
-    rng = np.random.default_rng(seed)
-    kept = [
-        rng.choice(np.flatnonzero(codes == code), quota, replace=False) for code, quota in enumerate(quotas)
-    ]
+    rng, kept = np.random.default_rng(seed), []
+    for code in np.flatnonzero(quotas):
+        # One row at random from each equal run, so that every period keeps its shares of the classes.
+        runs = np.arange(quotas[code] + 1) * counts[code] // quotas[code]
+        kept.append(np.flatnonzero(codes == code)[rng.integers(runs[:-1], runs[1:])])
     return np.sort(np.concatenate(kept)), np.maximum(counts, 1) / np.maximum(quotas, 1)

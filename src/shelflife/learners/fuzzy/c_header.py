@@ -11,6 +11,7 @@ from shelflife.errors import InputError
 from shelflife.learners.arithmetic import Pricing, Step, folded, ignores_case
 from shelflife.learners.fuzzy.classifier import FuzzyRuleClassifier
 from shelflife.learners.fuzzy.formulas import Formulas
+from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rules import quoted
 
 _KINDS = {
@@ -76,6 +77,7 @@ static inline int shelflife_decide(const shelflife_row *row, double *probabiliti
 
 #endif
 """
+_COUNTER = "    static unsigned long long tied_rows; /* parts the rows that tie at the threshold */\n"
 _CALENDAR = """\
 /* Whole minutes since the year 0, for a time in days since 1970; or -1 if it is missing. */
 static inline long long shelflife_minutes(double days) {{
@@ -138,8 +140,12 @@ def to_c(
     >>> "double in_x0;" in to_c(model)
     True
     """
-    rule_base = model.fitted_rules()
-    formulas = Formulas(rule_base, _C(), Pricing(costs, amount, scaled, missing_amount))
+    return c_header(model.fitted_rules(), Pricing(costs, amount, scaled, missing_amount))
+
+
+def c_header(rule_base: RuleBase, pricing: Pricing) -> str:
+    formulas = Formulas(rule_base, _C(), pricing)
+    counter = _COUNTER * bool(pricing.flag and pricing.flag.threshold.parts_a_tie)
     given = list({own.name: own for column in formulas.inputs for own in _sources(column)}.values())
     fields = _field_names(given)
     values = {
@@ -157,14 +163,14 @@ def to_c(
         calendar=_CALENDAR.format_map(names) * any(own.measure in CYCLES for own in formulas.inputs),
         fields="\n".join(declarations) or "    char unused;",
         labels=", ".join(_string(text_of(label)) for label in rule_base.labels),
-        steps="\n".join(_statement(step) for stage in stages for step in stage),
+        steps=counter + "\n".join(_statement(step) for stage in stages for step in stage),
         stores="\n".join(f"        probabilities[{code}] = p_{code};" for code in formulas.codes),
         decision=formulas.decision([str(code) for code in formulas.codes]),
     )
 
 
 class _C:
-    conjunction = " && "
+    conjunction, row_number = " && ", "++tied_rows"
 
     def choose(self, cases: Sequence[tuple[str, str]], otherwise: str) -> str:
         return f"({''.join(f'{test} ? {result} : ' for test, result in cases)}{otherwise})"

@@ -6,21 +6,21 @@ import numpy as np
 
 from shelflife._support.arrays import PlainData
 from shelflife._support.plain import parameters_from_data, parameters_to_data, plain, rebuilt
-from shelflife.backtest.evidence import Evidence
 from shelflife.backtest.policy import Policy
+from shelflife.backtest.record import ForwardRecord
 from shelflife.data.schema import Records
 from shelflife.evaluation.estimate import TrackRecord
 from shelflife.model.file.estimators import estimator_from_data, unfitted_to_data
 from shelflife.model.file.members import member_from_data, member_to_data
-from shelflife.model.trained import TrainedModel
+from shelflife.model.trained import Component, TrainedModel
 from shelflife.questions.answers import Unanswered
 from shelflife.questions.forecast import Forecast
 from shelflife.questions.shelf_life import ShelfLife
 from shelflife.study.recipe import Recipe
-from shelflife.study.study import DataSummary
+from shelflife.study.summary import DataSummary
 
 _ACCOUNTS = {"policy": Policy, "forecast": Forecast, "shelf_life": ShelfLife, "data": DataSummary}
-_RECORDS = {"track_record": TrackRecord, "evidence": Evidence}
+_RECORDS = {"track_record": TrackRecord, "record": ForwardRecord}
 _BY_CLASS = ("costs", "catch_at_least", "flag_at_most")
 
 
@@ -32,7 +32,7 @@ def model_to_data(model: TrainedModel) -> PlainData:
     }
     return {
         "recipe": plain(replace(model.recipe, settings=replace(settings, **stated)), keep_arrays=True),
-        "members": [member_to_data(member) for member in model.members],
+        "blend": [vars(part) | {"model": member_to_data(part.model)} for part in model.blend],
         "class_weights": model.class_weights,
         **{name: plain(getattr(model, name), keep_arrays=True) for name in _RECORDS},
         **{name: plain(getattr(model, name)) for name in _ACCOUNTS},
@@ -51,7 +51,10 @@ def model_from_data(data: PlainData) -> TrainedModel:
     accounts |= {name: data[name] and rebuilt(data[name], kind) for name, kind in _RECORDS.items()}
     model = TrainedModel(
         recipe=replace(recipe, settings=replace(recipe.settings, estimator=estimator, **stated)),
-        members=tuple(member_from_data(member) for member in data["members"]),
+        blend=tuple(
+            Component(member_from_data(part["model"]), float(part["weight"]), int(part["candidate"]))
+            for part in data["blend"]
+        ),
         class_weights=data["class_weights"],
         **accounts,
     )
@@ -68,8 +71,11 @@ def _try_out(model: TrainedModel) -> None:
         recipe.costs.watched.shape,
         model.class_weights.shape,
     }
-    if model.evidence:
-        model.evidence.check(len(model.members), count)
+    if (record := model.record) and not (
+        record.is_sound(count)
+        and all(0 <= part.candidate < len(record.lineup.candidates) for part in model.blend)
+    ):
+        raise ValueError("its forward tests do not fit its blend")
     if recipe.form is None:  # a pipeline of the user's may refuse an empty row
         try:
             inputs = model.inputs(Records([{}]))

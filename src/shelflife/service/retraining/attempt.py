@@ -14,7 +14,7 @@ from shelflife.service.messages import Retraining
 from shelflife.service.registry import Registry, Served
 from shelflife.service.retiring import retire_old_versions
 from shelflife.service.retraining.candidate import Verdict, judge
-from shelflife.service.retraining.rows import History
+from shelflife.service.retraining.labelled import History
 from shelflife.service.retraining.triggers import NotDue, Triggers
 from shelflife.service.store import runs, versions
 from shelflife.service.store.database import Database

@@ -5,42 +5,44 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 from msgspec import structs
 from sqlalchemy import Row
 
-from shelflife._support.arrays import Mask
+from shelflife._support.arrays import Ints, Mask
+from shelflife.data.frames import text_of
 from shelflife.errors import listing
-from shelflife.history.findings import Finding
 from shelflife.model.file import as_bytes, read_model
-from shelflife.model.trained import TrainedModel
-from shelflife.report.words import LossWords, counted
-from shelflife.service.health import staleness
-from shelflife.service.messages import Comparison, RunState
-from shelflife.service.outcomes import window_rows
-from shelflife.service.registry import Registry, Served
-from shelflife.service.retraining.comparison import (
+from shelflife.model.promotion import (
     FEWEST_TO_TEST,
     FEWEST_TO_UPDATE,
+    Comparison,
     candidate_wins,
     compare,
+    held_out,
     is_clearly_worse,
-    split,
 )
-from shelflife.service.retraining.overlap import joined_once
-from shelflife.service.retraining.rows import (
+from shelflife.model.trained import TrainedModel
+from shelflife.model.updating import WHOLE, refitted, updated
+from shelflife.report.words import LossWords, counted
+from shelflife.service.health import staleness
+from shelflife.service.messages import RunState
+from shelflife.service.outcomes import window_rows
+from shelflife.service.registry import Registry, Served
+from shelflife.service.retraining.labelled import (
+    ARRIVAL,
+    SEQ,
     History,
-    LoggedRows,
-    absent_classes,
-    checked,
+    as_rows,
+    joined_once,
+    labelled_decisions,
     read_history,
-    refreshed,
-    stored_rows,
-    trained,
 )
 from shelflife.service.store import log, runs, versions
+from shelflife.study.checks import trustworthy
+from shelflife.study.rows import LabelledRows
 
 _LEAST_TEST_LIMIT = 2000
-_WHOLE = 0.9  # of the rows that the active model learnt from
 
 
 @dataclass(frozen=True)
@@ -54,59 +56,65 @@ class Verdict:
 
 
 def judge(registry: Registry, run: Row[Any], served: Served, history: History | None, n_jobs: int) -> Verdict:
-    parts = stored_rows(registry.database, served, run.decisions_known, run.labels_known)
+    stored = labelled_decisions(registry.database, served, run.decisions_known, run.labels_known)
     with registry.database.reading() as connection:
         learnt = runs.labels_learnt(connection, served.version)
-    if refusal := _too_few(FEWEST_TO_UPDATE, *(part.news_to(served, learnt) for part in parts)):
-        return refusal
-    joined = joined_once(read_history(history, served) if history else None, parts, served)
-    rows, findings = checked(joined, served.recipe)
-    with registry.database.reading() as connection:
         margin = next((row.margin for row in log.latest_decisions(connection, 1)), 0.0)
         is_stale = staleness(connection, served, versions.head(connection)) is not None
-    trial = _Trial(
-        registry, served, rows, rows.news_to(served, learnt), findings, margin, n_jobs, history is not None
-    )
-    if served.model.forecast and len(rows) >= _WHOLE * served.model.data.rows:
+    # Later decisions, and earlier ones whose label has come or changed since.
+    is_news = (pl.col(SEQ) > served.seen_through) | (pl.col(ARRIVAL) > (learnt or run.labels_known))
+    if refusal := _too_few(FEWEST_TO_UPDATE, len(stored.filter(is_news))):
+        return refusal
+    table = joined_once(read_history(history, served) if history else None, stored, served)
+    rows = trustworthy(served.recipe, as_rows(table, served.recipe))  # no test may use the others either
+    news = table.select(is_news).to_series().to_numpy()
+    trial = _Trial(registry, served, rows, table[SEQ].to_numpy(), news, margin, n_jobs, history is not None)
+    if served.model.forecast and len(rows.labels) >= WHOLE * served.model.data.rows:
         verdict = trial.unless_worse(in_full=run.cause in ("request", "schedule"))
     else:
         verdict = trial.only_if_better(is_stale=is_stale)
-    return replace(verdict, message=" ".join([verdict.message, *(finding.message for finding in findings)]))
+    treated = (finding.message for finding in rows.findings if finding.kind != "falling_rate")
+    return replace(verdict, message=" ".join([verdict.message, *treated]))
 
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
     registry: Registry
     served: Served
-    rows: LoggedRows
-    is_new: Mask  # to the active model
-    findings: list[Finding]
+    rows: LabelledRows
+    seqs: Ints  # of each row's decision, in the order given
+    is_news: Mask  # to the active model
     margin: float
     n_jobs: int
     has_history: bool
 
     def unless_worse(self, *, in_full: bool) -> Verdict:
         """A candidate that knows all that the active model does, and more, has the benefit of the doubt."""
-        if refusal := _too_few(FEWEST_TO_UPDATE, self.is_new) or self._refusal(self.rows):
+        served, count = self.served, int(self.is_news[self.rows.timeline.rows].sum())
+        if refusal := _too_few(FEWEST_TO_UPDATE, count) or self._refusal(self.rows):
             return refusal
-        model = (trained if in_full else refreshed)(self.rows, self.served, self.n_jobs, self.findings)
-        done = "Updated" if model.evidence and model.evidence.updates else "Fitted in full"
-        return self._checked(model, f"{done} with {counted(int(self.is_new.sum()), 'new label')}.")
+        if in_full:
+            model = self._refitted(self.rows)
+        else:
+            model = updated(
+                served.model, served.recipe, self.rows, self.seqs > served.seen_through, self.n_jobs
+            )
+        done = "Updated" if model.record and model.record.updates else "Fitted in full"
+        return self._checked(model, f"{done} with {counted(count, 'new label')}.")
 
     def only_if_better(self, *, is_stale: bool) -> Verdict:
         """One with fewer rows to learn from must win on rows that neither model has seen."""
-        if refusal := _too_few(FEWEST_TO_TEST, self.rows.later_than(self.served)) or self._refusal(self.rows):
+        is_unseen = self.seqs > self.served.seen_through
+        count = int(is_unseen[self.rows.timeline.rows].sum())
+        if refusal := _too_few(FEWEST_TO_TEST, count) or self._refusal(self.rows):
             return refusal
-        train, test = split(self.rows, self.served, self._most_tested)
-        if test.sum() < FEWEST_TO_TEST / 4:
-            return Verdict(
-                "skipped",
-                "Too few of the newest rows are in groups of their own to test on. Send more labels.",
-            )
-        if refusal := self._refusal(earlier := self.rows.where(train)):
+        train, test = held_out(self.served.model, self.rows, is_unseen, self._most_tested)
+        if min(len(train), len(test)) < FEWEST_TO_TEST / 4:
+            why = "Too few of the newest rows are past the gap, and in groups of their own, to test on."
+            return Verdict("skipped", f"{why} Send more labels.")
+        if refusal := self._refusal(earlier := self.rows.take(train)):
             return refusal
-        candidate = trained(earlier, self.served, self.n_jobs)
-        comparison = compare(self.served.model, candidate, self.rows.where(test), self.margin)
+        comparison = compare(self.served.model, self._refitted(earlier), self.rows.take(test), self.margin)
         figures = self._in_words(comparison)
         if not candidate_wins(comparison, is_stale=is_stale):
             return Verdict("kept", f"{figures}: not clearly better.", comparison)
@@ -115,23 +123,23 @@ class _Trial:
         elif comparison.brier_p_value < comparison.p_value:
             figures += ", and its probabilities were better"
         # The test rows are the newest, and so the ones that a model for moving data can least do without.
-        return self._checked(
-            trained(self.rows, self.served, self.n_jobs, self.findings), f"{figures}.", comparison
-        )
+        return self._checked(self._refitted(self.rows), f"{figures}.", comparison)
+
+    def _refitted(self, rows: LabelledRows) -> TrainedModel:
+        return refitted(self.served.model, self.served.recipe, rows, self.n_jobs)
 
     def _checked(self, model: TrainedModel, message: str, won: Comparison | None = None) -> Verdict:
         """The very bytes that would be served decide the newest rows. They have learnt these, so losing is damning."""
-        file = as_bytes(model)
+        file, used = as_bytes(model), self.rows.timeline.rows
         model = read_model(io.BytesIO(file), self.registry.trusted)
-        newest = self.rows.where(self.is_new & (np.cumsum(self.is_new[::-1])[::-1] <= self._most_tested))
+        newest = self.rows.take(np.flatnonzero(self.is_news[used])[-self._most_tested :])
         check = structs.replace(compare(self.served.model, model, newest, self.margin), held_out=False)
         if is_clearly_worse(check):
             return Verdict("kept", f"{self._in_words(check)}: clearly worse.", check)
-        seen_through = int(self.rows.facts["seq"].to_numpy().max())
-        return Verdict("switched", message, won or check, model, file, seen_through)
+        return Verdict("switched", message, won or check, model, file, int(self.seqs[used].max()))
 
-    def _refusal(self, rows: LoggedRows) -> Verdict | None:
-        if absent := absent_classes(rows, self.served):
+    def _refusal(self, rows: LabelledRows) -> Verdict | None:
+        if absent := list(map(text_of, rows.absent_classes())):
             way_out = "Label some" + ", or give the original table with --history" * (not self.has_history)
             return Verdict("skipped", f"No row to train on has the class {listing(absent)}. {way_out}.")
         return None
@@ -148,8 +156,8 @@ class _Trial:
         return max(window_rows(self.served), _LEAST_TEST_LIMIT)
 
 
-def _too_few(wanted: int, *are_new: Mask) -> Verdict | None:
-    if (fresh := sum(int(own.sum()) for own in are_new)) >= wanted:
+def _too_few(wanted: int, fresh: int) -> Verdict | None:
+    if fresh >= wanted:
         return None
     return Verdict(
         "skipped",

@@ -13,7 +13,7 @@ import msgspec
 from shelflife.service.errors import Conflict, Unavailable
 from shelflife.service.messages import Cause, Retraining
 from shelflife.service.registry import Registry
-from shelflife.service.retraining.rows import History
+from shelflife.service.retraining.labelled import History
 from shelflife.service.retraining.triggers import NotDue, Triggers
 from shelflife.service.retraining.worker import Job
 from shelflife.service.store import runs, versions

@@ -10,11 +10,11 @@ from sqlalchemy import Connection, Row
 from shelflife.data.spans import Span
 from shelflife.errors import InputError
 from shelflife.evaluation.limits import share_of
+from shelflife.model.promotion import FEWEST_TO_TEST, FEWEST_TO_UPDATE
 from shelflife.service.health import is_paused, staleness
 from shelflife.service.messages import Cause
 from shelflife.service.outcomes import window_rows
 from shelflife.service.registry import Served
-from shelflife.service.retraining.comparison import FEWEST_TO_TEST, FEWEST_TO_UPDATE
 from shelflife.service.store import runs, versions
 
 USUAL_SHARE = "25%"

@@ -10,7 +10,7 @@ import msgspec
 from shelflife.errors import InputError
 from shelflife.service.registry import Registry
 from shelflife.service.retraining.attempt import carry_out
-from shelflife.service.retraining.rows import History
+from shelflife.service.retraining.labelled import History
 from shelflife.service.store import runs
 from shelflife.service.store.database import Database
 

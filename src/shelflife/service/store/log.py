@@ -22,6 +22,7 @@ class Stored(NamedTuple):
     label: str
     margin: float
     amount: float | None
+    threshold: float | None
     probabilities: str
     unseen: str | None
     reasons: str | None

@@ -7,8 +7,9 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, Row, select
 
+from shelflife.model.promotion import Comparison
 from shelflife.service.errors import Conflict, NotFound
-from shelflife.service.messages import Cause, Comparison, Retraining, RunState
+from shelflife.service.messages import Cause, Retraining, RunState
 from shelflife.service.store.tables import retrainings
 from shelflife.service.store.versions import head
 

@@ -69,6 +69,7 @@ decisions = Table(
     Column("unseen", Text),
     Column("reasons", Text),
     _required("features", Text),
+    Column("threshold", Double),  # under a limit, the one that was in use
     Index("shelflife_decisions_by_id", "id", unique=True),
 )
 

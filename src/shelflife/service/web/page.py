@@ -35,7 +35,7 @@ def status_page(status: Status) -> str:
         status=status,
         headline=headline(status),
         figures=figures(status),
-        loss=LossWords(status.loss_name),
+        loss=LossWords(status.loss_kind),
         marks=_marks(status),
         top=1.1 * highest or 1,
         columns=columns[: max(_MOST_COLUMNS, sum(bool(column.alert) for column in columns))],

@@ -1,0 +1,82 @@
+"""Set a threshold that will keep a limit, with a margin for chance and drift."""
+
+import numpy as np
+from scipy.special import expit, logit, ndtr
+
+from shelflife._support.arrays import Floats, Ints
+from shelflife.evaluation.limits import Limit, Threshold, lots_by_place
+from shelflife.evaluation.operating_point import Evidence, OperatingPoint
+from shelflife.evaluation.predictions import Predictions
+from shelflife.evaluation.statistics import arcsine, from_arcsine
+
+_AIMS = np.linspace(0.35, 0.9, 30)  # the shares of the allowed misses that may be aimed at
+_BROKEN = 1.4  # times the allowed misses
+_LEAST_FLAGGED = 0.25  # of the share that is allowed
+_ALL, _NONE = Threshold(0.0), Threshold(1.0, 0.0)
+
+
+def safe_threshold(limit: Limit, evidence: Evidence) -> OperatingPoint:
+    """It has no threshold if the periods hold no row that the limit counts."""
+    if limit.bound in (0, 1):
+        return OperatingPoint(threshold=_ALL if limit.share else _NONE)
+    if not any(limit.counted(period.labels).any() for period in evidence.periods):
+        return OperatingPoint()
+    rows, period = evidence.pooled()
+    threshold = _with_margin(limit, rows, rows.urgency, period, evidence)
+    threshold = _NONE if threshold.value > 1 else _ALL if threshold.value < 0 else threshold
+    ties = [table.best_threshold() for table in evidence.periods]
+    tied = [tie.tie_share < 1 and tie.value != threshold.value for tie in ties]
+    if np.average(tied, weights=evidence.recency) <= 0.5:
+        return OperatingPoint(threshold=threshold)
+    ranks = np.concatenate(list(map(_ranks, evidence.periods)))
+    share = rows.mean(_with_margin(limit, rows, ranks, period, evidence).flags(ranks).astype(float))
+    return OperatingPoint(threshold=threshold, flag_share=share)
+
+
+def _ranks(table: Predictions) -> Floats:
+    """The share of the rows that score lower, with ties parted by lot."""
+    order, ranks = np.lexsort((-lots_by_place(len(table)), table.urgency)), np.empty(len(table))
+    ranks[order] = (table.weights[order].cumsum() - table.weights[order] / 2) / table.weights.sum()
+    return ranks
+
+
+def _with_margin(
+    limit: Limit, rows: Predictions, scores: Floats, period: Ints, evidence: Evidence
+) -> Threshold:
+    counted = limit.counted(rows.labels)
+    sample = scores[counted], rows.weights[counted] / rows.weights[counted].sum()
+    noise, swings = _variances(limit, *sample, period[counted])
+    noise *= evidence.overlap
+    if not limit.is_catch:  # a flag less costs little, and each horizon has to hold, not only the long run
+        aim = from_arcsine(arcsine(limit.bound) - np.sqrt(noise + swings + 0.25 / evidence.horizon_rows))
+        return limit.threshold(*sample, max(aim, _LEAST_FLAGGED * limit.bound))
+
+    # Safety is bought where it is cheap: a broken promise counts as much as flagging every other row.
+    aims = _AIMS * limit.bound
+    thresholds = [_catching(limit, *sample, aim) for aim in aims]
+    others, weights = scores[~counted], rows.weights[~counted]
+    alarms = np.array([weights @ threshold.flags(others) for threshold in thresholds])
+    risks = ndtr((arcsine(aims) - arcsine(_BROKEN * limit.bound)) / np.sqrt(noise + 2 * swings))
+    return thresholds[np.argmin(alarms / max(weights.sum(), 1e-300) + risks)]
+
+
+def _variances(limit: Limit, scores: Floats, weights: Floats, period: Ints) -> tuple[float, float]:
+    """Of the share that the limit bounds, on the arcsine scale: from sampling, and from period to period."""
+    is_used = limit.threshold(scores, weights).flags(scores) != limit.is_catch
+    counts, shares = np.bincount(period), np.bincount(period, weights)
+    usage = np.bincount(period, weights * is_used) / np.maximum(shares, 1e-300)
+    levels = arcsine((usage * counts + 3 / 8) / (counts + 3 / 4))  # Anscombe's, which is steadier on few rows
+    noise = shares * (1 - shares) @ (0.25 / np.maximum(counts, 1))
+    swings = max((shares @ (levels - shares @ levels) ** 2 - noise) / max(1 - shares @ shares, 0.1), 0)
+    return float(0.25 * weights @ weights), float(swings * (1 + shares @ shares))
+
+
+def _catching(limit: Limit, scores: Floats, weights: Floats, missed: float) -> Threshold:
+    threshold = limit.threshold(scores, weights, 1 - missed)
+    if threshold.parts_a_tie:
+        return threshold
+    # Scores that equal the threshold must not be lost to rounding. And the lowest of n is still passed by one
+    # in n + 1, so a finer aim goes on below it, along an exponential tail.
+    odds = logit(np.clip(scores, 1e-12, 1 - 1e-12))
+    beyond = max(-np.log(missed * (len(scores) + 1)), 0) * odds.std() / 2
+    return Threshold(float(expit(logit(min(threshold.value, 1 - 1e-12)) - beyond - 1e-5)))

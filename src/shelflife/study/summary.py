@@ -1,0 +1,105 @@
+"""The account of a table that results and model files carry."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, Self
+
+import numpy as np
+
+from shelflife.cells.left_out import LeftOut
+from shelflife.data.spans import Span, Unit
+from shelflife.evaluation.limits import Limit
+from shelflife.evaluation.monitoring import BaseRate, base_rate_of
+from shelflife.evaluation.objective import LossKind
+from shelflife.history.evidence import TooFew
+from shelflife.history.findings import Finding
+from shelflife.study.recipe import Recipe
+from shelflife.study.rows import LabelledRows
+
+
+@dataclass(frozen=True)
+class DataSummary:
+    """The table as it was used."""
+
+    rows: int  # with a label and a time
+    rows_used: int  # fewer if the table was thinned
+    rows_without_label: int
+    rows_without_time: int
+    classes: tuple[Any, ...]
+    class_counts: tuple[int, ...]
+    costs: tuple[tuple[float, ...], ...]  # by true class, then by decision
+    watched: tuple[Any, ...]  # the classes whose misses the amounts scale
+    typical_amount: float | None
+    start: float | datetime
+    end: float | datetime
+    span: Span
+    columns: tuple[str, ...]  # all that were given
+    features: tuple[str, ...]
+    loss_kind: LossKind
+    left_out: dict[str, LeftOut]  # column: why
+    notes: tuple[str, ...] = ()  # the findings' messages among them
+    findings: tuple[Finding, ...] = ()
+    too_few: TooFew | None = None
+    limits: tuple[Limit, ...] = ()
+    base_rate: BaseRate | None = None
+    derived: dict[str, str] = field(default_factory=dict)  # column: what it measures of the row's time
+
+    @classmethod
+    def of(cls, recipe: Recipe, rows: LabelledRows, rows_used: int, too_few: TooFew | None) -> Self:
+        timeline = rows.timeline
+        return cls(
+            rows=len(rows.labels),
+            rows_used=rows_used,
+            rows_without_label=rows.without_label,
+            rows_without_time=rows.without_time,
+            classes=tuple(recipe.classes.tolist()),
+            class_counts=tuple(np.bincount(rows.labels, minlength=len(recipe.classes)).tolist()),
+            costs=tuple(map(tuple, recipe.costs.matrix.tolist())),
+            watched=tuple(recipe.classes[recipe.costs.watched].tolist()),
+            typical_amount=recipe.typical_amount,
+            start=timeline.moment(0),
+            end=timeline.moment(-1),
+            span=timeline.between(0, len(timeline)),
+            columns=recipe.columns,
+            features=tuple(recipe.schema.names),
+            loss_kind=recipe.objective.loss_kind,
+            left_out=recipe.left_out,
+            too_few=too_few,
+            limits=recipe.limits,
+            base_rate=base_rate_of(rows.labels, recipe.classes, recipe.costs),
+            derived={
+                column.name: column.measure for column in recipe.learnt_schema.columns if column.measure
+            },
+        )
+
+    def with_remarks(self, findings: Iterable[Finding] = (), notes: Iterable[str] = ()) -> Self:
+        """A finding takes the place of an earlier one of its kind."""
+        by_kind = {finding.kind: finding for finding in (*self.findings, *findings)}
+        ranked = tuple(sorted(by_kind.values(), key=lambda finding: finding.severity != "critical"))
+        told = dict.fromkeys([*(finding.message for finding in ranked), *self.notes, *notes])
+        return replace(self, findings=ranked, notes=tuple(told))
+
+    def is_priced_as(self, other: Self) -> bool:
+        """Whether a loss means the same for both."""
+        prices = ((data.limits or data.costs, data.typical_amount is None) for data in (self, other))
+        return next(prices) == next(prices)
+
+    def in_rows(self, span: Span) -> Span:
+        """A span as the number of rows that it held, on average."""
+        return (
+            span
+            if span.unit == "rows"
+            else Span(math.ceil(span.length * self.rows / (self.span.length or 1)), "rows")
+        )
+
+    def as_measured(self, span: Span, unit: Unit) -> Span:
+        """For later rows whose time is in this unit. They may have no time but their order."""
+        return span if span.unit == unit else self.in_rows(span)
+
+    def in_time(self, span: Span) -> Span:
+        """The reverse, in the table's own unit."""
+        return (
+            span if span.unit != "rows" else Span(span.length * self.span.length / self.rows, self.span.unit)
+        )
