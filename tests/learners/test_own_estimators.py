@@ -15,12 +15,17 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from xgboost import XGBClassifier
+from xgboost.callback import EarlyStopping
 
 from shelflife import AdaptiveClassifier, InputError, audit, load, save
+from shelflife.data.schema import Features
+from shelflife.learners.base import Examples, Inputs
+from shelflife.learners.estimator import EstimatorLearner
 from tests.streams import stream
 
 FAST = {"iterations": 12, "learning_rate": 0.5, "depth": 3}
@@ -118,6 +123,82 @@ def test_text_labels_that_sort_oddly_and_a_class_that_comes_late(estimator):
         np.array(["1", "10", "2"])[np.digitize(a, [-0.5, 0.5])],
     )
     assert fit(estimator, X, y).score(X, y) > 0.93
+
+
+def used_callback():
+    """As a fit on a training and a validation set leaves it, with a score that later fits cannot beat."""
+    X, callback = np.arange(200.0)[:, None], EarlyStopping(rounds=5, data_name="validation_1")
+    y = X[:, 0] > 99
+    XGBClassifier(callbacks=[callback], n_jobs=1).fit(X, y, eval_set=[(X, y)] * 2, verbose=False)
+    return callback
+
+
+def boosters_that_stop_early():
+    for alias in ("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change"):
+        yield LGBMClassifier(n_estimators=300, num_leaves=8, **{alias: 5})
+    for callback in (EarlyStopping(rounds=5), used_callback()):
+        yield XGBClassifier(n_estimators=300, max_depth=3, learning_rate=0.1, callbacks=[callback])
+    for detector in ({"od_wait": 5}, {"od_type": "Iter"}, {"od_pval": 0.01}):
+        yield CatBoostClassifier(iterations=300, depth=3, learning_rate=0.1, **detector)
+    booster = LGBMClassifier(n_estimators=300, num_leaves=8, n_iter_no_change=5)
+    yield make_pipeline(StandardScaler(), booster)
+    yield make_pipeline(StandardScaler(), make_pipeline(booster))
+    yield sampling_pipeline(StandardScaler(), SMOTE(), booster)
+    yield make_pipeline(
+        StandardScaler(), XGBClassifier(n_estimators=300, learning_rate=0.05, early_stopping_rounds=5)
+    )
+
+
+@pytest.mark.filterwarnings("error:.*eval_set")
+@pytest.mark.parametrize(
+    "estimator", boosters_that_stop_early(), ids=lambda estimator: type(estimator).__name__
+)
+@pytest.mark.parametrize("classes", [["bad", "good"], [1, 2]], ids=str)
+def test_early_stopping_ends_when_the_signal_is_learnt(estimator, classes):
+    """Validation rows that were left unscaled, or whose labels were miscoded, would stop it in the first rounds."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 3))
+    codes = (2 * X[:, 0] + rng.logistic(size=1000) > 0).astype(int)
+    features = Features.of(100 + X)
+    examples, learner = (
+        Examples(Inputs(features), codes, np.array(classes), np.ones(2)),
+        EstimatorLearner(estimator),
+    )
+    model = learner.fit(examples, learner.prepare(examples), np.arange(1000), None, 0)
+    booster = model.estimator
+    while hasattr(booster, "steps"):
+        booster = booster[-1]
+    rounds = booster.best_iteration if isinstance(booster, XGBClassifier) else booster.best_iteration_
+    assert 8 < rounds < 150
+    assert np.mean(model.probabilities(examples.inputs).argmax(axis=1) == codes) > 0.75
+
+
+@pytest.mark.parametrize(
+    ("estimator", "name"),
+    [
+        (FixedThresholdClassifier(LogisticRegression(), threshold=0.1), "FixedThresholdClassifier"),
+        (
+            make_pipeline(
+                StandardScaler(), TunedThresholdClassifierCV(LogisticRegression(), cv=2, thresholds=3)
+            ),
+            "TunedThresholdClassifierCV",
+        ),
+        (AdaptiveClassifier("logistic", costs={1: 9}), "AdaptiveClassifier"),
+        (make_pipeline(AdaptiveClassifier("logistic", flag_at_most={1: 0.1})), "AdaptiveClassifier"),
+        (AdaptiveClassifier("logistic"), None),
+        (LogisticRegression(), None),
+    ],
+)
+def test_a_note_says_that_an_estimators_threshold_is_not_used(estimator, name):
+    notes = EstimatorLearner(estimator).notes
+    assert len(notes) == bool(name)
+    assert all(name in note and "evaluate" in note for note in notes)
+
+
+def test_the_note_on_a_threshold_reaches_the_result():
+    estimator = FixedThresholdClassifier(LogisticRegression(), threshold=0.1)
+    notes = audit(*stream(300), estimator=estimator, questions=["forecast"], n_jobs=1).data.notes
+    assert any("threshold of FixedThresholdClassifier" in note for note in notes)
 
 
 class Backwards(RidgeClassifier):

@@ -1,6 +1,7 @@
 """Any scikit-learn classifier or pipeline as a learner."""
 
 import io
+import re
 import threading
 import warnings
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.data.frames import take
+from shelflife.errors import argument
 from shelflife.evaluation.recalibration import reweighted
 from shelflife.learners import introspection
 from shelflife.learners.base import Examples, Learner
@@ -22,7 +24,7 @@ from shelflife.learners.calibration import Calibration
 from shelflife.learners.dense import DenseEncoder
 from shelflife.learners.estimator_model import EstimatorModel, scores_of, sorted_classes
 
-_WATCHED_PART = 7  # early stopping watches one in this many training rows
+_VALIDATION_PART = 7  # early stopping is validated on one in this many training rows
 _TILT_ROWS = 5000
 _TURN = threading.RLock()
 
@@ -62,6 +64,12 @@ class EstimatorLearner(Learner):
             self.prefix += f"{step_name}__"
         self.name = type(self.final).__name__
         self.takes_weights = self._takes("sample_weight") and not introspection.resamples(estimator)
+        self.notes = tuple(
+            f"The threshold of {name} is not used: its probabilities are decided by your costs or limit, "
+            "as every model's are. To judge it at its own threshold, give its scores to evaluate "
+            f"with {argument('threshold')}."
+            for name in dict.fromkeys(introspection.with_threshold(estimator))
+        )
 
     def reads(self, table: Any, labels: Array, new_rows: Any) -> bool:
         """Whether the estimator can be trained on this table, and then decide the new rows."""
@@ -123,21 +131,32 @@ class EstimatorLearner(Learner):
             try:
                 return self._fit(given), given
             except ValueError as error:
-                if np.array_equal(given.y, given.codes) or "class" not in str(error).lower():
+                if np.array_equal(given.y, given.codes) or not re.search("class|label", str(error).lower()):
                     raise
                 numbered = replace(given, y=given.codes)
                 return self._fit(numbered), numbered
 
     def _fit(self, given: EstimatorInput) -> Any:
-        estimator, watching = introspection.for_backtest(self.estimator, given.seed), {}
-        if introspection.stops_early(estimator):
-            watched = _dealt(given, _WATCHED_PART) == 0
-            watching["eval_set"] = [(take(given.X, np.flatnonzero(watched)), given.y[watched])]
-            given = given[np.flatnonzero(~watched)]
-        extras = {self.prefix + name: value for name, value in given.extras.items()}
+        estimator = introspection.for_backtest(self.estimator, given.seed)
         with config_context(enable_metadata_routing=False):
-            estimator.fit(given.X, given.y, **extras, **watching)
+            given, validation = self._early_stopping(estimator, given)
+            arguments = {self.prefix + name: value for name, value in (given.extras | validation).items()}
+            estimator.fit(given.X, given.y, **arguments)
         return estimator
+
+    def _early_stopping(self, estimator: Any, given: EstimatorInput) -> tuple[EstimatorInput, dict[str, Any]]:
+        """The rows left to train on, and the arguments of `fit` that hold the validation rows."""
+        if not introspection.stops_early(self.final):
+            return given, {}
+        is_held_out = _dealt(given, _VALIDATION_PART) == 0
+        training, held_out = given[np.flatnonzero(~is_held_out)], given[np.flatnonzero(is_held_out)]
+        X = held_out.X
+        if self.prefix:  # a pipeline hands fit arguments to its last step untransformed
+            earlier_steps = introspection.unfitted(estimator).set_params(**{self.prefix[:-2]: "passthrough"})
+            X = earlier_steps.fit(training.X, training.y).transform(X)
+        if self._takes("eval_X"):  # LightGBM 4.7 deprecates eval_set, and encodes y but not eval_y
+            return training, {"eval_X": X, "eval_y": held_out.codes}
+        return training, {"eval_set": [(X, held_out.y)]}
 
     def _held_out_scores(self, given: EstimatorInput) -> tuple[Ints, Floats]:
         """Some rows, and their scores from models that did not see them."""

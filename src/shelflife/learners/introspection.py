@@ -2,17 +2,30 @@
 
 from collections.abc import Iterator
 from copy import copy, deepcopy
-from inspect import signature
 from typing import Any
 
 from sklearn.base import clone
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
 
 # scikit-learn steps that pick or encode columns themselves, and so need them as the user gave them.
 _COLUMN_STEPS = ("ColumnTransformer", "FunctionTransformer", "FeatureUnion", "Encoder", "Vectorizer")
-_REBALANCING = ("class_weight", "class_weights", "auto_class_weights", "scale_pos_weight", "is_unbalance")
-_EARLY_STOPPING = ("early_stopping_rounds", "early_stopping_round", "use_best_model")
+_REBALANCING = (
+    *("class_weight", "class_weights", "auto_class_weights", "scale_pos_weight"),
+    *("is_unbalance", "unbalance", "unbalanced_sets"),
+)
+_EARLY_STOPPING = (
+    *(
+        "early_stopping_rounds",
+        "early_stopping_round",
+        "early_stopping",
+        "n_iter_no_change",
+    ),  # LightGBM's aliases
+    *("od_wait", "od_pval", "od_type", "use_best_model"),  # CatBoost's overfitting detector
+)
+_OBJECTIVES = ("costs", "catch_at_least", "flag_at_most")
 
 
 def parts_of(estimator: Any) -> Iterator[Any]:
@@ -64,10 +77,25 @@ def rebalances(estimator: Any) -> bool:
 
 
 def stops_early(estimator: Any) -> bool:
-    """Whether it wants rows to watch while it trains, as boosting libraries do."""
-    return "eval_set" in signature(estimator.fit).parameters and any(
-        map(_parameters(estimator).get, _EARLY_STOPPING)
+    """Whether it needs validation rows. scikit-learn's own boosters set theirs aside themselves."""
+    parameters = _parameters(estimator)
+    return any(has_fit_parameter(estimator, name) for name in ("eval_set", "eval_X")) and (
+        any(parameters.get(name) not in (None, 0, -1) for name in _EARLY_STOPPING)
+        or bool(_stopping_callbacks(estimator))
     )
+
+
+def with_threshold(estimator: Any) -> list[str]:
+    """The names of its parts whose `predict` uses a threshold that their probabilities do not show."""
+    return [
+        type(part).__name__
+        for part in parts_of(estimator)
+        if isinstance(part, FixedThresholdClassifier | TunedThresholdClassifierCV)
+        or (
+            _is_from(part, "shelflife")
+            and any(_parameters(part).get(name) is not None for name in _OBJECTIVES)
+        )
+    ]
 
 
 def unfitted(estimator: Any) -> Any:
@@ -87,20 +115,29 @@ def for_backtest(estimator: Any, seed: int) -> Any:
     """A fresh copy that is seeded, runs on one thread, writes no files and gives one score for each class."""
     estimator = unfitted(estimator)
     for part in parts_of(estimator):
-        own, changes = _parameters(part), dict[str, Any]()
-        if own.get("random_state", seed) is None:
+        parameters, changes = _parameters(part), dict[str, Any]()
+        if parameters.get("random_state", seed) is None:
             changes["random_state"] = seed
-        if own.get("n_jobs", 1) == -1 or (
-            own.get("n_jobs", 1) is None and not _is_from(part, "sklearn", "imblearn")
+        if parameters.get("n_jobs", 1) == -1 or (
+            parameters.get("n_jobs", 1) is None and not _is_from(part, "sklearn", "imblearn")
         ):
             changes["n_jobs"] = 1  # the backtest already runs one fit on each core
-        if own.get("decision_function_shape") == "ovo":
+        if parameters.get("decision_function_shape") == "ovo":
             changes["decision_function_shape"] = "ovr"
         if _is_from(part, "catboost"):  # it lists only the parameters that were given
             changes |= {"thread_count": 1, "allow_writing_files": False}
         if changes:
             part.set_params(**changes)
+        for callback in _stopping_callbacks(part):
+            # A copy keeps the scores of an earlier fit, and may name a validation set that only the user had.
+            callback.stopping_history, callback.data = {}, None
     return estimator
+
+
+def _stopping_callbacks(part: Any) -> list[Any]:
+    """XGBoost's `EarlyStopping`, known by its state so that subclasses count and XGBoost need not be installed."""
+    callbacks = _parameters(part).get("callbacks") if has_fit_parameter(part, "eval_set") else None
+    return [callback for callback in callbacks or () if hasattr(callback, "stopping_history")]
 
 
 def _parameters(part: Any) -> dict[str, Any]:
