@@ -236,3 +236,27 @@ def test_the_hessian_is_the_gradients_slope(classes):
     at_rest = problem.at(Terms(firings, codes, np.zeros(25)))
     moved = [problem.at(Terms(firings, codes, step)).gradient for step in 1e-6 * np.eye(25)]
     assert (np.array(moved) - at_rest.gradient) / 1e-6 == pytest.approx(at_rest.hessian, abs=1e-3)
+
+
+def many_classes(count, rows=3000):
+    """Each class is one cell of a grid that is six wide."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(count, size=rows)
+    return np.column_stack([y // 6, y % 6, np.zeros(rows)]) + 0.8 * rng.random((rows, 3)), y
+
+
+@pytest.mark.parametrize("inference", ["additive", "max-min"])
+def test_the_default_number_of_rules_grows_with_the_classes(inference):
+    X, y = many_classes(30)
+    assert FuzzyRuleClassifier(inference=inference).fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.98
+    assert len(FuzzyRuleClassifier(16, inference=inference).fit(X, y).rules_) == 16
+
+
+def test_the_fuzzy_learner_has_rules_for_every_class():
+    X, y = many_classes(24, 2000)
+    assert AdaptiveClassifier("fuzzy", n_jobs=1).fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.98
+
+
+def test_noise_in_many_classes_gets_few_rules():
+    rng = np.random.default_rng(0)
+    assert len(FuzzyRuleClassifier().fit(rng.random((2000, 5)), rng.integers(30, size=2000)).rules_) <= 3

@@ -17,7 +17,9 @@ _FIRST_RULE_MARGIN = 1.5  # beyond its whole cost: noise then gets a rule a few 
 _LEAST_PRICE = 0.2
 _RARE_BONUS = 0.05  # nats: of two rules that say the same, the one about the rarer class reads better
 _CLASSES_A_ROUND = 3
+_CLASSES_A_RULE = 8  # a round adds a rule for every so many classes, or time would grow as their cube
 _SHORTLIST = 12
+_TRIES = 3
 _DECIMALS = 3
 
 
@@ -33,7 +35,7 @@ def learn_additive(
     grower = _Grower(model, sample, max_conditions)
     room = max_rules - len(model.rules)
     if room > 0:
-        grower.grow(room + room // 2 + 1)
+        grower.grow(room + room // (2 * grower.batch) + 1)
         grower.prune(room)
     found = [
         Rule(tuple(model.sets[t.column].condition(t.terms) for t in c.tests), model.labels[code])
@@ -68,6 +70,7 @@ class _Grower:
         self.search = RuleSearch(model, rows.features.values, max_conditions)
         self.problem = SoftmaxLoss(rows.codes, rows.weights, model.votes(rows.features.values))
         self.n_classes = len(model.classes)
+        self.batch = max(self.n_classes // _CLASSES_A_RULE, 1)
         totals = rows.class_totals()
         firings = np.ones((self.n_classes, len(rows.codes)), np.float32)
         self.fit = self._solved(
@@ -91,7 +94,7 @@ class _Grower:
     def grow(self, limit: int) -> None:
         for _ in range(2 * limit):
             ranked = np.argsort(-self.promise, kind="stable").tolist()
-            split = _CLASSES_A_ROUND if self.held else self.n_classes
+            split = _CLASSES_A_ROUND * self.batch if self.held else self.n_classes
             added = (
                 self._add(ranked[:split]) or self._add(ranked[split:]) or self._add(ranked[:2], pairs=True)
             )
@@ -104,7 +107,7 @@ class _Grower:
             worths = (self.fit.losses_if_dropped()[self.n_classes :] - costs).round(6)
             if len(self.held) <= limit and worths.min() > 0:
                 return
-            self._drop(int(worths.argmin()))
+            self._drop(worths, max(len(self.held) - limit, int((worths <= 0).sum())))
 
     def _prices(self) -> Floats:
         """What a unit of cost must gain on each column. Proven ones get cheaper as the loss falls."""
@@ -116,8 +119,9 @@ class _Grower:
         for code in codes:
             candidates = self.search.candidates(self._residuals(code, prices), _SHORTLIST, pairs=pairs)
             self.promise[code] = candidates[0].worth if candidates else -np.inf
-            found += [(code, new) for new in candidates if (code, new.key) not in self.tried]
-        found = sorted(found, key=lambda pair: -pair[1].worth)[:_SHORTLIST]
+            untried = [(code, new) for new in candidates if (code, new.key) not in self.tried]
+            found += untried if self.batch == 1 else untried[:_TRIES]
+        found = sorted(found, key=lambda pair: -pair[1].worth)[: _SHORTLIST * self.batch]
         if not found:
             return False
         firings = [self.search.firing(candidate.tests) for _, candidate in found]
@@ -127,25 +131,25 @@ class _Grower:
         margin = 0.0 if self.held else _FIRST_RULE_MARGIN
         worths = (gains - costs - margin + self.bonus[[code for code, _ in found]]).round(5)
         worths *= [self._favours(code, firing) for (code, _), firing in zip(found, firings, strict=True)]
-        for best in np.argsort(-worths, kind="stable")[:3].tolist():
-            if worths[best] <= 0:
-                break
-            code, candidate = found[best]
-            fit = self.problem.solve(wider.take(np.r_[:held, held + best]), ROUGH)
+        ranked = [at for at in np.argsort(-worths, kind="stable").tolist() if worths[at] > 0]
+        together = _one_per_class(ranked, found)[: self.batch]
+        for chosen in [together] * (len(together) > 1) + [[at] for at in ranked[:_TRIES]]:
+            fit = self.problem.solve(wider.take(np.r_[:held, np.add(held, chosen)]), ROUGH)
             # The estimate flatters a rule that covers a few rows of a rare class.
-            if self.fit.loss - fit.loss > costs[best] + margin:
+            if self.fit.loss - fit.loss > costs[chosen].sum() + margin:
                 self.fit = fit
-                self.held.append(found[best])
-                self.proven[[test.column for test in candidate.tests]] = True
-                self.tried.add((code, candidate.key))
+                for code, candidate in (found[at] for at in chosen):
+                    self.held.append((code, candidate))
+                    self.proven[[test.column for test in candidate.tests]] = True
+                    self.tried.add((code, candidate.key))
                 self._drop_reversed()
                 return True
         return False
 
     def _favours(self, code: int, firing: Floats) -> bool:
         """Whether the class is commoner under the rule than overall. If not, the rule would mislead."""
-        weights, own = self._row_weights, self._class_weights[code]
-        return bool((own @ firing) / (weights @ firing + 1e-30) > self._shares[code])
+        weights, in_class = self._row_weights, self._class_weights[code]
+        return bool((in_class @ firing) / (weights @ firing + 1e-30) > self._shares[code])
 
     def _residuals(self, code: int, prices: Floats) -> Residuals:
         chances, weights = self.fit.probabilities[code], self.problem.row_weights
@@ -153,17 +157,28 @@ class _Grower:
         slopes = weights * ((self.problem.codes == code) - chances)
         return Residuals(slopes, curvatures, float(curvatures.sum()) + 1e-12, prices)
 
-    def _drop(self, index: int) -> None:
-        del self.held[index]
-        kept = np.delete(np.arange(len(self.fit.terms.codes)), self.n_classes + index)
+    def _drop(self, worths: Floats, count: int) -> None:
+        """Drop a batch from among the `count` rules of least worth."""
+        weakest = np.argsort(worths, kind="stable")[:count].tolist()
+        dropped = _one_per_class(weakest, self.held)[: self.batch]
+        self.held = [rule for at, rule in enumerate(self.held) if at not in dropped]
+        kept = np.delete(np.arange(len(self.fit.terms.codes)), np.add(self.n_classes, dropped))
         self.fit = self._solved(self.fit.terms.take(kept))
         self._drop_reversed()
 
     def _drop_reversed(self) -> None:
         """A rule whose weight has turned negative would say the opposite of what it does."""
         weights = self.fit.terms.weights[self.n_classes :]
-        if (weights <= 0).any():
-            self._drop(int(weights.argmin()))
+        if count := int((weights <= 0).sum()):
+            self._drop(weights, count)
 
     def _solved(self, terms: Terms) -> Fit:
         return self.problem.solve(self.problem.at(terms), ROUGH)
+
+
+def _one_per_class(ranked: list[int], rules: list[tuple[int, Candidate]]) -> list[int]:
+    """The first of each class. Two rules for one class may stand in for each other, so their worths do not add up."""
+    first: dict[int, int] = {}
+    for at in ranked:
+        first.setdefault(rules[at][0], at)
+    return list(first.values())

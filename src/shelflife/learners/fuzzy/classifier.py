@@ -34,7 +34,7 @@ from shelflife.learners.fuzzy.vocabulary import learn_sets
 _LEARNERS = {"additive": (learn_additive, 20_000), "max-min": (learn_max_min, 10_000)}
 _RULE_TEXT = Allowed("the text read from a rule file", lambda value: isinstance(value, str))
 _ALLOWED = {
-    "max_rules": whole(1, MAX_RULES),
+    "max_rules": whole(1, MAX_RULES, None),
     "max_conditions": whole(1, 16),
     "inference": one_of(*_LEARNERS),
     "t_norm": one_of(*T_NORMS),
@@ -53,8 +53,9 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    max_rules : int, default=16
-        The most rules, pinned ones included. Rules that the data cannot justify are left out.
+    max_rules : int, default=None
+        The most rules, pinned ones included. By default 16, or three for every two classes if that is more.
+        Rules that the data cannot justify are left out.
     max_conditions : int, default=4
         The most conditions in a learned rule.
     inference : {"additive", "max-min"}, default="additive"
@@ -96,7 +97,7 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ['ok', 'fraud']
     """
 
-    max_rules: int = 16
+    max_rules: int | None = None
     max_conditions: int = 4
     _: KW_ONLY
     inference: str = "additive"
@@ -140,7 +141,8 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             None, [unknown_class(self.rules or "", training.classes), unknown_category(pinned)]
         ):
             warnings.warn(words, stacklevel=2)
-        model = learn(pinned, training, sample, class_weights, self.max_rules, self.max_conditions)
+        max_rules = self.max_rules or max(16, 3 * len(training.classes) // 2)  # a rule speaks for one class
+        model = learn(pinned, training, sample, class_weights, max_rules, self.max_conditions)
         return self._adopt(_in_reading_order(model.measured(training), training), training.features.schema)
 
     def predict(self, X: Any) -> Array:

@@ -1,7 +1,8 @@
 """Learn max-min rules as NEFCLASS does: a rule for each occupied box, the best of each class, tune, prune."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial, reduce
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
@@ -90,7 +91,7 @@ class _Tuner:
         self.columns = {column: rows.features.values[:, column].copy() for column in grid}
         self.sets = {column: _with_edges(model.sets[column], kept) for column, kept in grid.items()}
         self.boxes: list[_Box] = []
-        self.truth = rows.codes == np.arange(len(base))[:, None]
+        self.truth = rows.codes, np.arange(len(rows.codes))  # indexes each row's score for its true class
         self.price = 0.5 + 2e-4 * float(rows.weights.sum())  # what a condition must save
         self.pinned = model.votes(rows.features.values)
         self._cache: dict[object, Floats] = {}
@@ -102,14 +103,14 @@ class _Tuner:
 
     def tune(self) -> None:
         """Shift, widen and narrow each edge in ever smaller steps, keeping the sets in order."""
-        best = self._loss(self.boxes)
+        best = self._loss()
         for step in (0.5, 0.5, 0.25, 0.125):
             for column, start in self.sets.items():
                 for index in range(len(start.edges)):
                     held = self.sets[column]
                     for moved in _moves(held, index, step):
                         self._use(column, moved)
-                        if (loss := self._loss(self.boxes)) < best - self.price / 4:
+                        if (loss := self._loss()) < best - self.price / 4:
                             best, held = loss, moved
                     self._use(column, held)
 
@@ -117,7 +118,11 @@ class _Tuner:
         """Widen or drop conditions and rules while that pays. Drop the weakest rules past the limit."""
         self._simplify()
         while len(self.boxes) > limit:
-            self.boxes = min((self._replaced(box, None) for box in self.boxes), key=self._loss)
+            losses: dict[_Box, float] = {}
+            for code in {box.code for box in self.boxes}:
+                loss = self._loss_varying(code)
+                losses |= {box: loss(self._replaced(box, None)) for box in self.boxes if box.code == code}
+            self.boxes = self._replaced(min(self.boxes, key=losses.__getitem__), None)
             if len(self.boxes) == limit:
                 self._simplify()
 
@@ -132,18 +137,18 @@ class _Tuner:
 
     def calibrated_base(self) -> Floats:
         """A floor under all scores changes no decision, so choose the one that gives the least log loss."""
-        scores = self._scores(self.boxes)
-        right, total = (scores * self.truth).sum(axis=0), scores.sum(axis=0)
+        scores = self._scores()
+        right, total = scores[self.truth], scores.sum(axis=0)
         fits = [(self.rows.weights * np.log((right + f) / (total + len(scores) * f))).sum() for f in _FLOORS]
         return np.asarray(self.base + _FLOORS[np.argmax(fits)])
 
     def _simplify(self) -> None:
-        best, improved = self._loss(self.boxes), True
+        best, improved = self._loss(), True
         while improved:
             improved = False
             for box in self.boxes[::-1]:
                 options = [self._replaced(box, simpler) for simpler in (None, *self._variants(box))]
-                losses = [self._loss(option) for option in options]
+                losses = list(map(self._loss_varying(box.code), options))
                 if min(losses) < best:
                     best, self.boxes, improved = min(losses), options[int(np.argmin(losses))], True
 
@@ -176,20 +181,35 @@ class _Tuner:
             self._cache[sides] = firing
         return self._cache[sides]
 
-    def _scores(self, boxes: list[_Box]) -> Floats:
+    def _class_scores(self, code: int, boxes: list[_Box]) -> Floats:
         if len(self._cache) * len(self.rows.codes) > _CACHED_CELLS:
             self._cache.clear()
-        scores = self.pinned.copy()
-        for box in boxes:
-            scores[box.code] = disjoin(self.model.t_conorm, scores[box.code], self._firing(box.sides))
-        return scores + self.base[:, None]
+        sides = tuple(box.sides for box in boxes if box.code == code)
+        if (key := (code, sides)) not in self._cache:
+            votes = reduce(partial(disjoin, self.model.t_conorm), map(self._firing, sides), self.pinned[code])
+            self._cache[key] = votes + self.base[code]
+        return self._cache[key]
 
-    def _loss(self, boxes: list[_Box]) -> float:
-        scores = self._scores(boxes)
-        right = scores * self.truth
-        margins = right.sum(axis=0) - (scores - right).max(axis=0)
-        misfit = (self.rows.weights * ((margins < 1e-9) + (1 - margins) ** 2 / 4)).sum()
-        return round(float(misfit) + self.price * sum(len(box.sides) for box in boxes), 6)
+    def _scores(self) -> Floats:
+        return np.array([self._class_scores(code, self.boxes) for code in range(len(self.base))])
+
+    def _loss(self) -> float:
+        return self._loss_varying(0)(self.boxes)
+
+    def _loss_varying(self, code: int) -> Callable[[list[_Box]], float]:
+        """The loss of rule lists that differ from the current one only in this class. The others are scored once."""
+        scores, in_class = self._scores(), self.rows.codes == code
+        right = scores[self.truth]
+        scores[self.truth] = scores[code] = 0
+        best_wrong = scores.max(axis=0)
+
+        def loss(boxes: list[_Box]) -> float:
+            varied = self._class_scores(code, boxes)
+            margins = np.where(in_class, varied - best_wrong, right - np.maximum(best_wrong, varied))
+            misfit = (self.rows.weights * ((margins < 1e-9) + (1 - margins) ** 2 / 4)).sum()
+            return round(float(misfit) + self.price * sum(len(box.sides) for box in boxes), 6)
+
+        return loss
 
 
 def _with_edges(sets: ColumnSets, kept: tuple[int, ...]) -> ColumnSets:
