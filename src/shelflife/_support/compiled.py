@@ -1,4 +1,8 @@
-"""The one way that hot loops are compiled."""
+"""The one way that hot loops are compiled.
+
+Numba's public `cache=True` raises on a damaged or unwritable cache, and after a failed save runs the code of an older
+source. Mending that takes its private parts, so pyproject.toml bounds its version.
+"""
 
 import pickle
 from collections.abc import Callable
@@ -41,10 +45,9 @@ def compiled(*, fastmath: bool | set[str] = False, **options: Any) -> Callable[[
 
 
 def _load(cache: Any, signature: Any, context: Any) -> Any:
-    """Numba's own first imports its whole compiler, which cached code has no use for."""
+    """Numba's loader first imports its whole compiler, which adds a sixth to the time of a small `predict` command."""
     rtsys.initialize(context)
-    with cache._guard_against_spurious_io_errors():
-        return cache._load_overload(signature, context)
+    return cache._load_overload(signature, context)
 
 
 class _CheckedCacheFile(_CacheFile):  # type: ignore[misc]

@@ -1,4 +1,8 @@
-"""Drop clients that stall. Uvicorn waits for ever for the rest of a request, and each one holds a file."""
+"""Drop clients that stall. Uvicorn waits for ever for the rest of a request, and each one holds a file.
+
+It has no setting for this, and ASGI middleware sees neither a request whose headers are incomplete nor an unread reply.
+So its protocol is extended, and pyproject.toml bounds its version.
+"""
 
 import asyncio
 import math
@@ -17,7 +21,7 @@ class ImpatientProtocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._deadline = time.monotonic() + PATIENCE_SECONDS
+        self._start_clock()
         self._look()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -25,19 +29,19 @@ class ImpatientProtocol(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        if self._deadline == math.inf:
-            self._deadline = time.monotonic() + PATIENCE_SECONDS
+        self._start_clock()
         super().data_received(data)
 
     def on_message_begin(self) -> None:
-        self._deadline = min(
-            self._deadline, time.monotonic() + PATIENCE_SECONDS
-        )  # it may follow in the same packet
+        self._start_clock()  # it may follow another request in the same packet
         super().on_message_begin()
 
     def on_message_complete(self) -> None:
         self._deadline = math.inf
         super().on_message_complete()
+
+    def _start_clock(self) -> None:
+        self._deadline = min(self._deadline, time.monotonic() + PATIENCE_SECONDS)
 
     def _look(self) -> None:
         now, is_unread = time.monotonic(), self.transport.get_write_buffer_size() > 0
