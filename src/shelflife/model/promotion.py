@@ -16,6 +16,7 @@ from shelflife.model.updating import inputs_at
 from shelflife.study.rows import LabelledRows
 
 FEWEST_TO_UPDATE, FEWEST_TO_TEST = 100, 200  # labels that the active model has not seen
+_WHOLE = 0.9  # of the rows that the active model learnt from
 _LEVEL, _LEVEL_IF_STALE = 0.025, 0.1
 _LEAST_GAIN, _LEAST_HARM = 0.02, 0.1
 
@@ -34,6 +35,11 @@ class Comparison(Struct):
     held_out: Annotated[bool, Meta(description="Whether the candidate was not trained on them either.")] = (
         True
     )
+
+
+def must_prove_itself(active: TrainedModel, rows: LabelledRows) -> bool:
+    """A candidate has the benefit of the doubt only if it knows all that the active model does, and more."""
+    return not active.forecast or len(rows.labels) < _WHOLE * active.data.rows
 
 
 def held_out(active: TrainedModel, rows: LabelledRows, is_unseen: Mask, most: int) -> tuple[Ints, Ints]:

@@ -25,7 +25,7 @@ from shelflife.study.row_order import shuffled
 from shelflife.study.rows import LabelledRows
 from shelflife.study.study import Study
 
-WHOLE = 0.8  # of the rows that a model has learnt from: a table with fewer is not its history
+_WHOLE = 0.8  # of the rows that a model has learnt from: a table with fewer is not its history
 _MOST_UPDATES, _MOST_GROWTH = 50, 0.5  # between two full fits, which alone measure the shelf life anew
 
 
@@ -45,7 +45,7 @@ def updated_on_history(
             f"Give {argument('time')} as in training."
         )
     old = timeline.after(data.end)
-    is_cut_short = len(timeline) < data.rows * (1 if old == len(timeline) else WHOLE)
+    is_cut_short = len(timeline) < data.rows * (1 if old == len(timeline) else _WHOLE)
     if old < data.rows / 2 or is_cut_short:
         raise InputError(
             f"The model has learnt from {data.rows:,} rows up to {moment_text(data.end)}, and this table has "

@@ -12,6 +12,7 @@ from shelflife.data.frames import as_series
 from shelflife.data.timeline import Timeline
 
 _ENOUGH_ROWS = 50  # in fewer rows, a measurement can look like a counter by chance
+_RETURNING = 0.2
 _SAMPLE, _MOST_ROWS = 20_000, 200_000
 
 
@@ -32,6 +33,8 @@ def useless_columns(frame: pl.DataFrame, timeline: Timeline, keep: Sequence[str]
             continue
         elif _identifies(column.drop_nulls()):
             reasons[name] = LeftOut.IDENTIFIER
+        elif _is_short_lived(column.drop_nulls()):
+            reasons[name] = LeftOut.SHORT_LIVED
         elif any(_follows(column, time) for time in some.columns):
             reasons[name] = LeftOut.REPEATS_TIME
     return reasons
@@ -45,6 +48,16 @@ def _identifies(column: pl.Series) -> bool:
     # Whole numbers that never repeat, though so close together that measurements would.
     steps = np.diff(np.sort(column.to_numpy()))
     return bool(np.median(steps) < len(column) / 50)
+
+
+def _is_short_lived(column: pl.Series) -> bool:
+    """Whether few of the later rows have a category that an earlier tenth had. A model would only learn its bursts."""
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return False
+    tenth = pl.int_range(pl.len()) * 10 // pl.len()
+    rows = column.to_frame("value").with_columns(tenth=tenth)
+    returned = rows.select(pl.col("tenth") > pl.col("tenth").min().over("value")).to_series()
+    return bool(returned[len(returned) // 2 :].to_numpy().mean() < _RETURNING)
 
 
 def _follows(column: pl.Series, time: Array) -> bool:

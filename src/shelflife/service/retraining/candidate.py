@@ -21,9 +21,10 @@ from shelflife.model.promotion import (
     compare,
     held_out,
     is_clearly_worse,
+    must_prove_itself,
 )
 from shelflife.model.trained import TrainedModel
-from shelflife.model.updating import WHOLE, refitted, updated
+from shelflife.model.updating import refitted, updated
 from shelflife.report.words import LossWords, counted
 from shelflife.service.health import staleness
 from shelflife.service.messages import RunState
@@ -69,10 +70,10 @@ def judge(registry: Registry, run: Row[Any], served: Served, history: History | 
     rows = trustworthy(served.recipe, as_rows(table, served.recipe))  # no test may use the others either
     news = table.select(is_news).to_series().to_numpy()
     trial = _Trial(registry, served, rows, table[SEQ].to_numpy(), news, margin, n_jobs, history is not None)
-    if served.model.forecast and len(rows.labels) >= WHOLE * served.model.data.rows:
-        verdict = trial.unless_worse(in_full=run.cause in ("request", "schedule"))
-    else:
+    if must_prove_itself(served.model, rows):
         verdict = trial.only_if_better(is_stale=is_stale)
+    else:
+        verdict = trial.unless_worse(in_full=run.cause in ("request", "schedule"))
     treated = (finding.message for finding in rows.findings if finding.kind != "falling_rate")
     return replace(verdict, message=" ".join([verdict.message, *treated]))
 
@@ -89,7 +90,6 @@ class _Trial:
     has_history: bool
 
     def unless_worse(self, *, in_full: bool) -> Verdict:
-        """A candidate that knows all that the active model does, and more, has the benefit of the doubt."""
         served, count = self.served, int(self.is_news[self.rows.timeline.rows].sum())
         if refusal := _too_few(FEWEST_TO_UPDATE, count) or self._refusal(self.rows):
             return refusal
@@ -103,7 +103,7 @@ class _Trial:
         return self._checked(model, f"{done} with {counted(count, 'new label')}.")
 
     def only_if_better(self, *, is_stale: bool) -> Verdict:
-        """One with fewer rows to learn from must win on rows that neither model has seen."""
+        """The candidate must win on rows that neither model has seen."""
         is_unseen = self.seqs > self.served.seen_through
         count = int(is_unseen[self.rows.timeline.rows].sum())
         if refusal := _too_few(FEWEST_TO_TEST, count) or self._refusal(self.rows):
