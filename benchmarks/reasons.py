@@ -35,7 +35,7 @@ def agreement_with_shap(model, rows):
     theirs = lightgbm.Booster(model_str=trees.trees).predict(inputs.features.values, pred_contrib=True)[
         :, :-1
     ]
-    ours = trees.pushes(inputs, model.explain(rows).contrast).values
+    ours = trees.contributions(inputs, model.explain(rows).contrast).values
     return np.mean(np.abs(ours).argmax(axis=1) == np.abs(theirs).argmax(axis=1))
 
 

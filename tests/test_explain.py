@@ -58,7 +58,7 @@ def test_trees_start_and_end_where_lightgbms_own_contributions_do(classes):
     booster, X = booster_for(0, classes, 3000, 0.1), table(np.random.default_rng(1), 500, 0.1)
     theirs = booster.predict(X, pred_contrib=True).reshape(500, -1, 6)
     forest = Forest.parse(booster.model_to_string())
-    ours = forest.pushes(X, np.ones(500, int), np.zeros(500, int))
+    ours = forest.contributions(X, np.ones(500, int), np.zeros(500, int))
     assert forest.paths.usual(forest.n_outputs) == pytest.approx(theirs[0, :, -1])
     theirs = theirs[:, 0] if classes == 2 else theirs[:, 1] - theirs[:, 0]
     assert ours.sum(axis=1) == pytest.approx(theirs[:, :-1].sum(axis=1))
@@ -70,7 +70,9 @@ def test_they_are_lightgbms_own_for_stumps_and_close_to_them_for_deep_trees():
         settings = {"objective": "binary", "num_leaves": leaves, "num_threads": 1, "verbose": -1}
         booster = lightgbm.train(settings, lightgbm.Dataset(X, y), 40)
         theirs = booster.predict(X, pred_contrib=True)[:, :-1]
-        ours = Forest.parse(booster.model_to_string()).pushes(X, np.ones(3000, int), np.zeros(3000, int))
+        ours = Forest.parse(booster.model_to_string()).contributions(
+            X, np.ones(3000, int), np.zeros(3000, int)
+        )
         assert leaves > 2 or ours == pytest.approx(theirs)
         assert np.mean(np.abs(ours).argmax(axis=1) == np.abs(theirs).argmax(axis=1)) > 0.9
 
@@ -80,11 +82,11 @@ def test_the_default_blend_is_a_plain_sum_of_its_parts():
     model = AdaptiveClassifier().fit(X, y)
     whole, inputs = model.explain(X, top=None), model.inputs(X)
     for member in model.model_.members:
-        pushes = member.pushes(inputs, whole.contrast)
+        contributions = member.contributions(inputs, whole.contrast)
         own = whole.contrast.log_odds(member.probabilities(inputs)) - whole.contrast.log_odds(
-            pushes.usual[None]
+            contributions.usual[None]
         )
-        assert pushes.values.sum(axis=1) == pytest.approx(own, abs=1e-4)
+        assert contributions.values.sum(axis=1) == pytest.approx(own, abs=1e-4)
 
 
 def test_values_are_in_the_users_words_and_units():

@@ -76,7 +76,7 @@ class Arithmetic:
         """The stages from the scores to p_0, p_1, ..."""
         return self.softmax("score", "p")
 
-    def pushes(self, values: dict[str, str], signs: list[str]) -> list[tuple[str, str]]:
+    def contributions(self, values: dict[str, str], signs: list[str]) -> list[tuple[str, str]]:
         """Each reason's contribution and its text. `signs` spells 1, -1 or 0 for each class's part in the score."""
         raise NotImplementedError
 

@@ -55,7 +55,7 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
-class Pushes:
+class Contributions:
     """How far each column, or rule, moved each row's log-odds of one class against another."""
 
     values: Floats  # by row, then by column or rule
@@ -64,7 +64,7 @@ class Pushes:
     @classmethod
     def of_terms(
         cls, terms: Array, weights: Floats, columns: Ints, width: int, contrast: "Contrast", usual: Floats
-    ) -> "Pushes":
+    ) -> "Contributions":
         """For a linear model. `weights` has a row for each class, and `columns` has each term's column."""
         from scipy.sparse import csr_array
 
@@ -101,7 +101,7 @@ class Model(Protocol):
 
     def probabilities(self, inputs: Inputs) -> Floats: ...
 
-    def pushes(self, inputs: Inputs, contrast: Contrast) -> Pushes: ...
+    def contributions(self, inputs: Inputs, contrast: Contrast) -> Contributions: ...
 
 
 class Learner:
@@ -160,8 +160,8 @@ class ConstantModel:
     def probabilities(self, inputs: Inputs) -> Floats:
         return np.tile(self.shares, (len(inputs), 1))
 
-    def pushes(self, inputs: Inputs, contrast: Contrast) -> Pushes:
-        return Pushes(np.zeros_like(inputs.features.values), self.shares)
+    def contributions(self, inputs: Inputs, contrast: Contrast) -> Contributions:
+        return Contributions(np.zeros_like(inputs.features.values), self.shares)
 
 
 def from_scores(scores: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from shelflife._support.arrays import Floats, Ints, Mask
 from shelflife.errors import InputError
-from shelflife.learners.base import Contrast, Examples, Inputs, Learner, Pushes, from_scores
+from shelflife.learners.base import Contrast, Contributions, Examples, Inputs, Learner, from_scores
 from shelflife.learners.binning import Bins
 from shelflife.learners.forest import MOST_LEAVES, Forest
 
@@ -50,10 +50,10 @@ class BoostModel:
     def probabilities(self, inputs: Inputs) -> Floats:
         return from_scores(self.forest.scores(inputs.features.values))
 
-    def pushes(self, inputs: Inputs, contrast: Contrast) -> Pushes:
+    def contributions(self, inputs: Inputs, contrast: Contrast) -> Contributions:
         forest = self.forest
-        values = forest.pushes(inputs.features.values, contrast.toward, contrast.against)
-        return Pushes(values, from_scores(forest.paths.usual(forest.n_outputs)[None])[0])
+        values = forest.contributions(inputs.features.values, contrast.toward, contrast.against)
+        return Contributions(values, from_scores(forest.paths.usual(forest.n_outputs)[None])[0])
 
 
 class Binned:

@@ -8,7 +8,7 @@ import numpy as np
 from shelflife._support.arrays import Floats, Ints
 from shelflife.errors import InputError
 from shelflife.evaluation.recalibration import reweighted
-from shelflife.learners.base import Contrast, Inputs, Pushes, in_all_classes
+from shelflife.learners.base import Contrast, Contributions, Inputs, in_all_classes
 from shelflife.learners.calibration import Calibration
 from shelflife.learners.dense import DenseEncoder
 
@@ -41,7 +41,7 @@ class EstimatorModel:
         factors = np.ones(1) if self.untilt is None else self.untilt
         return reweighted(in_all_classes(probabilities, self.seen, self.n_classes), factors)
 
-    def pushes(self, inputs: Inputs, contrast: Contrast) -> Pushes:
+    def contributions(self, inputs: Inputs, contrast: Contrast) -> Contributions:
         """Each column's effect when it alone is set to its mean, or to no category."""
         assert self.encoder is not None
         features = inputs.features
@@ -56,7 +56,7 @@ class EstimatorModel:
             np.where(np.arange(len(typical)) == at, typical, features.values) for at in range(len(typical))
         )
         values = [own - contrast.log_odds(probabilities(rows), _SURE) for rows in changed]
-        return Pushes(np.column_stack(values), probabilities(typical[None])[0])
+        return Contributions(np.column_stack(values), probabilities(typical[None])[0])
 
 
 def sorted_classes(estimator: Any, count: int) -> Ints:

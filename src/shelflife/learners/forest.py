@@ -116,7 +116,7 @@ class Forest:
         """The summed leaves: one column of log-odds for two classes, else one column for each class."""
         return self._walked(values, np.empty((0, 0), dtype=np.uint8))
 
-    def pushes(self, values: Floats, toward: Ints, against: Ints) -> Floats:
+    def contributions(self, values: Floats, toward: Ints, against: Ints) -> Floats:
         """What each column adds to each row's score for one class, less its score for another."""
         paths, out = self.paths, np.zeros(values.shape)
         self._walked(values, reached := np.empty((len(paths.means), len(values)), dtype=np.uint8))

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from shelflife._support.arrays import Array, Floats, Ints, Mask
 from shelflife._support.compiled import compiled
 from shelflife.data.schema import Features
-from shelflife.learners.base import Contrast, Inputs, Pushes, for_each_class, from_scores
+from shelflife.learners.base import Contrast, Contributions, Inputs, for_each_class, from_scores
 from shelflife.learners.read_only import read_only
 from shelflife.learners.ridge import fit_ridge
 
@@ -118,17 +118,19 @@ class LinearModel:
         _score(read_only(values), self.weights, self.offsets, scores, *vars(self.terms).values())
         return from_scores(scores)
 
-    def pushes(self, inputs: Inputs, contrast: Contrast) -> Pushes:
+    def contributions(self, inputs: Inputs, contrast: Contrast) -> Contributions:
         """From a row with every number at its median, and no category."""
         terms, values, weights = self.terms, inputs.features.values, for_each_class(self.weights)
         numbers, places = terms.expanded(values, np.arange(len(values)))
         at_median = np.where(terms.forms == _BEND, np.abs(terms.shapes[:, 2]) / 2, 0)
         own, by_place = np.split(weights, [len(at_median)], axis=1)
         usual = softmax(for_each_class(self.offsets) + own @ at_median)
-        pushes = Pushes.of_terms(numbers - at_median, own, terms.columns, values.shape[1], contrast, usual)
+        contributions = Contributions.of_terms(
+            numbers - at_median, own, terms.columns, values.shape[1], contrast, usual
+        )
         toward, against = (by_place[codes[:, None], places] for codes in (contrast.toward, contrast.against))
-        pushes.values[:, terms.category_columns] = toward - against
-        return pushes
+        contributions.values[:, terms.category_columns] = toward - against
+        return contributions
 
     @cached_property
     def _least_width(self) -> int:

@@ -9,10 +9,10 @@ from scipy.special import softmax
 from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.learners.base import (
     Contrast,
+    Contributions,
     Examples,
     Inputs,
     Learner,
-    Pushes,
     for_each_class,
     in_all_classes,
 )
@@ -40,12 +40,12 @@ class LogisticModel:
             scores += weights[numbers.shape[1] :].take(own, axis=0)
         return in_all_classes(softmax(scores, axis=1), self.seen, self.n_classes)
 
-    def pushes(self, inputs: Inputs, contrast: Contrast) -> Pushes:
+    def contributions(self, inputs: Inputs, contrast: Contrast) -> Contributions:
         """From a row with every number at its mean, and no category."""
         weights = in_all_classes(self.weights, self.seen, self.n_classes).T
         usual = in_all_classes(softmax(self.offsets)[None], self.seen, self.n_classes)[0]
         terms, width = self.encoder.transform(inputs.features), inputs.features.values.shape[1]
-        return Pushes.of_terms(terms, weights, self.encoder.columns, width, contrast, usual)
+        return Contributions.of_terms(terms, weights, self.encoder.columns, width, contrast, usual)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from shelflife._support.arrays import Floats, Ints
 from shelflife.evaluation.recalibration import reweighted
-from shelflife.learners.base import Contrast, Inputs, Pushes, in_all_classes
+from shelflife.learners.base import Contrast, Contributions, Inputs, in_all_classes
 from shelflife.learners.fuzzy.fitted import FittedRules
 
 
@@ -25,11 +25,11 @@ class RulesModel:
         )
         return reweighted(tilted, 1 / self.tilt)
 
-    def pushes(self, inputs: Inputs, contrast: Contrast) -> Pushes:
+    def contributions(self, inputs: Inputs, contrast: Contrast) -> Contributions:
         """By rule, from a row for which none fires."""
         rules, n_classes = self.classifier.base, len(self.tilt)
         weights = rules.rule_weights * (self.seen[rules.rule_codes] == np.arange(n_classes)[:, None])
         start = softmax(rules.base * rules.additive)[None]
         usual = reweighted(in_all_classes(start, self.seen, n_classes), 1 / self.tilt)[0]
         firings, each = rules.firings(inputs.features.values), np.arange(len(rules.rules))
-        return Pushes.of_terms(firings, weights, each, len(each), contrast, usual)
+        return Contributions.of_terms(firings, weights, each, len(each), contrast, usual)

@@ -86,7 +86,7 @@ def _strongest(model: Arithmetic, values: dict[str, str], chances: list[str]) ->
         rival = model.first([step.name for step in others], ">=", list(map(str, model.codes)))
         stages += [others, [Step("rival", rival)]]
         signs = [choose([(f"decided = {code}", "1"), (f"rival = {code}", "-1")], "0") for code in model.codes]
-    pairs = [(f"ABS({push})", text) for push, text in model.pushes(values, signs)]
+    pairs = [(f"ABS({contribution})", text) for contribution, text in model.contributions(values, signs)]
     if not pairs:
         return [], "CAST(NULL AS TEXT)"
     while True:

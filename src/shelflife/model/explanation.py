@@ -63,8 +63,8 @@ class Explanation(Sequence[list[Reason]]):
         )
         for rows in (slice(start, start + step) for start in range(0, len(cells), step)):
             own, some = Contrast(contrast.toward[rows], contrast.against[rows]), Inputs(inputs.features[rows])
-            pushes, base[rows] = _pushes(model, some, own)
-            _keep_strongest(pushes, scores[rows], base[rows], contributions[rows], sources[rows])
+            by_source, base[rows] = _contributions(model, some, own)
+            _keep_strongest(by_source, scores[rows], base[rows], contributions[rows], sources[rows])
         values = np.zeros(shape) if model.rules else np.take_along_axis(cells, sources, axis=1)
         return cls(scores, base, contributions, sources, values, contrast, model)
 
@@ -84,7 +84,9 @@ class Explanation(Sequence[list[Reason]]):
         )
         labels = self.model.recipe.classes[[self.contrast.against[row], self.contrast.toward[row]]].tolist()
         return [
-            Reason(self.text(source, value), push, labels[push > 0]) for push, source, value in own if push
+            Reason(self.text(source, value), contribution, labels[contribution > 0])
+            for contribution, source, value in own
+            if contribution
         ]
 
     def __iter__(self) -> Iterator[list[Reason]]:
@@ -96,9 +98,9 @@ class Explanation(Sequence[list[Reason]]):
     def columns(self) -> list[list[str | None]]:
         """For each rank, every row's reason and the class that it speaks for."""
         names, found = [text_of(label) for label in self.model.recipe.classes.tolist()], []
-        for pushes, sources, values in zip(self.contributions.T, self.sources.T, self.values.T, strict=True):
-            codes = np.where(pushes > 0, self.contrast.toward, self.contrast.against)
-            keys, texts = np.where(pushes != 0, sources * len(names) + codes, -1), np.full(len(self), None)
+        for added, sources, values in zip(self.contributions.T, self.sources.T, self.values.T, strict=True):
+            codes = np.where(added > 0, self.contrast.toward, self.contrast.against)
+            keys, texts = np.where(added != 0, sources * len(names) + codes, -1), np.full(len(self), None)
             for key in np.unique(keys[keys >= 0]).tolist():
                 rows, (source, code) = np.flatnonzero(keys == key), divmod(key, len(names))
                 distinct, places = np.unique(values[rows], return_inverse=True)
@@ -125,9 +127,9 @@ def _contrast(model: TrainedModel, decisions: Decisions) -> Contrast:
     )
 
 
-def _pushes(model: TrainedModel, inputs: Inputs, contrast: Contrast) -> tuple[Floats, Floats]:
+def _contributions(model: TrainedModel, inputs: Inputs, contrast: Contrast) -> tuple[Floats, Floats]:
     """The members' together, and the score that they start from."""
-    policy, each = model.policy, [member.pushes(inputs, contrast) for member in model.members]
+    policy, each = model.policy, [member.contributions(inputs, contrast) for member in model.members]
     weights = [member.weight for member in policy.members]
     starts = (reweighted(own.usual[None], model.class_weights) for own in each)
     usual = policy.recalibration(pooled(zip(weights, starts, strict=True), policy.pooling))
@@ -138,23 +140,24 @@ def _pushes(model: TrainedModel, inputs: Inputs, contrast: Contrast) -> tuple[Fl
 
 
 @compiled()
-def _keep_strongest(pushes: Floats, scores: Floats, base: Floats, kept: Floats, sources: Ints) -> None:
-    """Where a model is not a plain sum, what is left over is first shared out by the pushes' sizes."""
-    for row in range(len(pushes)):
+def _keep_strongest(contributions: Floats, scores: Floats, base: Floats, kept: Floats, sources: Ints) -> None:
+    """Where a model is not a plain sum, what is left over is first shared out by the contributions' sizes."""
+    for row in range(len(contributions)):
         total = size = 0.0
-        for push in pushes[row]:
-            total, size = total + push, size + abs(push)
+        for contribution in contributions[row]:
+            total, size = total + contribution, size + abs(contribution)
         if size < _NOTHING:
             base[row] = scores[row]
             continue
         spare = (scores[row] - base[row] - total) / size
-        for source in range(pushes.shape[1]):
-            push, rank = pushes[row, source] + spare * abs(pushes[row, source]), kept.shape[1]
-            while rank and abs(push) > max(abs(kept[row, rank - 1]), _NOTHING):
+        for source in range(contributions.shape[1]):
+            contribution = contributions[row, source] + spare * abs(contributions[row, source])
+            rank = kept.shape[1]
+            while rank and abs(contribution) > max(abs(kept[row, rank - 1]), _NOTHING):
                 rank -= 1
                 if rank + 1 < kept.shape[1]:
                     kept[row, rank + 1], sources[row, rank + 1] = kept[row, rank], sources[row, rank]
-                kept[row, rank], sources[row, rank] = push, source
+                kept[row, rank], sources[row, rank] = contribution, source
 
 
 def _spoken(column: Column, value: float) -> str:

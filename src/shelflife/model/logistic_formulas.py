@@ -69,7 +69,7 @@ class LogisticFormulas(Arithmetic):
         scores = [Step("score_0", "0.0"), Step("score_1", f"{slope} * ({logs[1]} - {logs[0]}) + {offset}")]
         return [*stages, scores, *super().probabilities()]
 
-    def pushes(self, values: dict[str, str], signs: list[str]) -> list[tuple[str, str]]:
+    def contributions(self, values: dict[str, str], signs: list[str]) -> list[tuple[str, str]]:
         found = []
         for place, column in enumerate(self.columns):
             parts = (

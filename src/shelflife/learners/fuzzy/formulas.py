@@ -47,7 +47,7 @@ class Formulas(Arithmetic):
             return super().probabilities()
         return [self.shares([f"score_{code}" for code in self.codes], "p")]
 
-    def pushes(self, values: dict[str, str], signs: list[str]) -> list[tuple[str, str]]:
+    def contributions(self, values: dict[str, str], signs: list[str]) -> list[tuple[str, str]]:
         rules = enumerate(zip(self.model.rules, self.model.rule_codes, strict=True))
         return [(f"rule_{at} * {signs[code]}", self.language.text(rule.text)) for at, (rule, code) in rules]
 
