@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 
 import lightgbm
 import numpy as np
@@ -54,9 +55,9 @@ def test_trees_on_values_agree_with_lightgbm_on_bins(seed):
         "verbose": -1,
     }
     booster = lightgbm.train(settings, lightgbm.Dataset(bins.codes(X), y), 5)
-    text, expected = bins.in_values(booster.model_to_string()), booster.predict(bins.codes(X), raw_score=True)
-    assert Forest.parse(text).scores(X)[:, 0] == pytest.approx(expected)
-    assert lightgbm.Booster(model_str=text).predict(X, raw_score=True) == pytest.approx(expected)
+    forest = Forest.parse(booster.model_to_string())
+    forest = replace(forest, thresholds=bins.thresholds(forest.columns, forest.thresholds))
+    assert forest.scores(X)[:, 0] == pytest.approx(booster.predict(bins.codes(X), raw_score=True))
 
 
 def test_the_model_does_not_depend_on_the_temporary_folder(tmp_path, monkeypatch):

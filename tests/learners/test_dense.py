@@ -16,7 +16,8 @@ def test_wild_cells_cost_next_to_nothing(name, rows, value):
     wild = X[:1500].copy()
     wild[rows, 0] = value
     clean, got = (
-        1 - AdaptiveClassifier(name).fit(own, y[:1500]).score(X[1500:], y[1500:]) for own in (X[:1500], wild)
+        1 - AdaptiveClassifier(name).fit(past, y[:1500]).score(X[1500:], y[1500:])
+        for past in (X[:1500], wild)
     )
     assert got < 1.06 * clean
 

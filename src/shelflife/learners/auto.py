@@ -9,6 +9,7 @@ from shelflife.learners.base import Examples, Model, Part
 from shelflife.learners.boost import Binned, Boost
 from shelflife.learners.drifting import drifting_columns
 from shelflife.learners.linear import LinearModel, Terms
+from shelflife.learners.ridge import fit_ridge
 
 _PENALTIES = {"linear": 4.0, "spline": 16.0}
 
@@ -41,12 +42,13 @@ class Auto(Boost):
             return shared.grown(
                 rows, weights, seed, kept, timed=True, rounds=60, extra_trees=True, lambda_l2=5.0
             )
-        return LinearModel.fit(
-            shared.terms.only(kept, bends=part.model == "spline"),
-            examples.inputs.features.values,
-            rows,
+        terms = shared.terms.only(kept, knots=part.model == "spline")
+        fitted = fit_ridge(
+            *terms.expanded(examples.inputs.features.values, rows),
+            int(terms.category_starts[-1]),
             examples.labels[rows],
             np.ones(len(rows)) if weights is None else weights,
             len(examples.classes),
             _PENALTIES[part.model],
         )
+        return LinearModel(terms, *fitted)

@@ -90,8 +90,8 @@ class Contrast:
     def log_odds(self, probabilities: Floats, least: float = 1e-300) -> Floats:
         """From a row of probabilities for each row, or from one for all."""
         rows = np.arange(len(self.toward)) if len(probabilities) != 1 else 0
-        own, other = (np.maximum(probabilities[rows, codes], least) for codes in (self.toward, self.against))
-        return np.asarray(np.log(own / other))
+        toward, against = (np.maximum(probabilities[rows, at], least) for at in (self.toward, self.against))
+        return np.asarray(np.log(toward / against))
 
 
 class Model(Protocol):

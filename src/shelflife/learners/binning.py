@@ -1,17 +1,14 @@
 """Bins for boosting. LightGBM takes cuts of one's own only from a file, so it is given the bins' numbers instead."""
 
-import re
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from shelflife._support.arrays import Floats
+from shelflife._support.arrays import Floats, Ints
 from shelflife.data.schema import Features
 
 _EVEN_BINS = 55
-_SPLITS = re.compile(r"(split_feature=(.*)\n.*\nthreshold=)(.*)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,26 +28,20 @@ class Bins:
         codes = np.empty(values.shape, np.float32, order="F")
         for column in range(values.shape[1]):
             cells = values[:, column]
-            own = np.searchsorted(self.cuts[column], cells) if column in self.cuts else cells
-            codes[:, column] = np.where(np.isnan(cells), np.nan, own)
+            bins = np.searchsorted(self.cuts[column], cells) if column in self.cuts else cells
+            codes[:, column] = np.where(np.isnan(cells), np.nan, bins)
         return codes
 
-    def in_values(self, model: str) -> str:
-        """The text of a LightGBM model that was trained on `codes`, as one that reads the values themselves."""
-
-        def threshold(column: str, between_codes: str) -> str:
-            if not (cuts := self._spelt.get(column)):
-                return between_codes
-            return cuts[int(min(float(between_codes), len(cuts) - 1))]  # the last parts missing from present
-
-        trees = re.sub(r"\ntree_sizes=.*", "", model.partition("\nfeature_importances:")[0])
-        return _SPLITS.sub(
-            lambda found: found[1] + " ".join(map(threshold, found[2].split(), found[3].split())), trees
-        )
-
-    @cached_property
-    def _spelt(self) -> dict[str, list[str]]:
-        return {str(column): [*map(repr, cuts.tolist()), "1e308"] for column, cuts in self.cuts.items()}
+    def thresholds(self, columns: Ints, between_codes: Floats) -> Floats:
+        """For splits that were found on `codes`, the values that part the same rows."""
+        thresholds = between_codes.copy()
+        for column in self.cuts.keys() & columns.tolist():
+            splits, cuts = (
+                columns == column,
+                np.append(self.cuts[column], 1e308),
+            )  # which parts off the missing
+            thresholds[splits] = cuts[np.minimum(between_codes[splits], len(cuts) - 1).astype(np.int64)]
+        return thresholds
 
 
 def _cuts(values: Floats) -> Floats:

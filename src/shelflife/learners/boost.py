@@ -1,6 +1,6 @@
 """Gradient-boosted trees from LightGBM."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -36,16 +36,7 @@ _GROWTH = {
 @dataclass(frozen=True, eq=False)
 class BoostModel:
     kind: ClassVar[str] = "boost"
-    trees: str  # in LightGBM's text format
-    timed: bool = False  # their last column is the time, and every new row is later than all that they saw
-    gaps_as_zero: bool = True  # or else a missing value that training never met goes the way of most rows
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "forest"}
-
-    @cached_property
-    def forest(self) -> Forest:
-        return Forest.parse(self.trees, timed=self.timed, gaps_as_zero=self.gaps_as_zero)
+    forest: Forest
 
     def probabilities(self, inputs: Inputs) -> Floats:
         return from_scores(self.forest.scores(inputs.features.values))
@@ -98,7 +89,8 @@ class Binned:
         booster = _lightgbm().Booster(parameters, subset)
         for _ in range(rounds):
             booster.update()  # a round whose sampled columns allow no split says nothing of the next
-        return BoostModel(self.bins.in_values(booster.model_to_string()), timed, gaps_as_zero=False)
+        forest = Forest.parse(booster.model_to_string(), timed=timed, gaps_as_zero=False)
+        return BoostModel(replace(forest, thresholds=self.bins.thresholds(forest.columns, forest.thresholds)))
 
     @cached_property
     def _timed(self) -> Any:

@@ -6,36 +6,71 @@ vector instructions, and trees of at most 32 leaves.
 """
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from shelflife._support.arrays import Array, Floats, Ints
+from shelflife._support.arrays import Array, Floats, Ints, Mask
 from shelflife._support.compiled import compiled
 from shelflife.learners.read_only import read_only
-from shelflife.learners.tree_paths import Paths, add_steps
+from shelflife.learners.tree_paths import TIME, Paths, add_steps
 
 MOST_LEAVES = 32
 _BLOCK = 256
 _DE_BRUIJN = 0x077CB531  # times a single bit, its top five bits tell which bit that was
 _SLOTS = np.array([(_DE_BRUIJN << leaf) % 2**32 >> 27 for leaf in range(MOST_LEAVES)])
 _NO_CODE = 2.0**30
-_NAN_LEFT, _NAN_RIGHT, _CATEGORY = 0, 1, 2
 
 
 @dataclass(frozen=True, eq=False)
 class Forest:
+    """The splits of all trees, tree after tree, and likewise the leaves. Tree `t` adds to output `t % n_outputs`.
+
+    A row goes left if its cell is at most the threshold. A split that has category bits asks instead whether the
+    cell's code is among them, and sends missing cells right. At a split on `TIME`, every new row goes right.
+    """
+
     n_outputs: int
     width: int
-    arrays: tuple[Array, ...]
-    _find_paths: Callable[[], Paths]
+    starts: Ints  # each tree's root, and the number of splits. A tree has one more leaf than it has splits.
+    children: Ints  # left and right, counted within the tree: a later split, or ~leaf
+    columns: Ints
+    thresholds: Floats
+    missing_right: Mask
+    category_starts: Ints  # where each split's words begin in `category_bits`, and their number
+    category_bits: Array  # 32 codes to a word, lowest bit first
+    leaf_values: Floats
+    leaf_counts: Ints  # of training rows
+
+    def __post_init__(self) -> None:
+        """The compiled loops check no bounds, so a damaged file must stop here."""
+        n_splits, sizes, bits = len(self.columns), np.diff(self.starts), self.category_bits
+        whole = self.starts, self.children, self.columns, self.category_starts, self.leaf_counts
+        if not (
+            all(array.dtype == np.int64 for array in whole)
+            and (bits.dtype, bits.ndim, self.missing_right.dtype) == (np.uint32, 1, bool)
+            and self.columns.shape == self.thresholds.shape == self.missing_right.shape == (n_splits,)
+            and self.children.shape == (n_splits, 2)
+            and self.category_starts.shape == (n_splits + 1,)
+            and self.leaf_values.shape == self.leaf_counts.shape == (n_splits + len(sizes),)
+            and (self.starts[0], self.starts[-1], self.category_starts[-1]) == (0, n_splits, len(bits))
+            and (np.diff(self.category_starts, prepend=0) >= 0).all()
+            and ((sizes >= 0) & (sizes < MOST_LEAVES)).all()
+            and ((self.columns >= TIME) & (self.columns < self.width)).all()
+            and (abs(self.children + 0.5) < sizes.repeat(sizes)[:, None] + (self.children < 0)).all()
+            and 0 < self.n_outputs <= len(sizes)
+            and np.isfinite(self.leaf_values).all()
+        ):
+            raise ValueError("its trees are malformed")
 
     @classmethod
     def parse(cls, text: str, *, timed: bool = False, gaps_as_zero: bool = True) -> Self:
-        """From LightGBM's text format. If `timed`, rows lack the last column and lie above all its thresholds."""
+        """From LightGBM's text format. If `timed`, its last column is the time.
+
+        A missing value that training never met counts as zero, or else goes the way of most rows.
+        """
 
         def numbers(key: str) -> Floats:
             return np.array(" ".join(re.findall(f"\n{key}=(.*)", text)).split(), dtype=np.float64)
@@ -43,74 +78,35 @@ class Forest:
         def integers(key: str) -> Ints:
             return numbers(key).astype(np.int64)
 
-        leaves, flags, thresholds = integers("num_leaves"), integers("decision_type"), numbers("threshold")
-        tree_of_split = np.repeat(np.arange(len(leaves)), leaves - 1)
-        starts = np.append(0, np.cumsum(leaves - 1))
-        width, split_on = int(integers("max_feature_idx")[0]) + 1 - timed, integers("split_feature")
-        on_time = timed & (split_on == width)
-        used, columns = np.unique(np.where(on_time, 0, split_on), return_inverse=True)
-
+        sizes, flags, thresholds = integers("num_leaves") - 1, integers("decision_type"), numbers("threshold")
+        starts, leaf_counts = np.append(0, sizes.cumsum()), integers("leaf_count")
+        width, columns = int(integers("max_feature_idx")[0]) + 1 - timed, integers("split_feature")
         children = np.column_stack([integers("left_child"), integers("right_child")])
         by_default = thresholds < 0
         if not gaps_as_zero:
-            first = starts[tree_of_split, None]
-            places = np.where(
-                children < 0, starts[-1] + first + tree_of_split[:, None] + ~children, first + children
-            )
-            by_default = (
-                np.diff(np.append(integers("internal_count"), integers("leaf_count"))[places])[:, 0] > 0
-            )
+            trees = np.arange(len(sizes)).repeat(sizes)[:, None]
+            nodes = starts[trees] + np.where(children < 0, starts[-1] + trees + ~children, children)
+            by_default = np.diff(np.append(integers("internal_count"), leaf_counts)[nodes])[:, 0] > 0
         # Flags: 1 is a split on categories, 2 sends missing values left, 8 knows of them.
-        nan_right = np.where(flags & 8, ~flags & 2, by_default) > 0
-        kinds = np.where(flags & 1, _CATEGORY, np.where(nan_right, _NAN_RIGHT, _NAN_LEFT))
-        # A split on categories has for its threshold an index among its tree's bit sets.
-        n_sets, words = integers("num_cat"), integers("cat_threshold").astype(np.uint32)
-        steps = np.diff(integers("cat_boundaries"))
-        set_starts = np.append(0, np.cumsum(steps[steps > 0]))
-        on_categories, word_ranges = kinds == _CATEGORY, np.zeros((len(kinds), 2), dtype=np.int64)
-        own = (np.cumsum(n_sets) - n_sets)[tree_of_split[on_categories]] + thresholds[on_categories].astype(
-            np.int64
+        words, steps = flags & 1, np.diff(integers("cat_boundaries"))
+        words[words > 0] = steps[steps > 0]
+        return cls(
+            n_outputs=int(integers("num_tree_per_iteration")[0]),
+            width=width,
+            starts=starts,
+            children=children,
+            columns=np.where(timed & (columns == width), TIME, columns),
+            thresholds=thresholds,
+            missing_right=(np.where(flags & 8, ~flags & 2, by_default) | words) > 0,
+            category_starts=np.append(0, words.cumsum()),
+            category_bits=integers("cat_threshold").astype(np.uint32),
+            leaf_values=numbers("leaf_value"),
+            leaf_counts=leaf_counts,
         )
-        word_ranges[on_categories] = np.column_stack([set_starts[own], set_starts[own + 1]])
-
-        values = np.zeros((len(leaves), MOST_LEAVES))
-        tree_of_leaf, leaf = np.nonzero(np.arange(MOST_LEAVES) < leaves[:, None])
-        values[tree_of_leaf, _SLOTS[leaf]] = numbers("leaf_value")
-        n_outputs = int(integers("num_tree_per_iteration")[0])
-        # The compiled loop checks no bounds, so a damaged file must stop here.
-        is_sound = len(columns) == len(kinds) == len(children) == starts[-1] and set_starts[-1] == len(words)
-        if not (
-            is_sound
-            and leaves.max() <= MOST_LEAVES
-            and n_outputs > 0
-            and np.isfinite(values).all()
-            and ((used >= 0) & (used < width)).all()
-        ):
-            raise ValueError("its trees are malformed")
-        survivors = _survivors(children, starts[tree_of_split])
-        survivors[on_time, 0] = survivors[on_time, 1]
-        arrays = (
-            used,
-            starts,
-            columns.astype(np.int64),
-            kinds.astype(np.int64),
-            thresholds,
-            word_ranges,
-            words,
-            survivors,
-            values,
-        )
-
-        def find_paths() -> Paths:
-            return Paths.of(
-                starts, children, split_on, on_time, numbers("leaf_value"), numbers("leaf_count"), _SLOTS
-            )
-
-        return cls(n_outputs, width, arrays, find_paths)
 
     @cached_property
     def paths(self) -> Paths:
-        return self._find_paths()
+        return Paths.of(self.starts, self.children, self.columns, self.leaf_values, self.leaf_counts, _SLOTS)
 
     def scores(self, values: Floats) -> Floats:
         """The summed leaves: one column of log-odds for two classes, else one column for each class."""
@@ -126,10 +122,21 @@ class Forest:
     def _walked(self, values: Floats, reached: Array) -> Floats:
         if values.shape[1] != self.width:
             raise ValueError(f"The trees expect {self.width} columns, got {values.shape[1]}.")
-        rows = read_only(values)
-        out = np.zeros((self.n_outputs, len(rows)))
-        _add_leaves(rows, out, reached, *self.arrays)
+        out = np.zeros((self.n_outputs, len(values)))
+        _add_leaves(read_only(values), out, reached, *self._for_loop)
         return out.T
+
+    @cached_property
+    def _for_loop(self) -> tuple[Array, ...]:
+        sizes, on_time = np.diff(self.starts), self.columns == TIME
+        used, columns = np.unique(np.where(on_time, 0, self.columns), return_inverse=True)
+        survivors = _survivors(self.children, self.starts[:-1].repeat(sizes))
+        survivors[on_time, 0] = survivors[on_time, 1]
+        values = np.zeros((len(sizes), MOST_LEAVES))
+        trees, leaves = np.nonzero(np.arange(MOST_LEAVES) <= sizes[:, None])
+        values[trees, _SLOTS[leaves]] = self.leaf_values
+        tests = self.thresholds, self.missing_right, self.category_starts, self.category_bits
+        return used, self.starts, columns, *tests, survivors, values
 
 
 def _survivors(children: Ints, first_of_tree: Ints) -> Array:
@@ -151,10 +158,10 @@ def _add_leaves(
     used: Ints,
     starts: Ints,
     columns: Ints,
-    kinds: Ints,
     thresholds: Floats,
-    word_ranges: Ints,
-    words: Array,
+    missing_right: Mask,
+    category_starts: Ints,
+    category_bits: Array,
     survivors: Array,
     values: Floats,
 ) -> None:
@@ -175,21 +182,21 @@ def _add_leaves(
             for split in range(starts[tree], starts[tree + 1]):
                 column, threshold = columns[split], thresholds[split]
                 left, right = survivors[split, 0], survivors[split, 1]
-                if kinds[split] == _NAN_LEFT:
+                n_words = category_starts[split + 1] - category_starts[split]
+                if not (n_words or missing_right[split]):
                     for row in range(count):
                         alive[row] &= right if block[column, row] > threshold else left
-                elif kinds[split] == _NAN_RIGHT:
+                elif not n_words:
                     for row in range(count):
                         alive[row] &= left if block[column, row] <= threshold else right
                 else:
-                    # Each word of the bit set covers 32 codes.
                     for row in range(count):
                         listed[row] = 0
-                    for index in range(word_ranges[split, 1] - word_ranges[split, 0]):
-                        word, lowest = words[word_ranges[split, 0] + index], np.uint32(32 * index)
+                    for index in range(n_words):
+                        word, lowest = category_bits[category_starts[split] + index], np.uint32(32 * index)
                         for row in range(count):
-                            place = np.uint32(codes[column, row] - lowest)
-                            listed[row] |= np.uint32(word >> (place & np.uint32(31))) & np.uint32(place < 32)
+                            bit = np.uint32(codes[column, row] - lowest)
+                            listed[row] |= np.uint32(word >> (bit & np.uint32(31))) & np.uint32(bit < 32)
                     for row in range(count):
                         alive[row] &= left if listed[row] else right
             if len(reached):

@@ -1,4 +1,4 @@
-"""The default blend's linear model: softly clipped numbers, optional bends, and a weight for every category."""
+"""Logistic regression on clipped numbers, optional spline knots, flags, and a weight for every category."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,137 +12,153 @@ from shelflife._support.compiled import compiled
 from shelflife.data.schema import Features
 from shelflife.learners.base import Contrast, Contributions, Inputs, for_each_class, from_scores
 from shelflife.learners.read_only import read_only
-from shelflife.learners.ridge import fit_ridge
 
-_LIMIT = 3.0  # in standard deviations: no cell, however wild, counts for more
-_SAMPLE, _MOST_BENT = 2000, 40
+LIMIT = (
+    3.0  # in standard deviations. It is also a flag's height, so that a small weight can cancel a wild cell.
+)
+LINE, KNOT, MISSING, BEYOND = range(4)
+_SAMPLE, _MOST_SPLINES = 2000, 40
 _KNOTS = (0.2, 0.5, 0.8)
-_LINE, _BEND, _GAP = 0, 1, 2
+
+
+def term(
+    column: int,
+    form: int,
+    centre: float = 0.0,
+    spread: float = 1.0,
+    knot: float = 0.0,
+    bounds: tuple[float, float] = (-1e6, 1e6),
+    limit: float = LIMIT,
+) -> tuple[float, ...]:
+    """One of `Terms`. With z = (cell - centre) / spread, its value depends on its form:
+
+    LINE      z within its bounds, then softly clipped: z / sqrt(1 + (z / limit)²). A missing cell gives 0.
+    KNOT      half the distance from the knot to the LINE before it
+    MISSING   1 if the cell is missing
+    BEYOND    the limit if z > 0
+    """
+    return column, form, centre, spread, knot, *bounds, limit
 
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """What gets a weight. A term is a number column's clipped value, its distance from a knot, or its absence.
+    """What gets a weight: each `term`, then for each category column a run of indexes: missing, and each code."""
 
-    A category column has a run of places instead: one for missing, then one for each category.
-    """
-
-    columns: Ints  # of each term, in rising order
+    columns: Ints
     forms: Ints
-    shapes: Floats  # each term's centre, spread and knot
+    shapes: Floats  # the rest of each term
     category_columns: Ints
-    first_places: Ints  # and the end of the last run
+    category_starts: Ints  # each run's first index, and the end of the last
 
     @classmethod
-    def of(cls, features: Features) -> Self:
-        """They ignore the labels, so later rows leak nothing into earlier fits."""
-        schema, values = features.schema, features.values
-        numbers, categories = np.flatnonzero(~schema.categorical), np.flatnonzero(schema.categorical)
+    def listed(cls, terms: list[tuple[float, ...]], category_counts: dict[int, int]) -> Self:
+        table, starts = np.reshape(terms, (-1, 8)), np.cumsum([0, *(n + 1 for n in category_counts.values())])
+        columns, forms = table[:, :2].T.astype(np.int64, order="C")
+        return cls(columns, forms, table[:, 2:].copy(), np.array([*category_counts], np.int64), starts)
+
+    @classmethod
+    def of(cls, features: Features, *, hours: bool = False, fences: Floats | None = None) -> Self:
+        """They ignore the labels, so later rows leak nothing into earlier fits.
+
+        With `hours`, each hour is a category. Cells beyond the `fences` set a flag, and have no part in the scale.
+        """
+        values = features.values
+        counts = {
+            at: len(column.categories) if column.kind == "category" else 24
+            for at, column in enumerate(features.schema.columns)
+            if column.kind == "category" or (hours and column.measure == "hour")
+        }
+        numbers = [column for column in range(values.shape[1]) if column not in counts]
         sample = np.sort(values[:: len(values) // _SAMPLE + 1].T[numbers])
         lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
         gappy, terms = np.asarray(np.isnan(values).any(axis=0)), []
-        for column, cells in zip(numbers.tolist(), sample, strict=True):
-            cells = cells[: np.searchsorted(cells, np.nan)]
+        for column, cells in zip(numbers, sample, strict=True):
+            floor, ceiling = (-np.inf, np.inf) if fences is None else fences[:, column]
+            cells = cells[(cells >= floor) & (cells <= ceiling)]
             if len(cells) and lowest[column] < highest[column]:
-                low, centre, high, *knots = cells[
-                    (np.array([0.1, 0.5, 0.9, *_KNOTS]) * len(cells)).astype(int)
-                ]
+                ranks = (np.array([0.1, 0.5, 0.9, *_KNOTS]) * len(cells)).astype(int)
+                low, centre, high, *knots = cells[ranks]
                 rest = np.abs(cells[cells != centre] - centre)  # of a flag, or of a count that is mostly zero
                 spread = (high - low) / 2.56 or (
                     np.median(rest) if len(rest) else highest[column] - lowest[column]
                 )
-                terms.append((column, _LINE, centre, spread, 0.0))
-                inner = {knot for knot in knots if cells[0] < knot < cells[-1] and len(numbers) <= _MOST_BENT}
-                terms += [
-                    (column, _BEND, centre, spread, _clipped((at - centre) / spread)) for at in sorted(inner)
-                ]
+                terms.append(term(column, LINE, centre, spread))
+                inner = {at for at in knots if cells[0] < at < cells[-1] and len(numbers) <= _MOST_SPLINES}
+                for at in sorted(inner):
+                    terms.append(term(column, KNOT, knot=_clipped((at - centre) / spread, -1e6, 1e6, LIMIT)))
             if gappy[column]:
-                terms.append((column, _GAP, 0.0, 1.0, 0.0))
-        table = np.array(terms).reshape(-1, 5)
-        sizes = [len(schema.columns[column].categories) + 1 for column in categories]
-        return cls(
-            table[:, 0].astype(np.int64),
-            table[:, 1].astype(np.int64),
-            table[:, 2:].copy(),
-            categories,
-            np.cumsum([0, *sizes]),
-        )
+                terms.append(term(column, MISSING))
+            terms += [term(column, BEYOND, floor, -1.0)] * bool(lowest[column] < floor)
+            terms += [term(column, BEYOND, ceiling)] * bool(highest[column] > ceiling)
+        return cls.listed(terms, counts)
 
-    def only(self, columns: Mask, *, bends: bool) -> Self:
-        kept, runs = columns[self.columns] & (bends | (self.forms != _BEND)), columns[self.category_columns]
+    def only(self, columns: Mask, *, knots: bool) -> Self:
+        kept, runs = columns[self.columns] & (knots | (self.forms != KNOT)), columns[self.category_columns]
         return type(self)(
             self.columns[kept],
             self.forms[kept],
             self.shapes[kept],
             self.category_columns[runs],
-            np.cumsum([0, *np.diff(self.first_places)[runs]]),
+            np.cumsum([0, *np.diff(self.category_starts)[runs]]),
         )
 
     def expanded(self, values: Floats, rows: Ints) -> tuple[Array, Array]:
-        """These rows' terms, and their places."""
+        """These rows' terms, and their categories' indexes."""
         numbers = np.empty((len(rows), len(self.columns)), np.float32)
-        places = np.empty((len(rows), len(self.category_columns)), np.int32)
-        _expand(read_only(values), rows, numbers, places, *vars(self).values())
-        return numbers, places
+        indexes = np.empty((len(rows), len(self.category_columns)), np.int32)
+        _expand(read_only(values), rows, numbers, indexes, *vars(self).values())
+        return numbers, indexes
 
 
 @dataclass(frozen=True, eq=False)
 class LinearModel:
     kind: ClassVar[str] = "linear"
     terms: Terms
-    weights: (
-        Floats  # a row for each class, or one for the log-odds; a column for each term, then for each place
-    )
+    weights: Floats  # a row for each class, or one for the log-odds; by term, then by category index
     offsets: Floats
 
     @classmethod
-    def fit(
-        cls,
-        terms: Terms,
-        values: Floats,
-        rows: Ints,
-        labels: Ints,
-        weights: Floats,
-        n_classes: int,
-        penalty: float,
-    ) -> Self:
-        numbers, places = terms.expanded(values, rows)
-        n_places = int(terms.first_places[-1])
-        return cls(terms, *fit_ridge(numbers, places, n_places, labels, weights, n_classes, penalty))
+    def of_seen(cls, terms: Terms, weights: Floats, offsets: Floats, seen: Ints, n_classes: int) -> Self:
+        """From a fit that knew only the classes `seen`. The others get a probability of exactly zero."""
+        if len(seen) == n_classes:
+            return cls(terms, weights, offsets)
+        all_weights, all_offsets = np.zeros((n_classes, weights.shape[1])), np.full(n_classes, -1e300)
+        all_weights[seen], all_offsets[seen] = for_each_class(weights), for_each_class(offsets)
+        return cls(terms, all_weights, all_offsets)
 
     def probabilities(self, inputs: Inputs) -> Floats:
-        values = inputs.features.values
-        if values.shape[1] < self._least_width:
-            raise ValueError(f"The linear model expects {self._least_width} columns, got {values.shape[1]}.")
-        scores = np.empty((len(values), len(self.offsets)))
-        _score(read_only(values), self.weights, self.offsets, scores, *vars(self.terms).values())
+        scores = np.empty((len(inputs), len(self.offsets)))
+        _score(self._values(inputs), self.weights, self.offsets, scores, *vars(self.terms).values())
         return from_scores(scores)
 
     def contributions(self, inputs: Inputs, contrast: Contrast) -> Contributions:
-        """From a row with every number at its median, and no category."""
-        terms, values, weights = self.terms, inputs.features.values, for_each_class(self.weights)
-        numbers, places = terms.expanded(values, np.arange(len(values)))
-        at_median = np.where(terms.forms == _BEND, np.abs(terms.shapes[:, 2]) / 2, 0)
-        own, by_place = np.split(weights, [len(at_median)], axis=1)
-        usual = softmax(for_each_class(self.offsets) + own @ at_median)
-        contributions = Contributions.of_terms(
-            numbers - at_median, own, terms.columns, values.shape[1], contrast, usual
-        )
-        toward, against = (by_place[codes[:, None], places] for codes in (contrast.toward, contrast.against))
-        contributions.values[:, terms.category_columns] = toward - against
-        return contributions
+        """From a row with every number at its centre, and no category."""
+        terms, values, weights = self.terms, self._values(inputs), for_each_class(self.weights)
+        numbers, indexes = terms.expanded(values, np.arange(len(values)))
+        at_centre = np.where(terms.forms == KNOT, np.abs(terms.shapes[:, 2]) / 2, 0)
+        by_term, by_index = np.split(weights, [len(at_centre)], axis=1)
+        usual, width = softmax(for_each_class(self.offsets) + by_term @ at_centre), values.shape[1]
+        found = Contributions.of_terms(numbers - at_centre, by_term, terms.columns, width, contrast, usual)
+        toward, against = (by_index[codes[:, None], indexes] for codes in (contrast.toward, contrast.against))
+        found.values[:, terms.category_columns] = toward - against
+        return found
+
+    def _values(self, inputs: Inputs) -> Floats:
+        if (width := inputs.features.values.shape[1]) < self._least_width:
+            raise ValueError(f"The linear model expects {self._least_width} columns, got {width}.")
+        return read_only(inputs.features.values)
 
     @cached_property
     def _least_width(self) -> int:
         """The compiled loops check no bounds, so a damaged file must stop here."""
         terms, used = self.terms, np.append(self.terms.columns, self.terms.category_columns)
-        whole = (terms.columns, terms.forms, terms.category_columns, terms.first_places)
+        whole = (terms.columns, terms.forms, terms.category_columns, terms.category_starts)
         if not (
-            all(own.dtype == np.int64 and own.ndim == 1 for own in whole)
-            and terms.shapes.shape == (len(terms.forms), 3) == (len(terms.columns), 3)
-            and len(terms.first_places) == len(terms.category_columns) + 1
-            and (np.diff(terms.first_places, prepend=-1) > 0).all()
-            and (*self.offsets.shape, len(terms.columns) + terms.first_places[-1]) == self.weights.shape
+            all(array.dtype == np.int64 and array.ndim == 1 for array in whole)
+            and terms.shapes.shape == (len(terms.forms), 6) == (len(terms.columns), 6)
+            and len(terms.category_starts) == len(terms.category_columns) + 1
+            and (np.diff(terms.category_starts, prepend=-1) > 0).all()
+            and (*self.offsets.shape, len(terms.columns) + terms.category_starts[-1]) == self.weights.shape
             and (used >= 0).all()
         ):
             raise ValueError("its linear model is malformed")
@@ -150,21 +166,9 @@ class LinearModel:
 
 
 @compiled()
-def _clipped(deviations: float) -> float:
-    deviations = min(max(deviations, -1e6), 1e6)
-    return float(deviations / np.sqrt(1 + (deviations / _LIMIT) ** 2))
-
-
-@compiled(inline="always")
-def _term(cell: float, form: int, knot: float, clipped: float) -> float:
-    if form == _GAP:
-        return 1.0 if np.isnan(cell) else 0.0
-    return clipped if form == _LINE else abs(clipped - knot) / 2
-
-
-@compiled(inline="always")
-def _place(cell: float, first: int, end: int) -> int:
-    return first + 1 + int(cell) if 0 <= cell < end - first - 1 else first
+def _clipped(z: float, low: float, high: float, limit: float) -> float:
+    z = min(max(z, low), high)
+    return float(z / np.sqrt(1 + (z / limit) ** 2))
 
 
 @compiled()
@@ -172,22 +176,30 @@ def _expand(
     values: Floats,
     rows: Ints,
     numbers: Array,
-    places: Array,
+    indexes: Array,
     columns: Ints,
     forms: Ints,
     shapes: Floats,
     category_columns: Ints,
-    first_places: Ints,
+    category_starts: Ints,
 ) -> None:
-    clipped = 0.0
+    line = 0.0
     for at, row in enumerate(rows):
-        for term in range(len(columns)):
-            cell = values[row, columns[term]]
-            if forms[term] == _LINE:  # a column's bends follow its line
-                clipped = 0.0 if np.isnan(cell) else _clipped((cell - shapes[term, 0]) / shapes[term, 1])
-            numbers[at, term] = _term(cell, forms[term], shapes[term, 2], clipped)
+        for i, form in enumerate(forms):
+            cell = values[row, columns[i]]
+            if form == LINE:
+                z = (cell - shapes[i, 0]) / shapes[i, 1]
+                line = 0.0 if np.isnan(cell) else _clipped(z, shapes[i, 3], shapes[i, 4], shapes[i, 5])
+                numbers[at, i] = line
+            elif form == KNOT:
+                numbers[at, i] = abs(line - shapes[i, 2]) / 2
+            elif form == MISSING:
+                numbers[at, i] = np.isnan(cell)
+            else:
+                numbers[at, i] = shapes[i, 5] * ((cell - shapes[i, 0]) * shapes[i, 1] > 0)
         for run, column in enumerate(category_columns):
-            places[at, run] = _place(values[row, column], first_places[run], first_places[run + 1])
+            cell, first, end = values[row, column], category_starts[run], category_starts[run + 1]
+            indexes[at, run] = first + 1 + int(cell) if 0 <= cell < end - first - 1 else first
 
 
 @compiled(fastmath=True)
@@ -200,22 +212,20 @@ def _score(
     forms: Ints,
     shapes: Floats,
     category_columns: Ints,
-    first_places: Ints,
+    category_starts: Ints,
 ) -> None:
     """A block at a time, and each row by itself, so that a score does not depend on what else was asked."""
     size = min(len(values), 64)
-    numbers, places = (
-        np.empty((size, len(columns)), np.float32),
-        np.empty((size, len(category_columns)), np.int32),
-    )
+    numbers = np.empty((size, len(columns)), np.float32)
+    indexes = np.empty((size, len(category_columns)), np.int32)
     for first in range(0, len(values), 64):
         rows = np.arange(first, min(first + 64, len(values)))
-        _expand(values, rows, numbers, places, columns, forms, shapes, category_columns, first_places)
+        _expand(values, rows, numbers, indexes, columns, forms, shapes, category_columns, category_starts)
         for at, row in enumerate(rows):
             for output in range(len(offsets)):
                 score = offsets[output]
-                for term in range(len(columns)):
-                    score += weights[output, term] * numbers[at, term]
+                for i in range(len(columns)):
+                    score += weights[output, i] * numbers[at, i]
                 for run in range(len(category_columns)):
-                    score += weights[output, len(columns) + places[at, run]]
+                    score += weights[output, len(columns) + indexes[at, run]]
                 scores[row, output] = score

@@ -1,6 +1,6 @@
-"""Multinomial logistic regression with a ridge penalty, on numbers and on categories given by their places.
+"""Multinomial logistic regression with a ridge penalty, on numbers and on categories given by their indexes.
 
-A fitted row holds a weight for each number, one for each place, a zero for no place, and the offset.
+A fitted row holds a weight for each number, one for each category, a zero for none, and the offset.
 """
 
 from dataclasses import dataclass
@@ -20,24 +20,22 @@ _BLOCK_CELLS = 1 << 18  # a block's numbers are read twice, and stay in the proc
 
 def fit_ridge(
     numbers: Array,
-    places: Array,
-    n_places: int,
+    indexes: Array,
+    n_categories: int,
     labels: Ints,
     weights: Floats,
     n_classes: int,
     penalty: float,
 ) -> tuple[Floats, Floats]:
-    """The weights, with a row for each class and a column for each number and then each place; and the offsets.
+    """The weights, with a row for each class and a column for each number and then each category; and the offsets.
 
-    `numbers` is float32, and place `n_places` stands for none. With two classes there is one row, for the
+    `numbers` is float32, and index `n_categories` stands for none. With two classes there is one row, for the
     log-odds of the second.
     """
-    n_outputs, whole = (
-        1 if n_classes == 2 else n_classes,
-        _Rows(numbers, places, labels, weights.astype(np.float32)),
-    )
+    n_outputs = 1 if n_classes == 2 else n_classes
+    whole = _Rows(numbers, indexes, labels, weights.astype(np.float32))
     shares = (np.bincount(labels, weights, n_classes) + 0.1) / (weights.sum() + 0.1 * n_classes)
-    fitted = np.zeros((n_outputs, numbers.shape[1] + n_places + 2))
+    fitted = np.zeros((n_outputs, numbers.shape[1] + n_categories + 2))
     fitted[:, -1] = np.log(shares / shares[0])[-n_outputs:]
     slope = float(np.mean(shares * (1 - shares)))
     slopes, flat = slope * weights, 0.0
@@ -55,12 +53,12 @@ def fit_ridge(
 @dataclass(frozen=True, eq=False)
 class _Rows:
     numbers: Array
-    places: Array
+    indexes: Array
     labels: Ints
     weights: Array
 
     def __getitem__(self, rows: slice | Ints) -> Self:
-        return type(self)(self.numbers[rows], self.places[rows], self.labels[rows], self.weights[rows])
+        return type(self)(self.numbers[rows], self.indexes[rows], self.labels[rows], self.weights[rows])
 
     def sample(self, importance: Floats, size: int) -> Self:
         """Weighted to stand for all."""
@@ -71,7 +69,7 @@ class _Rows:
 
     def scores(self, by_column: Array) -> Array:
         scores: Array = self.numbers @ by_column[: self.numbers.shape[1]]
-        _add_places(self.places, by_column[self.numbers.shape[1] :], scores)
+        _add_categories(self.indexes, by_column[self.numbers.shape[1] :], scores)
         return scores
 
     def add_gradient(self, by_column: Array, gradient: Floats) -> float:
@@ -82,18 +80,18 @@ class _Rows:
             against = -signs * scores[:, 0]
             odds = np.exp(np.minimum(against, 30))
             losses = np.maximum(np.log(1 + odds), against)
-            pulls = (odds / (1 + odds) * -signs)[:, None]
+            residuals = (odds / (1 + odds) * -signs)[:, None]
         else:
             true = np.arange(len(scores)), self.labels
             scores -= scores.max(axis=1, keepdims=True)
-            pulls = np.exp(np.maximum(scores, -30))  # smaller ones would be slow subnormals
-            totals = pulls.sum(axis=1)
+            residuals = np.exp(np.maximum(scores, -30))  # smaller ones would be slow subnormals
+            totals = residuals.sum(axis=1)
             losses = np.log(totals) - scores[true]
-            pulls /= totals[:, None]
-            pulls[true] -= 1
-        pulls *= self.weights[:, None]
-        gradient[:width] += self.numbers.T @ pulls
-        _pull_places(self.places, pulls, gradient[width:])
+            residuals /= totals[:, None]
+            residuals[true] -= 1
+        residuals *= self.weights[:, None]
+        gradient[:width] += self.numbers.T @ residuals
+        _add_category_gradient(self.indexes, residuals, gradient[width:])
         return float((losses * self.weights).sum(dtype=np.float64))
 
 
@@ -104,18 +102,15 @@ def _spread(importance: Floats, size: int) -> tuple[Ints, Ints]:
 
 
 class _Whitening:
-    """A root of the inverse curvature: whole among the numbers and common places, else only its diagonal."""
+    """A root of the inverse curvature: whole among the numbers and common categories, else only its diagonal."""
 
-    def __init__(self, rows: _Rows, n_places: int, slopes: Floats, penalty: float) -> None:
+    def __init__(self, rows: _Rows, n_categories: int, slopes: Floats, penalty: float) -> None:
         (picked, counts), width, mass = _spread(slopes, _WHITENING_ROWS), rows.numbers.shape[1], slopes.sum()
-        numbers, places, shares = (
-            rows.numbers[picked],
-            rows.places[picked],
-            counts / np.float32(_WHITENING_ROWS),
-        )
+        numbers, indexes = rows.numbers[picked], rows.indexes[picked]
+        shares = counts / np.float32(_WHITENING_ROWS)
         self._means = shares.astype(np.float32) @ numbers
         numbers -= self._means
-        used = np.bincount(places.ravel(), shares.repeat(places.shape[1]), n_places + 1)[:-1]
+        used = np.bincount(indexes.ravel(), shares.repeat(indexes.shape[1]), n_categories + 1)[:-1]
         # A column that is rare enough to be constant in the sample must not seem free to move.
         floor = penalty + mass / _WHITENING_ROWS / 2
         self._scales = (mass * np.r_[shares.astype(np.float32) @ numbers**2, used, np.inf, 1] + floor) ** -0.5
@@ -123,11 +118,11 @@ class _Whitening:
         dense = width if width <= _WHITENED_COLUMNS else 0
         common = np.argsort(-used, kind="stable")[: min(np.count_nonzero(used), _WHITENED_COLUMNS - dense)]
         self._joint = np.r_[:dense, width + common, len(self._scales) - 1]
-        slots = np.full(n_places + 1, len(self._joint))
+        slots = np.full(n_categories + 1, len(self._joint))
         slots[common] = dense + np.arange(len(common))
         design = np.zeros((len(picked), len(self._joint) + 1), np.float32)
         design[:, :dense], design[:, -2] = numbers[:, :dense], 1
-        np.put_along_axis(design, slots[places], 1, axis=1)
+        np.put_along_axis(design, slots[indexes], 1, axis=1)
         design *= np.sqrt(shares, dtype=np.float32)[:, None]
         curvature = mass * (design.T @ design)[:-1, :-1].astype(np.float64)
         curvature[np.diag_indices(len(curvature))] += floor + 1e-4 * curvature.diagonal()
@@ -159,10 +154,12 @@ def _descend(
     blocks = [rows[first : first + size] for first in range(0, len(rows.labels), size)]
 
     def objective(step: Floats) -> tuple[float, Floats]:
-        own = np.ascontiguousarray((start + whitening.change(step.reshape(start.shape))).T)
-        gradient, by_column = penalty * own, own.astype(np.float32)
+        fitted = np.ascontiguousarray((start + whitening.change(step.reshape(start.shape))).T)
+        gradient, by_column = penalty * fitted, fitted.astype(np.float32)
         gradient[-1] = 0
-        loss = np.vdot(gradient, own) / 2 + sum(block.add_gradient(by_column, gradient) for block in blocks)
+        loss = np.vdot(gradient, fitted) / 2 + sum(
+            block.add_gradient(by_column, gradient) for block in blocks
+        )
         return float(loss), whitening.slope(gradient.T).ravel()
 
     options = {"maxiter": _MOST_STEPS, "ftol": settled, "gtol": flat}
@@ -171,34 +168,34 @@ def _descend(
 
 
 @compiled(fastmath=True)
-def _add_places(places: Array, by_place: Array, scores: Array) -> None:
-    """The last row of `by_place` is the offset."""
+def _add_categories(indexes: Array, by_category: Array, scores: Array) -> None:
+    """The last row of `by_category` is the offset."""
     if scores.shape[1] == 1:  # a loop over one class costs more than its work
         for row in range(len(scores)):
-            score = scores[row, 0] + by_place[-1, 0]
-            for column in range(places.shape[1]):
-                score += by_place[np.uint32(places[row, column]), 0]
+            score = scores[row, 0] + by_category[-1, 0]
+            for column in range(indexes.shape[1]):
+                score += by_category[np.uint32(indexes[row, column]), 0]
             scores[row, 0] = score
         return
     for row in range(len(scores)):
-        for column in range(places.shape[1] + 1):
-            own = by_place[places[row, column] if column < places.shape[1] else -1]
+        for column in range(indexes.shape[1] + 1):
+            weights = by_category[indexes[row, column] if column < indexes.shape[1] else -1]
             for output in range(scores.shape[1]):
-                scores[row, output] += own[output]
+                scores[row, output] += weights[output]
 
 
 @compiled(fastmath=True)
-def _pull_places(places: Array, pulls: Array, gradient: Floats) -> None:
-    if pulls.shape[1] == 1:
+def _add_category_gradient(indexes: Array, residuals: Array, gradient: Floats) -> None:
+    if residuals.shape[1] == 1:
         total = 0.0
-        for row in range(len(pulls)):
-            total += pulls[row, 0]
-            for column in range(places.shape[1]):
-                gradient[np.uint32(places[row, column]), 0] += pulls[row, 0]
+        for row in range(len(residuals)):
+            total += residuals[row, 0]
+            for column in range(indexes.shape[1]):
+                gradient[np.uint32(indexes[row, column]), 0] += residuals[row, 0]
         gradient[-1, 0] += total
         return
-    for row in range(len(pulls)):
-        for column in range(places.shape[1] + 1):
-            own = gradient[places[row, column] if column < places.shape[1] else -1]
-            for output in range(pulls.shape[1]):
-                own[output] += pulls[row, output]
+    for row in range(len(residuals)):
+        for column in range(indexes.shape[1] + 1):
+            sums = gradient[indexes[row, column] if column < indexes.shape[1] else -1]
+            for output in range(residuals.shape[1]):
+                sums[output] += residuals[row, output]

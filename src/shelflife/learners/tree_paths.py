@@ -1,44 +1,34 @@
 """Put a tree's score down to its columns: each split on a row's path gets the change that it made to the mean."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from shelflife._support.arrays import Array, Floats, Ints, Mask
+from shelflife._support.arrays import Array, Floats, Ints
 from shelflife._support.compiled import compiled
+
+TIME = -1  # in place of a split's column. New rows are later than all that the trees saw, so they go right.
 
 
 @dataclass(frozen=True, eq=False)
 class Paths:
     means: Floats  # of each tree, over its training rows
-    lengths: (
-        Ints  # the most steps in each tree. Shorter paths are padded, so that no loop's end is a surprise.
-    )
+    lengths: Ints  # the most steps in each tree. Shorter paths are padded, so that loops end predictably.
     columns: Ints  # by tree, slot of a leaf and step
     changes: Floats
 
     @classmethod
     def of(
-        cls,
-        starts: Ints,
-        children: Ints,
-        split_on: Ints,
-        on_time: Mask,
-        leaves: Floats,
-        counts: Floats,
-        slots: Ints,
+        cls, starts: Ints, children: Ints, split_on: Ints, leaves: Floats, counts: Ints, slots: Ints
     ) -> Self:
-        """`leaves` and `counts` run through all trees. New rows always pass a split `on_time` to its right."""
+        """From the arrays of a `Forest`."""
         means, paths = np.empty(len(starts) - 1), []
-        for tree, first in enumerate(starts[:-1].tolist()):
-            own = slice(first, starts[tree + 1])
-            splits = list(
-                zip(children[own].tolist(), split_on[own].tolist(), on_time[own].tolist(), strict=True)
-            )
-            means[tree], _, ways = _below(
-                0 if splits else -1, splits, leaves[first + tree :], counts[first + tree :]
-            )
+        for tree, (first, end) in enumerate(pairwise(starts.tolist())):
+            splits = list(zip(children[first:end].tolist(), split_on[first:end].tolist(), strict=True))
+            root = 0 if splits else -1
+            means[tree], _, ways = _below(root, splits, leaves[first + tree :], counts[first + tree :])
             paths.append(ways)
         lengths = np.array([max(map(len, ways.values())) for ways in paths])
         changes = np.zeros((len(paths), len(slots), lengths.max()))
@@ -54,15 +44,15 @@ class Paths:
 
 
 def _below(
-    node: int, splits: list[tuple[list[int], int, bool]], leaves: Floats, counts: Floats
+    node: int, splits: list[tuple[list[int], int]], leaves: Floats, counts: Ints
 ) -> tuple[float, float, dict[int, dict[int, float]]]:
     """A node's mean and rows, and for each leaf below it what each column changes on the way there."""
     if node < 0:
         return float(leaves[~node]), max(float(counts[~node]), 1e-9), {~node: {}}
-    children, column, on_time = splits[node]
+    children, column = splits[node]
     sides = [_below(child, splits, leaves, counts) for child in children]
     rows = sides[0][1] + sides[1][1]
-    if on_time:
+    if column == TIME:
         return sides[1][0], rows, sides[1][2]
     mean = sum(value * count for value, count, _ in sides) / rows
     for value, _, ways in sides:

@@ -15,17 +15,16 @@ _MEMBERS = {
     "estimator": ("estimator_model", "EstimatorModel"),
     "fuzzy": ("rules_model", "RulesModel"),
     "linear": ("linear", "LinearModel"),
-    "logistic": ("logistic", "LogisticModel"),
 }
 _ESTIMATOR_FIELDS = ("estimator", "classifier")
 
 
 def member_to_data(member: Model) -> PlainData:
-    own: Any = member
+    model: Any = member
     estimators = {
-        name: fitted_to_data(getattr(own, name)) for name in _ESTIMATOR_FIELDS if hasattr(own, name)
+        name: fitted_to_data(getattr(model, name)) for name in _ESTIMATOR_FIELDS if hasattr(model, name)
     }
-    return {"kind": member.kind, **plain(replace(own, **estimators), keep_arrays=True)}
+    return {"kind": member.kind, **plain(replace(model, **estimators), keep_arrays=True)}
 
 
 def member_from_data(data: PlainData) -> Any:
