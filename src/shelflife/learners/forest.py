@@ -50,7 +50,7 @@ class Forest:
         whole = self.starts, self.children, self.columns, self.category_starts, self.leaf_counts
         if not (
             all(array.dtype == np.int64 for array in whole)
-            and (bits.dtype, bits.ndim, self.missing_right.dtype) == (np.uint32, 1, bool)
+            and (bits.dtype.name, bits.ndim, self.missing_right.dtype.name) == ("uint32", 1, "bool")
             and self.columns.shape == self.thresholds.shape == self.missing_right.shape == (n_splits,)
             and self.children.shape == (n_splits, 2)
             and self.category_starts.shape == (n_splits + 1,)
