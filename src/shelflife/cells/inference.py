@@ -23,6 +23,7 @@ from shelflife.cells.raw import (
     untidy,
 )
 from shelflife.cells.readings import Readings
+from shelflife.cells.zones import in_local_zone, offsets_of, zone_of
 from shelflife.errors import argument
 
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
@@ -108,6 +109,8 @@ def settled(
         if readings := column.readings:
             spelling = readings.settle(proven, separator)
             values, spellings[text.name] = column.choices[spelling], _unusual(spelling, readings, text)
+            if zone_of(values):
+                values = in_local_zone(values, offsets_of(text.alias("")))
         finished.append(values.alias(text.name))
     return finished, {name: spelling for name, spelling in spellings.items() if spelling}
 
@@ -126,8 +129,6 @@ def standard(values: pl.Series) -> pl.Series:
     dtype = values.dtype
     if dtype == pl.Date:
         return values.cast(pl.Datetime("us"))
-    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
-        return values.dt.convert_time_zone("UTC")
     if dtype in (pl.Time, pl.Duration):
         return values.cast(pl.Duration("ns") if dtype == pl.Time else dtype).dt.total_microseconds() / 1e6
     if isinstance(dtype, pl.Decimal):

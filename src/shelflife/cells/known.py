@@ -11,6 +11,7 @@ from shelflife.cells.numerals import percent_signs
 from shelflife.cells.options import ReadOptions
 from shelflife.cells.raw import Cells, first, marks_missing, nothing, sample
 from shelflife.cells.readings import ONLY_A_POINT, Readings
+from shelflife.cells.zones import on_clock
 
 TYPES: dict[Literal["number", "date"], pl.DataType] = {"number": pl.Float64(), "date": pl.Datetime("us")}
 _WIDE = 32
@@ -50,13 +51,14 @@ class KnownColumn:
         if self.readings.fitting:
             self._spelling = self.readings.settle(proven, separator)
 
-    def read(self, raw: pl.Series) -> pl.Series:
+    def read(self, raw: pl.Series, zone: str | None) -> pl.Series:
+        """Times come on the clock of `zone`."""
         dtype = TYPES[self.readings.kind]
         if raw.dtype not in TEXT_TYPES:
-            return standard(raw).cast(dtype)
+            return on_clock(standard(raw), zone).cast(dtype)
         if self._spelling is None:
             return nothing(raw).cast(dtype)
-        return self.readings.parse(raw.cast(pl.String), self._spelling).cast(dtype)
+        return on_clock(self.readings.parse(raw.cast(pl.String), self._spelling), zone, raw).cast(dtype)
 
     def _check_percent(self, cells: Cells) -> None:
         """9.1% reads as 0.091, which is a hundred times off if the other table meant the same by 9.1."""

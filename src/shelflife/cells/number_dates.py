@@ -28,9 +28,10 @@ def as_dates(numbers: pl.Series) -> pl.Series:
     ):
         return numbers
     if numbers.dtype.is_integer() and middle > 1e17:  # nanoseconds, more than a float can tell apart
-        ticks = numbers.cast(pl.Int64).cast(pl.Datetime("ns"))
+        ticks = numbers.cast(pl.Int64).cast(pl.Datetime("ns", "UTC"))
         return ticks.set(pl.Series(np.isnat(dates_like(middle, numbers.cast(pl.Float64).to_numpy()))), None)
     dates = pl.Series(numbers.name, dates_like(middle, numbers.cast(pl.Float64).to_numpy()))
+    dates = dates.dt.replace_time_zone("UTC" if is_epoch(middle) else None)
     kept = numbers.alias("").filter(dates.is_not_null())
     return (
         dates if numbers.dtype.is_integer() or dates.drop_nulls().n_unique() == kept.n_unique() else numbers
@@ -42,18 +43,20 @@ def read_as_dates_note(name: str, numbers: pl.Series, dates: pl.Series) -> str:
     return f"Column {name!r} was read as dates: {numbers[at]:.0f} is {dates[at]:%Y-%m-%d %H:%M}."
 
 
+def is_epoch(example: float) -> bool:
+    """Whether it counts from 1970, and so is in UTC, where 20240131 is on a local clock."""
+    return not (1900_01 <= example < 2100_00 or _clock_size(example))
+
+
 def dates_like(example: float, numbers: Floats) -> Array:
     """The numbers as dates in the form that the example has, with NaT where they do not fit it."""
     if 1900_01 <= example < 2100_00:
         return from_parts(*np.divmod(numbers, 100))
-    for clock in (1, 10**2, 10**4, 10**6):  # a date; with hours; with minutes; with seconds
-        if 1900_01_01 <= example / clock < 2100_00_00 and (clock in (1, 10**6) or _is_packed(example, clock)):
-            day, rest = np.divmod(numbers, clock)
-            hours, minutes, seconds = (rest * (10**6 // clock) // place % 100 for place in (10**4, 100, 1))
-            dates = from_parts(
-                day // 10**4, day // 100 % 100, day % 100, 3600 * hours + 60 * minutes + seconds
-            )
-            return np.where((hours < 24) & (minutes < 60) & (numbers % 1 == 0), dates, np.datetime64("NaT"))
+    if clock := _clock_size(example):
+        day, rest = np.divmod(numbers, clock)
+        hours, minutes, seconds = (rest * (10**6 // clock) // place % 100 for place in (10**4, 100, 1))
+        dates = from_parts(day // 10**4, day // 100 % 100, day % 100, 3600 * hours + 60 * minutes + seconds)
+        return np.where((hours < 24) & (minutes < 60) & (numbers % 1 == 0), dates, np.datetime64("NaT"))
     per_second = next((unit for unit in (1, 1e3, 1e6) if example / unit < _EPOCH_SECONDS[1]), 1e9)
     fits = (_EPOCH_SECONDS[0] <= numbers / per_second) & (numbers / per_second < _EPOCH_SECONDS[1])
     return np.where(fits, numbers * (1e6 / per_second), np.nan).round().astype("M8[us]")
@@ -75,6 +78,13 @@ def from_parts(year: Floats, month: Floats, day: Floats | float = 1, seconds: Fl
     dates = months.astype("M8[us]") + days.astype("m8[us]")
     # The clock comes last, since hour 24 of a month's last day lies in the next month.
     return np.where(dates.astype("M8[M]") == months, dates + clock.astype("m8[us]"), np.datetime64("NaT"))
+
+
+def _clock_size(example: float) -> int:
+    for clock in (1, 10**2, 10**4, 10**6):  # a date; with hours; with minutes; with seconds
+        if 1900_01_01 <= example / clock < 2100_00_00 and (clock in (1, 10**6) or _is_packed(example, clock)):
+            return clock
+    return 0
 
 
 def _is_packed(example: float, clock: int) -> bool:

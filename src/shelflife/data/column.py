@@ -16,9 +16,10 @@ from shelflife._support.arrays import Array, Floats, Mask
 from shelflife._support.forks import require_polars
 from shelflife.cells.inference import as_text
 from shelflife.cells.known import KnownColumn
-from shelflife.cells.number_dates import dates_like
+from shelflife.cells.number_dates import dates_like, is_epoch
 from shelflife.cells.options import ReadOptions
 from shelflife.cells.raw import ALWAYS_MISSING, BLANKS, MISSING, Cells, word_key
+from shelflife.cells.zones import clock_offset, on_clock, zone_of
 from shelflife.data.frames import as_series, factorised, text_of, typed_values
 from shelflife.errors import InputError
 
@@ -38,7 +39,7 @@ _NOT_A_CATEGORY = frozenset(ALWAYS_MISSING)
 
 @dataclass(frozen=True)
 class Column:
-    """A category is coded by its place in `categories`, a date in days since 1970 (UTC), a duration in seconds."""
+    """A category is coded by its place in `categories`, a date in days since 1970, a duration in seconds."""
 
     name: str
     kind: Kind
@@ -47,6 +48,7 @@ class Column:
     spelling: str | None = None  # the training table's decimal mark or date format
     measure: Measure | None = None  # what it measures of the row's time, if it is derived from that
     time: tuple[str, ...] = ()  # the columns that state that time
+    zone: str | None = "UTC"  # the clock of its dates, as `cells.zones` has it
 
     @classmethod
     def typed_as(cls, series: pl.Series, *, categorical: bool = False, spelling: str | None = None) -> Self:
@@ -56,7 +58,7 @@ class Column:
         if categorical or not (dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Null):
             return cls(name, "category")
         if dtype in (pl.Date, pl.Datetime):
-            return cls(name, "date", spelling=spelling)
+            return cls(name, "date", spelling=spelling, zone=zone_of(series))
         has_points = dtype.is_float() and (np.modf(series.head(1000).to_numpy())[0] > 0).any()
         return cls(name, "number", spelling=spelling or ("." if has_points else None))
 
@@ -89,7 +91,7 @@ class Column:
         if isinstance(cell, str):
             return self._spelt_out(cell)
         if self.kind == "date" and isinstance(cell, date):
-            return _days(cell)
+            return _days(cell, self.zone)
         if self.kind == "number" and isinstance(cell, _NUMBERS) and not isinstance(cell, bool):
             return float(cell) if -1e308 < cell < 1e308 else math.nan
         if self.kind == "date" and isinstance(cell, int | float) and 0 < cell < 1e19:  # such as 20240131
@@ -97,7 +99,7 @@ class Column:
                 return self._spelt_out(text_of(cell).zfill(self._date_digits))
             moment = dates_like(cell, np.array([cell], dtype=np.float64))[0].item()
             if moment:
-                return _days(moment)
+                return _days(moment.replace(tzinfo=UTC if is_epoch(cell) else None), self.zone)
         if self.kind == "number" and isinstance(cell, timedelta):
             return cell.total_seconds()
         if self.kind == "number" and isinstance(cell, time):
@@ -135,11 +137,13 @@ class Column:
         return (numbers * MICROSECONDS_A_DAY).round().astype("M8[us]") if self.kind == "date" else numbers
 
     def _numbers(self, cells: Any) -> Floats:
-        values = typed_values(cells)
+        values = None if zone_of(cells) and self.kind == "date" else typed_values(cells)
         if values is None:
             if not isinstance(cells, list) and len(cells) > 1:
                 with suppress(RuntimeError):  # in a forked worker, each cell speaks for itself
-                    return self._read_together(as_series(cells, self.name))
+                    series = as_series(cells, self.name)
+                    if zone_of(cells) or not zone_of(series):  # objects have an offset each
+                        return self._read_together(series)
             distinct, places = factorised(cells)
             return np.array(list(map(self.number, distinct)), dtype=np.float64)[places]
         kind = values.dtype.kind
@@ -148,7 +152,9 @@ class Column:
                 require_polars(f"Reading column {self.name!r} as dates")
                 digits = as_text(pl.Series(values)).str.zfill(self._date_digits)
                 return self._read_together(digits.alias(self.name))
-            dates = dates_like(float(np.median(found)), values.astype(np.float64))
+            dates = dates_like(usual := float(np.median(found)), values.astype(np.float64))
+            if is_epoch(usual) and self.zone not in (None, "UTC"):
+                dates = on_clock(as_series(dates).dt.replace_time_zone("UTC"), self.zone).to_numpy()
             values, kind = (values, kind) if np.isnat(dates).all() else (dates, "M")
         if (kind == "M") != (self.kind == "date") and not (missing := np.isnan(values)).all():
             raise self._wrong_type(values[missing.argmin()].item())
@@ -163,7 +169,7 @@ class Column:
         reader = KnownColumn(self.kind, self.spelling, ReadOptions(), stored=False)
         reader.survey(Cells.in_memory(series))
         reader.settle((), "," if self.spelling != "," else None)
-        return self._numbers(reader.read(series.alias("")))
+        return self._numbers(reader.read(series.alias(""), self.zone))
 
     def _spelt_out(self, cell: str) -> float:
         text = cell.strip(BLANKS)
@@ -173,7 +179,7 @@ class Column:
             return self.number(float(text))
         if self.kind == "date" and not text.isdigit():  # ISO would take 1701011200000 for the year 1701
             with suppress(ValueError):
-                return _days(datetime.fromisoformat(text))
+                return _days(datetime.fromisoformat(text), self.zone)
         require_polars(f"Reading {text!r:.40} as a {self.kind}")
         try:
             return self._read_alone(text[:100])
@@ -209,9 +215,10 @@ def finite(values: Floats) -> Floats:
     return np.where(infinite, np.nan, values) if infinite.any() else values
 
 
-def _days(moment: date) -> float:
+def _days(moment: date, zone: str | None = "UTC") -> float:
     moment = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
-    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6) / MICROSECONDS_A_DAY
+    seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return round((seconds + clock_offset(moment, zone).total_seconds()) * 1e6) / MICROSECONDS_A_DAY
 
 
 def _key(text: str) -> str:

@@ -14,6 +14,7 @@ import polars as pl
 
 from shelflife._support.arrays import Array
 from shelflife.cells.raw import BLANKS
+from shelflife.cells.zones import zone_of
 from shelflife.data.column import Column
 from shelflife.data.frames import as_series, factorised, is_frame, is_pandas, text_of, typed_values
 from shelflife.data.schema import Schema
@@ -37,7 +38,7 @@ class ColumnForm:
         if str(cells.dtype) == "category":
             categories = as_series(cells.cat.categories.to_numpy())
             return cls(_cell_type(categories), "category", categories=tuple(categories), label=label)
-        zone = getattr(cells.dtype, "tz", None) or getattr(cells.dtype, "time_zone", None)
+        zone = zone_of(cells)
         return cls(_cell_type(as_series(cells)), str(cells.dtype), zone and str(zone), label=label)
 
     def restore(self, cells: Any, column: Column, library: Library) -> Any:
@@ -45,12 +46,13 @@ class ColumnForm:
             return cells.reset_index(drop=True) if library == "pandas" else cells
         values = self._values(cells, column)
         if library == "pandas":
-            return self._in_pandas(values)
+            return self._in_pandas(values, column.zone)
         if library == "numpy":
             return values
         series = pl.Series(values.tolist() if values.dtype == object else values, nan_to_null=True)
         if self.zone:
-            return series.dt.replace_time_zone("UTC").dt.convert_time_zone(self.zone)
+            local = series.dt.replace_time_zone(column.zone, ambiguous="earliest", non_existent="null")
+            return local.dt.convert_time_zone(self.zone)
         if self.cells == "integer" and not np.nansum(np.abs(values % 1)):
             return series.cast(pl.Int64, strict=False)
         return series.cast(pl.String) if column.kind == "category" and series.dtype == pl.Null else series
@@ -96,13 +98,15 @@ class ColumnForm:
             return np.asarray(values * 1e6).round().astype("m8[us]")
         return values.astype(np.int64) if self.cells == "integer" and (values % 1 == 0).all() else values
 
-    def _in_pandas(self, values: Array) -> Any:
+    def _in_pandas(self, values: Array, clock: str | None) -> Any:
         pandas = import_module("pandas")
         series = pandas.Series(values, dtype=object if values.dtype == object else None)
         if self.dtype == "category":
             return series.where(series.isin(self.categories)).astype(pandas.CategoricalDtype(self.categories))
         if values.dtype.kind == "M":
-            return series.dt.tz_localize("UTC").dt.tz_convert(self.zone) if self.zone else series
+            if not self.zone:
+                return series
+            return series.dt.tz_localize(clock, np.ones(len(series), bool), "NaT").dt.tz_convert(self.zone)
         # NumPy's integers and booleans have no missing value, and no integer has fractions.
         is_narrow = str(self.dtype).startswith(("int", "uint", "bool")) and self.dtype != "boolean"
         if (is_narrow and series.hasnans) or (self.cells == "integer" and np.nansum(values % 1)):

@@ -13,6 +13,7 @@ import polars as pl
 
 from shelflife._support.arrays import Array, Ints
 from shelflife._support.forks import polars_works, require_polars
+from shelflife.cells.zones import in_local_zone, zone_of
 from shelflife.errors import InputError, listing, suggestion
 
 _WORTH_POLARS = 500  # cells
@@ -183,19 +184,22 @@ def _converted(values: Any, name: str) -> pl.Series:
         raise InputError(f"{name or 'A column'} must have one value for each row, got shape {values.shape}.")
     if (typed := typed_values(values)) is not None and not _lost_digits(values, typed):
         series = pl.Series(typed.astype(f"{typed.dtype.kind}8[us]") if typed.dtype.kind in "Mm" else typed)
-        return series.dt.replace_time_zone("UTC") if getattr(values.dtype, "tz", None) else series
+        if not (zone := zone_of(values)):
+            return series
+        offsets = pl.Series(values.dt.tz_localize(None).to_numpy("M8[us]") - typed).to_physical()
+        return in_local_zone(series.dt.replace_time_zone("UTC"), offsets, str(zone))
     if values.dtype.kind == "U":
         return pl.Series(values)
     distinct, places = factorised(values)
     cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in distinct]
-    if all(
-        isinstance(cell, datetime) and cell.tzinfo for cell in cells if cell is not None
-    ):  # zones may differ
-        cells = [cell and cell.astimezone(UTC) for cell in cells]
-    elif any(getattr(cell, "tzinfo", None) for cell in cells):
-        raise InputError(
-            f"Column {name!r} has times with and without a zone. Give every time a zone, or none."
-        )
+    if zone := next((cell.tzinfo for cell in cells if getattr(cell, "tzinfo", None)), None):
+        if not all(isinstance(cell, datetime) and cell.tzinfo for cell in cells if cell is not None):
+            raise InputError(
+                f"Column {name!r} has times with and without a zone. Give every time a zone, or none."
+            )
+        times = pl.Series([cell and cell.astimezone(UTC) for cell in cells])
+        offsets = pl.Series([cell and cell.utcoffset() for cell in cells]).to_physical()
+        return in_local_zone(times, offsets, str(zone)).gather(places)
     kinds, is_category = set(map(type, cells)) - {type(None)}, str(values.dtype) == "category"
     is_typed = all(issubclass(k, Real | Decimal) for k in kinds) or all(issubclass(k, date) for k in kinds)
     if is_typed and not is_category:

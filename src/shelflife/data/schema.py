@@ -53,6 +53,11 @@ class Schema:
         )
         return cls(tuple(columns), named)
 
+    def on_clock(self, zone: str | None) -> Self:
+        """Dates with a zone go on the clock of the rows' time, if that has one, so that distances are right."""
+        columns = (replace(c, zone=c.zone and zone) if c.kind == "date" else c for c in self.columns)
+        return replace(self, columns=tuple(columns)) if zone else self
+
     def fitted(self, frame: pl.DataFrame) -> Self:
         return replace(self, columns=tuple(column.fitted(frame[column.name]) for column in self.columns))
 

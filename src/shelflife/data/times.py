@@ -1,7 +1,7 @@
 """Times as people hold them, to columns that can be put in order."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from shelflife.cells import inference
 from shelflife.cells.number_dates import as_dates, from_parts, read_as_dates_note
 from shelflife.cells.options import ReadOptions
 from shelflife.cells.raw import Cells
+from shelflife.cells.zones import on_clock, zone_of
 from shelflife.data.frames import as_frame, as_series, is_frame, is_pandas
 from shelflife.data.roles import columns_named
 from shelflife.errors import InputError
@@ -29,6 +30,7 @@ class Times:
     are_ranks: bool = False  # of an ordered category, which say nothing of a new row's time
     notes: tuple[str, ...] = ()
     spelling: str | None = None  # of the first, if it was text in an unusual format
+    text: pl.Series | None = None  # of the first, if it was text
 
     @classmethod
     def of(cls, X: Any, time: Any, *, as_numbers: bool = False) -> Self:
@@ -49,7 +51,20 @@ class Times:
             for old, new in zip(columns, read, strict=True)
             if new is not old
         )
-        return cls(read, are_ranks=are_ranks, notes=tuple(notes), spelling=spelling)
+        text = given[0] if given and given[0].dtype in inference.TEXT_TYPES else None
+        return cls(read, are_ranks=are_ranks, notes=tuple(notes), spelling=spelling, text=text)
+
+    @property
+    def zone(self) -> str | None:
+        return zone_of(self.columns[0]) if self.columns else None
+
+    def on_clock(self, zone: str | None) -> Self:
+        """With the first column as a model that keeps this clock reads it."""
+        if not self.zone:
+            return self
+        first, *rest = self.columns
+        times = on_clock(first.alias(""), zone, self.text if self.zone == "UTC" else None)
+        return replace(self, columns=[times.alias(first.name), *rest])
 
 
 def time_values(X: Any, time: Any) -> Any:

@@ -14,6 +14,7 @@ from shelflife.cells.names import Names
 from shelflife.cells.number_dates import as_dates, read_as_dates_note
 from shelflife.cells.options import ReadOptions
 from shelflife.cells.raw import Cells, Places, nothing, trimmed
+from shelflife.cells.zones import in_local_zone, offsets_of, zone_of
 from shelflife.data.typed_table import TypedTable
 from shelflife.errors import InputError, argument, listing
 from shelflife.files.formats.detect import open_part
@@ -294,6 +295,9 @@ def _joined(pieces: Sequence[pl.Series], files: Sequence[str], *, mixed: bool) -
         raise InputError(
             f"Column {pieces[0].name!r} holds {found}. Make them agree, or name it with {argument('categorical')}."
         )
+    if all(map(zone_of, filled := [piece for piece in pieces if piece.count()])) and filled:
+        instants = pl.concat(piece.cast(pl.Datetime("us", "UTC")) for piece in pieces)
+        return in_local_zone(instants, pl.concat(map(offsets_of, pieces)), zone_of(filled[0]))
     frames = [(piece if piece.count() else nothing(piece)).to_frame() for piece in pieces]
     return pl.concat(frames, how="vertical_relaxed").to_series()
 

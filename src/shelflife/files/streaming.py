@@ -34,8 +34,8 @@ def stream_table(
 ) -> Iterator[pl.DataFrame]:
     """Every data row in order: the schema's columns, then the `keep` columns as the file spells them.
 
-    Numbers are floats, dates are datetimes in UTC and categories are text as it stands. A `keep` column that is
-    also in the schema appears once, typed. Each file is checked to its end before its first batch.
+    Numbers are floats, dates are on their column's clock and categories are text as it stands. A `keep` column
+    that is also in the schema appears once, typed. Each file is checked to its end before its first batch.
 
     The `time` columns and any `others` follow the schema's, in a file that has them. If one is kept, its name starts
     with `AS_SPELT`.
@@ -58,7 +58,7 @@ def stream_table(
             for batch in part.batches(positions):
                 empty = empty and batch.frame.is_empty()
                 yield pl.DataFrame(
-                    _typed(batch.frame, known)
+                    _typed(batch.frame, known, timed)
                     + [
                         _verbatim(batch.frame[own].alias("")).alias(AS_SPELT + name)
                         for name, own in twice.items()
@@ -89,13 +89,13 @@ def _times_in(part: Part, time: Sequence[Column], options: ReadOptions) -> Seque
     return time
 
 
-def _typed(frame: pl.DataFrame, known: dict[str, KnownColumn]) -> list[pl.Series]:
+def _typed(frame: pl.DataFrame, known: dict[str, KnownColumn], schema: Schema) -> list[pl.Series]:
     pointed = read_pointed(frame, known)
 
     def typed(name: str, raw: pl.Series) -> pl.Series:
-        return (
-            pointed[name] if name in pointed else known[name].read(raw) if name in known else _verbatim(raw)
-        )
+        if name not in known:
+            return _verbatim(raw)
+        return pointed[name] if name in pointed else known[name].read(raw, schema.by_name[name].zone)
 
     return [typed(raw.name, raw.alias("")).alias(raw.name) for raw in frame]
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from textwrap import dedent
 
+from shelflife.cells.zones import clock_name
 from shelflife.data.column import Column
 from shelflife.data.derived import CYCLES
 from shelflife.errors import InputError
@@ -42,6 +43,13 @@ def enclosed(text: str, mark: str = "'") -> str:
     if "\0" in text:
         raise InputError(f"SQL cannot spell {text!r:.60}, which holds a NUL. Rename it and train again.")
     return mark + text.replace(mark, 2 * mark) + mark
+
+
+def clock_note(columns: Sequence[Column]) -> str:
+    """A line for the header. The databases share no way to convert a time."""
+    clocks = {clock_name(column.zone) for column in columns if column.measure or column.kind == "date"}
+    note = f"-- Give dates in {' or '.join(sorted(clocks))}, as in training. Their offsets are ignored.\n"
+    return note if clocks else ""
 
 
 def read(column: Column) -> str:
@@ -94,13 +102,13 @@ def _part(start: int, size: int = 2) -> str:
 def _from_parts(cell: str, formula: str) -> str:
     """The databases share no date function, but all spell a date as ISO 8601 text."""
     year, month, day, hour, minute = _part(1, 4), *map(_part, (6, 9, 12, 15))
+    seconds = "REPLACE(SUBSTR(iso, 17), LTRIM(SUBSTR(iso, 17), ':.0123456789'), '')"  # without any offset
     # Years start in March here, which puts the leap day last.
     parts = dedent(f"""\
         FROM (SELECT iso,
           {year} - CASE WHEN {month} < 3 THEN 1 ELSE 0 END AS y,
           {month} + CASE WHEN {month} < 3 THEN 9 ELSE -3 END AS m,
           {day} AS d,
-          3600 * {hour} + 60 * {minute} + CAST('0' || SUBSTR(iso, 18) AS DOUBLE PRECISION) AS seconds
-        FROM (SELECT REPLACE(REPLACE(REPLACE(CAST(""")
-    text = f"{cell} AS TEXT), '+00:00', ''), '+00', ''), 'Z', '')"
-    return f"(SELECT {formula}\n{parts}{text} AS iso) AS spelled) AS parts)"
+          3600 * {hour} + 60 * {minute} + CAST('0' || LTRIM({seconds}, ':') AS DOUBLE PRECISION) AS seconds
+        FROM (SELECT CAST(""")
+    return f"(SELECT {formula}\n{parts}{cell} AS TEXT) AS iso) AS spelled) AS parts)"

@@ -54,15 +54,15 @@ def derived_columns(
     distances: list[Column],
     cycles: Iterable[Measure],
     taken: Collection[str],
-    *,
-    zoned: bool,
+    zone: str | None,
 ) -> Derived | None:
-    """`taken` has the names that a cycle may not have. `zoned` times are known only in UTC."""
+    """`taken` has the names that a cycle may not have. `zone` is the clock of the time."""
     columns, lowered = list(distances), {name.casefold() for name in taken}
     for cycle in cycles:
-        name = f"UTC {cycle}" if zoned and cycle == "hour" else cycle
+        name = f"UTC {cycle}" if zone == "UTC" and cycle == "hour" else cycle
         while name.casefold() in lowered:
             name = f"{name} of {time[0].name}" if name.endswith(cycle) and len(time) == 1 else f"{name}_"
         columns.append(Column(name, "category" if CYCLES[cycle] else "number", CYCLES[cycle], measure=cycle))
     names = tuple(column.name for column in time)
-    return Derived(time, tuple(replace(column, time=names) for column in columns)) if columns else None
+    columns = [replace(column, time=names, zone=zone) for column in columns]
+    return Derived(tuple(replace(part, zone=zone) for part in time), tuple(columns)) if columns else None

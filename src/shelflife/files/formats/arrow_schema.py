@@ -1,4 +1,9 @@
-"""The Arrow schema in a Parquet file, mended where Polars would panic on it even for a column left out."""
+"""The Arrow schema in a Parquet file, mended where Polars would panic on it even for a column left out.
+
+Polars 2.2 cannot open a file that has a list view or a zone such as +05:30, which pandas writes for any time in
+India that it read from text, and it does not tell UUIDs from bytes. It has no way to pass over the stored schema,
+and PyArrow, which could rewrite it, is too large to require for this.
+"""
 
 import base64
 import struct
@@ -27,6 +32,14 @@ class ArrowSchema:
             for position, field in enumerate(self._fields)
             for entry in self._tables(field, _METADATA)
             if self._text(self._child(entry, _ENTRY_VALUE)) == "arrow.uuid"
+        }
+
+    def zones(self) -> dict[int, str]:
+        """Of the columns of times, by position. Ask before `mended` replaces any."""
+        return {
+            position: self._text(self._child(self._child(field, _TYPE), _TIMESTAMP_ZONE))
+            for position, field in enumerate(self._fields)
+            if self._bytes[self._slot(field, _TYPE_CODE)] == _TIMESTAMP
         }
 
     def mended(self) -> str:

@@ -28,8 +28,6 @@ def plain(column: pl.Expr, dtype: pl.DataType) -> pl.Expr | None:
         if dtype.ext_name() == "pandas.period":
             return _period_start(stored, dtype.ext_metadata() or "")
         return {"arrow.json": stored, "arrow.bool8": stored != 0}.get(dtype.ext_name())
-    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
-        return column.dt.convert_time_zone("UTC")
     too_long = isinstance(dtype, pl.Decimal) and dtype.precision > _MOST_DIGITS
     if too_long or dtype.is_nested() or dtype == pl.Binary:
         return None

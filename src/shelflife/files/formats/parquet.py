@@ -15,6 +15,7 @@ import polars as pl
 from shelflife.cells.left_out import LeftOut
 from shelflife.cells.limits import check_columns, check_parquet
 from shelflife.cells.names import Names, tidy
+from shelflife.cells.zones import zone_called
 from shelflife.errors import InputError, argument
 from shelflife.files.formats.arrow_schema import ArrowSchema
 from shelflife.files.formats.arrow_types import plain, uuid_text
@@ -30,6 +31,7 @@ class Parquet(Part):
         super().__init__(file)
         self._data = data  # a scan is not kept: it would hold the file open, and a glob may have thousands
         self._uuids: set[int] = set()
+        self._zones: dict[int, str] = {}
         with self._reading():
             self._mend_schema(cleanup)
             schema = self._scan().collect_schema()
@@ -63,7 +65,7 @@ class Parquet(Part):
         if not (stored := pl.read_parquet_metadata(io.BytesIO(b"PAR1" + footer)).get("ARROW:schema")):
             return
         schema = ArrowSchema(stored)
-        self._uuids = schema.uuid_columns()
+        self._uuids, self._zones = schema.uuid_columns(), schema.zones()
         if (mended := schema.mended()) != stored:
             original, self._data = self._data, cleanup.enter_context(TemporaryFile())  # noqa: SIM115
             original.seek(0)
@@ -83,6 +85,8 @@ class Parquet(Part):
         column, dtype = pl.nth(position), self._types[position]
         if position in self._uuids and dtype == pl.Binary:
             return uuid_text(column)
+        if getattr(dtype, "time_zone", None) == "UTC" and (stated := self._zones.get(position)):
+            return column.dt.convert_time_zone(zone_called(stated))
         if (values := plain(column, dtype)) is None:
             kind = dtype.ext_name() if isinstance(dtype, pl.BaseExtension) else str(dtype)
             raise InputError(
