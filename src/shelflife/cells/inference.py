@@ -34,6 +34,7 @@ _MONTHS = {name[:size].lower(): str(at) for at, name in enumerate(MONTH_NAMES, 1
 _ANSWERS = ["TRUE", "FALSE", "YES", "NO", "OK", "NOK", "NG", "PASS", "FAIL", "GOOD", "BAD", "FRAUD", "LEGIT"]
 _ANSWERS += ["POS", "NEG", "ON", "OFF", "LOW", "MED", "MID", "HIGH"]
 _PADDED_CODE = r"^\s*0[0-9]+\s*$"
+_DIGITS, _LETTERED = "^[0-9]+$", "(?i)^[a-z0-9_/-]*(?:[a-z][_/-]?[0-9]|[0-9][_/-]?[a-z])[a-z0-9_/-]*$"
 _WITH_UNIT = r"^[+-]?[0-9][0-9.,]*(?:[.,][0-9]+ ?| )([\p{L}°µ][\p{L}°/²³]{0,7})$"
 
 
@@ -62,6 +63,8 @@ def feature(cells: Cells, options: ReadOptions, *, stored: bool) -> Typed:
         if found := dates.narrow(cells, some):
             return Typed(found[dates.fitting[0]], dates, found)
         _refuse_broken_dates(cells, some, dates)
+        if _are_codes(cells, some):
+            return _codes(cells, "letters among their digits")
         _refuse_broken_numbers(cells, some, numbers)
         _refuse_units(cells, some)
     truths = _truths(cells.values, some)
@@ -216,6 +219,27 @@ def _numbers(cells: Cells, typed: Typed) -> Typed:
 
 def _codes(cells: Cells, reason: str) -> Typed:
     return Typed(category(cells), note=f"Column {cells.name!r} is read as text: it has values with {reason}.")
+
+
+def _are_codes(cells: Cells, some: pl.Series) -> bool:
+    """Whole numbers among which some, such as 85099C or V4581, have letters that are no unit and no slip."""
+    if not some.str.contains(_DIGITS).any():
+        return False
+    text = present(cells.values)
+    widths, words = (
+        text.filter(is_whole := text.str.contains(_DIGITS)).str.len_bytes(),
+        text.filter(~is_whole),
+    )
+    codes = words.filter(words.str.contains(_LETTERED) & words.cast(pl.Float64, strict=False).is_null())
+    if len(codes) <= len(words) / 2 or codes.n_unique() < 3:
+        return False
+    # Serial numbers have one length, which their letters add to. Other codes must be common, and in capitals.
+    width = widths.mode().max()
+    if ((widths == width) & (widths > 4)).sum() > 0.9 * len(widths):
+        return (codes.str.count_matches("[0-9]") >= width).sum() > len(codes) / 2
+    capitals = codes.filter(codes == codes.str.to_uppercase())
+    is_no_unit = capitals.str.contains("^[A-Z][0-9]").all() or capitals.str.extract("([A-Z]+)").n_unique() > 3
+    return len(capitals) > max(len(text) / 100, len(codes) / 2) and is_no_unit
 
 
 def _share_read(readings: Readings, some: pl.Series) -> float:
