@@ -173,10 +173,10 @@ def test_missing_text(column):
         ("20240131", (2024, 1, 31)),
         ("20240131080503", (2024, 1, 31, 8, 5, 3)),
         ("20240131T080503", (2024, 1, 31, 8, 5, 3)),
-        ("1706688303", (2024, 1, 31, 8, 5, 3)),
-        ("1706688303.5", (2024, 1, 31, 8, 5, 3, 500_000)),
-        ("1706688303000", (2024, 1, 31, 8, 5, 3)),
-        ("1706688303000000000", (2024, 1, 31, 8, 5, 3)),
+        ("1706688303", (2024, 1, 31, 8, 5, 3, 0, UTC)),
+        ("1706688303.5", (2024, 1, 31, 8, 5, 3, 500_000, UTC)),
+        ("1706688303000", (2024, 1, 31, 8, 5, 3, 0, UTC)),
+        ("1706688303000000000", (2024, 1, 31, 8, 5, 3, 0, UTC)),
     ],
 )
 def test_times(column, cell, expected):
@@ -190,7 +190,7 @@ def test_ways_to_say_utc(column, ending):
 
 def test_offsets_decide_the_order(column):
     summer, winter = column(["2024-10-27T02:30+02:00", "2024-10-27T02:15+01:00"], "time")
-    assert summer == datetime(2024, 10, 27, 0, 30, tzinfo=UTC) < winter
+    assert summer.astimezone(UTC) == datetime(2024, 10, 27, 0, 30, tzinfo=UTC) < winter
 
 
 def test_day_or_month_is_asked_for(column, load):

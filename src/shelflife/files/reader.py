@@ -1,5 +1,6 @@
 """Read files into one typed table."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -84,6 +85,11 @@ def read_table(
     InputError
         If a file has a fault, or can be read in two ways. The message names the cell and the way out.
 
+    Warns
+    -----
+    UserWarning
+        For each thing that was skipped or put right, such as a title above the header.
+
     Examples
     --------
     >>> import pathlib, tempfile
@@ -94,9 +100,12 @@ def read_table(
     (datetime.datetime(2024, 1, 31, 0, 0), 1234.5, 'ok')
     """
     options = ReadOptions(sheet, encoding, separator, decimal, date_format, header)
-    return load_table(
+    table = load_table(
         source, options, label=label, time=time, categorical=categorical, ignore=ignore, features=features
-    ).frame
+    )
+    for note in table.notes:
+        warnings.warn(note, stacklevel=2)
+    return table.frame
 
 
 def load_table(
@@ -127,7 +136,7 @@ def load_table(
         left_out |= part.left_out
         notes += part.notes
     if not any(file.batches for file in files):
-        raise files[0].part.no_rows()
+        raise InputError(f"{files[0].part.file} has column names but no rows. Export it again with its data.")
     typing = _TypeInference(options, request, files[0])
     frame = typing.table([file for file in files if file.batches])
     return TypedTable(frame, typing.spellings, left_out, tuple(dict.fromkeys(notes + typing.notes)))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 import polars as pl
 
@@ -35,16 +36,16 @@ def stream_table(
     """Every data row in order: the schema's columns, then the `keep` columns as the file spells them.
 
     Numbers are floats, dates are on their column's clock and categories are text as it stands. A `keep` column
-    that is also in the schema appears once, typed. Each file is checked to its end before its first batch.
+    that is also in the schema appears once, typed. Each file is checked to its end before its first batch,
+    which is empty if it has only a header.
 
     The `time` columns and any `others` follow the schema's, in a file that has them. If one is kept, its name starts
     with `AS_SPELT`.
     """
-    paths, empty = expand(source), True
     features = Names(schema.names)
     extra = [name for name in keep if not features.matches(name)]
     kept: list[str] | None = None
-    for path in paths:
+    for path in expand(source):
         with open_part(path, options, [*schema.names, *extra]) as part:
             names, more = part.names, [own for own in others if part.names.matches(own.name)]
             timed = replace(schema, columns=(*schema.columns, *_times_in(part, time, options), *more))
@@ -55,17 +56,13 @@ def stream_table(
             twice = {name: typed[at] for name in kept if (at := names.position(name)) in typed}
             positions |= {name: names.position(name) for name in kept if name not in twice}
             known = _survey(part, positions, options, timed)
-            for batch in part.batches(positions):
-                empty = empty and batch.frame.is_empty()
+            frames = (batch.frame for batch in part.batches(positions))
+            no_rows = pl.DataFrame(schema=dict.fromkeys(positions, pl.String))
+            for frame in chain([next(frames, no_rows)], frames):
                 yield pl.DataFrame(
-                    _typed(batch.frame, known, timed)
-                    + [
-                        _verbatim(batch.frame[own].alias("")).alias(AS_SPELT + name)
-                        for name, own in twice.items()
-                    ]
+                    _typed(frame, known, timed)
+                    + [_verbatim(frame[own].alias("")).alias(AS_SPELT + name) for name, own in twice.items()]
                 )
-    if empty:
-        raise part.no_rows()
 
 
 def _times_in(part: Part, time: Sequence[Column], options: ReadOptions) -> Sequence[Column]:

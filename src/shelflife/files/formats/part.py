@@ -8,7 +8,6 @@ import polars as pl
 
 from shelflife.cells.left_out import LeftOut
 from shelflife.cells.names import Names
-from shelflife.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -34,9 +33,6 @@ class Part(ABC):
 
     def whole(self, columns: Mapping[str, int]) -> list[Batch]:
         return list(self.batches(columns))
-
-    def no_rows(self) -> InputError:
-        return InputError(f"{self.file} has column names but no rows. Export it again with its data.")
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:
