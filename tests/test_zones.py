@@ -9,6 +9,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeClassifier
 
 from shelflife import AdaptiveClassifier, evaluate, load, read_table, save
 from shelflife.cells.options import ReadOptions
@@ -16,6 +19,7 @@ from shelflife.data.column import Column
 from shelflife.data.schema import Records, Schema
 from shelflife.files.reader import stream_table
 from shelflife.rule_models import export_rules
+from tests.service.helpers import serving
 
 RANDOM = np.random.default_rng(0)
 INSTANTS = pd.Series(pd.date_range("2024-02-01", periods=3000, freq="47min", tz="UTC"))
@@ -121,6 +125,23 @@ def test_a_distance_between_two_zones_is_the_time_that_passed():
     rows = table("named").assign(opened=(INSTANTS - pd.to_timedelta(days, "D")).dt.tz_convert("Asia/Tokyo"))
     features = AdaptiveClassifier("logistic").fit(rows, Y, time="at").model_.inputs(rows[:WINTER]).features
     assert features.values[:, features.schema.names.index("opened")] == pytest.approx(days[:WINTER])
+
+
+def test_a_pipeline_of_the_users_gets_its_own_zone_back():
+    hour = FunctionTransformer(lambda rows: rows["at"].dt.hour.to_frame())
+    model = AdaptiveClassifier(make_pipeline(hour, DecisionTreeClassifier(max_depth=1))).fit(
+        table("named"), Y
+    )
+    for form in FORMS:
+        assert np.array_equal(model.predict(table(form)), BERLIN.dt.hour < 3)
+
+
+def test_the_service_decides_and_retrains_on_the_clock(tmp_path):
+    model, rows = fitted("plain", WINTER), table("text")[WINTER:].to_dict("records")
+    save(model, tmp_path / "m.shelf")
+    with serving(tmp_path / "m.shelf", tmp_path / "s.db") as client:
+        replies = client.decide([{"id": str(at), "features": row} for at, row in enumerate(rows[:900])])
+        assert [reply["label"] for reply in replies] == model.predict(table("plain")[WINTER:BOTH]).tolist()
 
 
 @pytest.mark.parametrize(("trained", "later"), [("plain", "text"), ("named", "plain"), ("text", "named")])

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
@@ -23,7 +24,7 @@ from shelflife.cells.zones import clock_offset, on_clock, zone_of
 from shelflife.data.frames import as_series, factorised, text_of, typed_values
 from shelflife.errors import InputError
 
-MAX_CATEGORIES = 1000  # a column's most common values; rarer ones count as unseen
+MAX_CATEGORIES = 1000  # a column's most common values; rarer ones count as missing
 MICROSECONDS_A_DAY = 86_400e6
 
 Kind = Literal["number", "category", "date"]
@@ -49,6 +50,7 @@ class Column:
     measure: Measure | None = None  # what it measures of the row's time, if it is derived from that
     time: tuple[str, ...] = ()  # the columns that state that time
     zone: str | None = "UTC"  # the clock of its dates, as `cells.zones` has it
+    unlisted_share: float | None = None  # of new rows, to expect outside `categories`; old files lack it
 
     @classmethod
     def typed_as(cls, series: pl.Series, *, categorical: bool = False, spelling: str | None = None) -> Self:
@@ -62,15 +64,30 @@ class Column:
         has_points = dtype.is_float() and (np.modf(series.head(1000).to_numpy())[0] > 0).any()
         return cls(name, "number", spelling=spelling or ("." if has_points else None))
 
-    def fitted(self, series: pl.Series) -> Self:
-        """With the categories and the share of missing values that these training rows have."""
-        present = as_series(series).drop_nulls()
-        column = replace(self, missing_share=1 - len(present) / max(len(series), 1))
+    def fitted(self, series: pl.Series, required: Collection[str] = ()) -> Self:
+        """With the categories and shares of these training rows, in time order. `required` ones stay, however rare."""
+        values = as_series(series, "value")
+        column = replace(self, missing_share=values.null_count() / max(len(values), 1))
         if self.kind != "category":
             return column
-        values = present.cast(pl.String) if present.dtype in (pl.Categorical, pl.Enum) else present
-        counts = values.alias("value").value_counts().sort(["count", "value"], descending=[True, False])
-        return replace(column, categories=tuple(sorted(set(map(text_of, counts["value"][:MAX_CATEGORIES])))))
+        values = values.cast(pl.String) if values.dtype in (pl.Categorical, pl.Enum) else values
+        counts = _counted(values)
+        listed = set(map(text_of, counts["value"][:MAX_CATEGORIES]))
+        if required:
+            every = replace(self, categories=tuple(map(text_of, counts["value"])))
+            listed.update(set(every.categories).intersection(map(every.category, required)))
+        share = max(int(counts["count"][MAX_CATEGORIES:].sum()) / max(len(values), 1), _share_new(values))
+        return replace(column, categories=tuple(sorted(listed)), unlisted_share=share)
+
+    @property
+    def is_capped(self) -> bool:
+        """Whether training may have seen values that are not among the categories."""
+        return len(self.categories) >= MAX_CATEGORIES
+
+    def too_many_unlisted(self, count: int, rows: int) -> bool:
+        """Whether so many rows outside the categories are ten points more than expected, and more than chance."""
+        share = float(self.is_capped) if self.unlisted_share is None else self.unlisted_share
+        return rows >= 50 and count / rows - share > max(0.1, 3 * math.sqrt(share * (1 - share) / rows))
 
     @cached_property
     def codes(self) -> dict[str | None, float]:
@@ -213,6 +230,17 @@ class Column:
 def finite(values: Floats) -> Floats:
     infinite = np.isinf(values)
     return np.where(infinite, np.nan, values) if infinite.any() else values
+
+
+def _counted(values: pl.Series) -> pl.DataFrame:
+    return values.drop_nulls().value_counts().sort(["count", "value"], descending=[True, False])
+
+
+def _share_new(values: pl.Series) -> float:
+    """Of the newest fifth, the rows that a list from the others lacks. A value that is common there is no tail."""
+    earlier, newest = values[: len(values) * 4 // 5], values[len(values) * 4 // 5 :]
+    counts = _counted(newest).join(_counted(earlier)[:MAX_CATEGORIES], on="value", how="anti")["count"]
+    return int(counts.filter(counts <= max(1, len(newest) / 100)).sum()) / max(len(newest), 1)
 
 
 def _days(moment: date, zone: str | None = "UTC") -> float:

@@ -18,6 +18,8 @@ from shelflife.data.frames import as_frame, as_matrix, columns_of, has_names, is
 from shelflife.data.typed_table import TypedTable
 from shelflife.errors import InputError, listing
 
+Required = Mapping[str, Collection[str]]  # by column, the categories to keep however rare they are
+
 
 @dataclass(frozen=True)
 class Records:
@@ -34,13 +36,13 @@ class Schema:
     named: bool = True  # False when trained on an array: columns are then matched by position
 
     @classmethod
-    def infer(cls, table: Any) -> Self:
+    def infer(cls, table: Any, required: Required | None = None) -> Self:
         if (matrix := _numeric_matrix(table)) is not None:
             shares = np.isnan(matrix).sum(axis=0) / max(len(matrix), 1)
             pairs = zip(positional_names(len(shares)), shares.tolist(), strict=True)
             return cls(tuple(Column(name, "number", missing_share=share) for name, share in pairs), False)
         typed = TypedTable(as_frame(table)).with_text_read()
-        return cls.typed_as(typed, named=has_names(table)).fitted(typed.frame)
+        return cls.typed_as(typed, named=has_names(table)).fitted(typed.frame, required)
 
     @classmethod
     def typed_as(cls, table: TypedTable, categorical: Collection[str] = (), *, named: bool = True) -> Self:
@@ -58,8 +60,9 @@ class Schema:
         columns = (replace(c, zone=c.zone and zone) if c.kind == "date" else c for c in self.columns)
         return replace(self, columns=tuple(columns)) if zone else self
 
-    def fitted(self, frame: pl.DataFrame) -> Self:
-        return replace(self, columns=tuple(column.fitted(frame[column.name]) for column in self.columns))
+    def fitted(self, frame: pl.DataFrame, required: Required | None = None) -> Self:
+        columns = (c.fitted(frame[c.name], (required or {}).get(c.name, ())) for c in self.columns)
+        return replace(self, columns=tuple(columns))
 
     @cached_property
     def names(self) -> list[str]:
@@ -87,7 +90,7 @@ class Schema:
             for column, cells in zip(self.columns, self.select(table, owner), strict=True)
         ]
         unseen = {name: rows for name, (_, rows) in zip(self.names, encoded, strict=True) if rows is not None}
-        return Features(_side_by_side([values for values, _ in encoded]), self, unseen)
+        return Features(_side_by_side([values for values, _ in encoded]), self, self._unseen(unseen))
 
     def select(self, table: Any, owner: str = "the model") -> list[Any]:
         """The cells of each of this schema's columns, as they came."""
@@ -138,7 +141,20 @@ class Schema:
             ]
             if any(found):
                 unseen[column.name] = np.array(found)
-        return Features(np.array(cells, dtype=np.float64).reshape(len(rows), len(self.columns)), self, unseen)
+        return Features(
+            np.array(cells, dtype=np.float64).reshape(len(rows), len(self.columns)),
+            self,
+            self._unseen(unseen),
+        )
+
+    def _unseen(self, unlisted: dict[str, Mask]) -> dict[str, Mask]:
+        """What a capped list lacks may only be rare, unless there is much more of it than expected."""
+        return {
+            name: rows
+            for name, rows in unlisted.items()
+            if not (column := self.by_name[name]).is_capped
+            or column.too_many_unlisted(int(rows.sum()), len(rows))
+        }
 
     def _lacking(self, given: list[str], owner: str) -> InputError:
         names = Names(given)
@@ -164,12 +180,12 @@ class Features:
     timeless: Mask | None = None  # where columns are derived from the time: the rows that state none
 
     @classmethod
-    def of(cls, table: Any) -> "Features":
+    def of(cls, table: Any, required: Required | None = None) -> "Features":
         """Infer a schema from a training table and encode it. Features pass through."""
         if isinstance(table, Features):
             return table
         check_not_empty(table.shape if is_frame(table) else as_matrix(table).shape)
-        return Schema.infer(table).encode(table)
+        return Schema.infer(table, required).encode(table)
 
     def __len__(self) -> int:
         return len(self.values)

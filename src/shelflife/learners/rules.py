@@ -11,7 +11,7 @@ from shelflife._support.arrays import Floats, Ints
 from shelflife.learners.base import Examples, Learner, Model
 from shelflife.learners.fuzzy.classifier import FuzzyRuleClassifier, weights_by_name
 from shelflife.learners.fuzzy.constraints import stand_in_notes, unknown_category
-from shelflife.learners.fuzzy.pins import pinned_to_dates, unknown_class
+from shelflife.learners.fuzzy.pins import pinned_categories, pinned_to_dates, unknown_class
 from shelflife.learners.rules_model import RulesModel
 
 
@@ -25,6 +25,9 @@ class Rules(Learner):
 
     def needs_as_dates(self, names: list[str]) -> list[str]:
         return pinned_to_dates(self.classifier.rules or "", names)
+
+    def required_categories(self) -> dict[str, set[str]]:
+        return pinned_categories(self.classifier.rules or "")
 
     def remarks(self, models: Sequence[Model], examples: Examples) -> list[str]:
         (model,) = models

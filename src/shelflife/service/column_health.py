@@ -46,7 +46,7 @@ def column_health(connection: Connection, served: Served) -> tuple[int, list[Col
         health = ColumnHealth(column.name, missing, column.missing_share, new, examples, None)
         if share_rose(missing, column.missing_share, len(rows)):
             health.alert = "missing"
-        elif share_rose(new, 0, len(rows)):
+        elif column.too_many_unlisted(unseen.total(), len(rows)):
             health.alert = "unseen"
         found.append(health)
     return len(rows), found
