@@ -1,5 +1,6 @@
 """Read files into one typed table."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from shelflife.cells.names import Names
 from shelflife.cells.number_dates import as_dates, read_as_dates_note
 from shelflife.cells.options import ReadOptions
 from shelflife.cells.raw import Cells, Places, nothing, trimmed
+from shelflife.cells.zones import in_local_zone, offsets_of, zone_of
 from shelflife.data.typed_table import TypedTable
 from shelflife.errors import InputError, argument, listing
 from shelflife.files.formats.detect import open_part
@@ -83,6 +85,11 @@ def read_table(
     InputError
         If a file has a fault, or can be read in two ways. The message names the cell and the way out.
 
+    Warns
+    -----
+    UserWarning
+        For each thing that was skipped or put right, such as a title above the header.
+
     Examples
     --------
     >>> import pathlib, tempfile
@@ -93,9 +100,12 @@ def read_table(
     (datetime.datetime(2024, 1, 31, 0, 0), 1234.5, 'ok')
     """
     options = ReadOptions(sheet, encoding, separator, decimal, date_format, header)
-    return load_table(
+    table = load_table(
         source, options, label=label, time=time, categorical=categorical, ignore=ignore, features=features
-    ).frame
+    )
+    for note in table.notes:
+        warnings.warn(note, stacklevel=2)
+    return table.frame
 
 
 def load_table(
@@ -126,7 +136,7 @@ def load_table(
         left_out |= part.left_out
         notes += part.notes
     if not any(file.batches for file in files):
-        raise files[0].part.no_rows()
+        raise InputError(f"{files[0].part.file} has column names but no rows. Export it again with its data.")
     typing = _TypeInference(options, request, files[0])
     frame = typing.table([file for file in files if file.batches])
     return TypedTable(frame, typing.spellings, left_out, tuple(dict.fromkeys(notes + typing.notes)))
@@ -294,6 +304,9 @@ def _joined(pieces: Sequence[pl.Series], files: Sequence[str], *, mixed: bool) -
         raise InputError(
             f"Column {pieces[0].name!r} holds {found}. Make them agree, or name it with {argument('categorical')}."
         )
+    if all(map(zone_of, filled := [piece for piece in pieces if piece.count()])) and filled:
+        instants = pl.concat(piece.cast(pl.Datetime("us", "UTC")) for piece in pieces)
+        return in_local_zone(instants, pl.concat(map(offsets_of, pieces)), zone_of(filled[0]))
     frames = [(piece if piece.count() else nothing(piece)).to_frame() for piece in pieces]
     return pl.concat(frames, how="vertical_relaxed").to_series()
 
