@@ -68,8 +68,11 @@ def columns_of(table: Any) -> dict[str, Any]:
 
 
 def as_frame(table: Any) -> pl.DataFrame:
-    if isinstance(table, pl.DataFrame | pl.LazyFrame):
-        return table if isinstance(table, pl.DataFrame) else table.collect()
+    if isinstance(table, pl.DataFrame):
+        return table
+    if isinstance(table, pl.LazyFrame):
+        require_polars("Collecting a LazyFrame")
+        return table.collect()
     if is_frame(table) and not is_pandas(table):
         return pl.DataFrame(table)
     return pl.DataFrame([as_series(column, name) for name, column in columns_of(table).items()])

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from shelflife._support.arrays import Floats, Mask, PlainData
+from shelflife._support.forks import require_polars
 from shelflife._support.plain import plain, rebuilt
 from shelflife.cells.names import Names
 from shelflife.data.column import Column, finite
@@ -41,6 +42,7 @@ class Schema:
             shares = np.isnan(matrix).sum(axis=0) / max(len(matrix), 1)
             pairs = zip(positional_names(len(shares)), shares.tolist(), strict=True)
             return cls(tuple(Column(name, "number", missing_share=share) for name, share in pairs), False)
+        require_polars("Training")
         typed = TypedTable(as_frame(table)).with_text_read()
         return cls.typed_as(typed, named=has_names(table)).fitted(typed.frame, required)
 

@@ -8,6 +8,7 @@ from itertools import groupby
 
 import polars as pl
 
+from shelflife._support.forks import require_polars
 from shelflife.cells import inference
 from shelflife.cells.labels import read_labels
 from shelflife.cells.left_out import LeftOut
@@ -120,6 +121,7 @@ def load_table(
     keep: ColumnNames = (),
 ) -> TypedTable:
     """`read_table` with its account of the reading. Columns in `keep` must exist and survive `features`."""
+    require_polars("Reading a file")
     chosen = None if features is None else _listed(features)
     request = _Request(
         _listed(label), _listed(time), _listed(categorical), _listed(ignore), _listed(keep), chosen

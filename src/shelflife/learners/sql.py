@@ -10,7 +10,7 @@ from shelflife.learners.sql_columns import enclosed
 
 _HEADER = """\
 -- From shelflife: every row of the table, followed by its score, its strongest reason and its decision.
--- The score is the probability of {}. A missing value is NULL. Dates are in UTC.
+-- The score is the probability of {}. A missing value is NULL.
 """
 _AT_ONCE = 12  # reasons compared in one step, whose text grows with their square
 
@@ -76,7 +76,9 @@ def query(
     source = enclosed(table, '"')
     if (flag := model.pricing.flag) and flag.threshold.parts_a_tie:
         source = f"(SELECT *, ROW_NUMBER() OVER () AS row_place FROM {source})"
-    return f"{_HEADER.format(whose)}{selected}\nFROM {source} AS given;\n"
+    return (
+        f"{_HEADER.format(whose)}{sql_columns.clock_note(model.inputs)}{selected}\nFROM {source} AS given;\n"
+    )
 
 
 def _strongest(model: Arithmetic, values: dict[str, str], chances: list[str]) -> tuple[list[list[Step]], str]:

@@ -27,8 +27,8 @@ def log_of_model(
         X, recipe.roles.amount if amounts is None and recipe.roles.amount in present else amounts
     )
     y, usable = columns_named(X, y) if isinstance(y, str) else y, pl.repeat(True, len(inputs), eager=True)
-    rows, awaited = labelled_rows(y, time_values(X, time), usable, least_classes=1), awaited_rows(y, usable)
-    order = rows.timeline.rows
+    rows = labelled_rows(y, time_values(X, time), usable, least_classes=1, zone=recipe.zone)
+    order, awaited = rows.timeline.rows, awaited_rows(y, usable)
     labels = np.array([class_index(label, recipe.classes) for label in rows.classes.tolist()])[rows.labels]
     decisions = model.decide(inputs, amounts if recipe.roles.amount_known else None)
     every = model.predictions(decisions, np.zeros(len(inputs), dtype=np.int64), np.arange(len(inputs)))

@@ -51,5 +51,5 @@ class Queue:
     def __call__(self, batches: Iterable[pl.DataFrame]) -> list[pl.DataFrame]:
         rows = pl.concat(batches).sort(KEYS, descending=True, maintain_order=True)
         count = min(self.count or math.ceil(round(self.share * len(rows), 6)), len(rows))
-        self.tied_out = len(rows[count:].join(rows[count - 1].select(KEYS), on=KEYS, how="semi"))
+        self.tied_out = len(rows[count:].join(rows[:count].tail(1).select(KEYS), on=KEYS, how="semi"))
         return [rows[:count].drop(KEYS)]

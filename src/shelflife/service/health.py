@@ -1,6 +1,5 @@
 """Measure the model in service against what was promised for it."""
 
-import time
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -9,6 +8,7 @@ import polars as pl
 from msgspec import Struct, json
 from sqlalchemy import Connection, select
 
+from shelflife.cells.zones import clock_offset
 from shelflife.evaluation.estimate import CostEstimate, estimate_awaited
 from shelflife.evaluation.limits import LimitKind
 from shelflife.evaluation.monitoring import LimitCheck, Standing, standing
@@ -172,7 +172,8 @@ def _stream_time(connection: Connection, served: Served, through: int) -> float 
     )
     if stated is not None and (times := sorted(stated.drop_nulls())):
         return _seconds(times[len(times) // 2])
-    return time.time() if served.recipe.dated else None
+    now = datetime.now(UTC)
+    return (now + clock_offset(now, recipe.zone)).timestamp() if recipe.dated else None
 
 
 def _seconds(moment: float | datetime) -> float:

@@ -13,6 +13,7 @@ from msgspec import json
 from sqlalchemy import Row
 
 from shelflife._support.arrays import Floats
+from shelflife.cells.zones import on_clock
 from shelflife.data.column import Column
 from shelflife.data.frames import text_of
 from shelflife.data.spans import Span
@@ -84,7 +85,8 @@ def times_of(rows: Sequence[Row[Any]], frame: pl.DataFrame, served: Served) -> p
     given = stated_times(frame, served.recipe)
     if not served.recipe.dated:
         return pl.Series([None] * len(rows), dtype=pl.Float64) if given is None else given
-    decided = datetimes([row.decided_at for row in rows])
+    decided = datetimes([row.decided_at for row in rows]).dt.replace_time_zone("UTC")
+    decided = on_clock(decided, served.recipe.zone)
     return decided if given is None else given.fill_null(decided)
 
 

@@ -54,7 +54,7 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
     own = OwnTable(learner, X)
     check_indexes(X, {"y": y, **vars(given)})
     times = Times.of(X, given.time, as_numbers=in_own_units([settings.horizon, settings.gap]))
-    rows, roles, left_out = rows_and_roles(own, frame, y, given, times)
+    rows, roles, left_out = rows_and_roles(own, frame, y, given, times.on_clock(times.zone))
     table = replace(table, frame=without(frame, left_out), left_out=table.left_out | left_out)
     categorical = {*settings.categorical, *own.named_categories(table.frame.columns)}
     if roles.amount in table.frame.columns and roles.amount not in categorical and not own.picks_columns:
@@ -85,13 +85,12 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
     }
     derived = None
     if stated_time:
-        zoned = bool(getattr(times.columns[0].dtype, "time_zone", None))
         derived = derived_columns(
             stated_time,
             chosen.distances,
             CYCLES,
             frame.columns,
-            zoned=zoned,
+            times.zone,
         )
     derived_names = [column.name for column in derived.columns] if derived else []
     for name in settings.known:
@@ -99,11 +98,12 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
     recipe = Recipe(
         settings=replace(settings, costs=costs.as_stated(settings.costs, rows.classes), **restated),
         roles=roles,
-        schema=chosen.schema,
+        schema=chosen.schema.on_clock(times.zone if chosen.distances else None),
         form=chosen.form,
         time_column=time_column,
         date_parts=times.date_parts if roles.time else (),
         dated=rows.timeline.dated,
+        zone=times.zone,
         classes=rows.classes,
         costs=costs,
         limits=limits,
@@ -138,7 +138,8 @@ def _time_column(roles: Roles, times: Times, rows: LabelledRows, table: TypedTab
     if not roles.time or times.date_parts or times.are_ranks:
         return None
     if rows.timeline.dated:
-        return Column(roles.time[0], "date", spelling=times.spelling or table.spellings.get(roles.time[0]))
+        spelling = times.spelling or table.spellings.get(roles.time[0])
+        return Column(roles.time[0], "date", spelling=spelling, zone=times.zone)
     return Column(roles.time[0], "number") if rows.timeline.unit == "units" else None
 
 

@@ -88,7 +88,7 @@ def rows_for(recipe: Recipe, X: Any, y: Any, given: GivenRoles) -> tuple[Recipe,
     frame = as_frame(X)
     X = frame if is_frame(X) and not is_pandas(X) else X
     check_indexes(X, {"y": y, **vars(given)})
-    times = Times.of(X, given.time, as_numbers=not recipe.dated)
+    times = Times.of(X, given.time, as_numbers=not recipe.dated).on_clock(recipe.zone)
     rows, _, _ = rows_and_roles(
         OwnTable(learner_for(recipe.settings.estimator), X), frame, y, given, times, 1
     )

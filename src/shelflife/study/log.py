@@ -62,7 +62,9 @@ class Pricing:
         return class_index(stated[0], classes) if stated else None
 
 
-def labelled_rows(y: Any, time: Any, usable: pl.Series, least_classes: int = 2) -> LabelledRows:
+def labelled_rows(
+    y: Any, time: Any, usable: pl.Series, least_classes: int = 2, zone: str | None = "UTC"
+) -> LabelledRows:
     """The rows that have a label, a believable time, and whatever else makes them `usable`."""
     labels = checked_labels(y, len(usable))
     if len(usable) and not usable.any():
@@ -72,7 +74,7 @@ def labelled_rows(y: Any, time: Any, usable: pl.Series, least_classes: int = 2) 
             "No row has a label yet. To estimate their cost from a saved model, use `shelflife predict` or "
             "model.estimate(X)."
         )
-    times = Times.of(y, time)
+    times = Times.of(y, time).on_clock(zone)
     timeline, _ = timeline_of_labelled(
         times.columns, labels.set(~usable, None) if not usable.all() else labels
     )

@@ -110,6 +110,7 @@ class Recipe:
     time_column: Column | None  # in which a new row may state its time
     date_parts: tuple[str, ...] = ()  # or its year, month, and any day and hour
     dated: bool  # time is dates, so the clock can stand in for it
+    zone: str | None = "UTC"  # the clock that the rows' times are on
     classes: Array
     costs: Costs  # under a limit, they only weigh the classes when probabilities are compared
     limits: tuple[Limit, ...] = ()

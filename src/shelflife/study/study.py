@@ -57,7 +57,8 @@ class Study:
         amounts, typical = _amounts(recipe, rows, timeline.rows)
 
         frame = only(rows.features, recipe.schema.names)[timeline.rows]
-        schema, form, table = recipe.schema.fitted(frame), recipe.form and recipe.form.extended(frame), None
+        schema = recipe.schema.fitted(frame, learner.required_categories())
+        form, table = recipe.form and recipe.form.extended(frame), None
         if form:
             table = form.restore(
                 [take(cells, timeline.rows) for cells in rows.own_cells or only(rows.features, schema.names)],

@@ -16,7 +16,7 @@ from shelflife.learners.fuzzy.rules import quoted
 
 _KINDS = {
     "number": ("double ", ""),
-    "date": ("double ", ", in days since 1970-01-01 UTC"),
+    "date": ("double ", ", in days since 1970-01-01 on the training table's clock"),
     "category": ("const char *", ", in UTF-8"),
 }
 _HEADER = """\

@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state
 
 from shelflife._support.arrays import Array, Floats
 from shelflife.data.frames import text_of
-from shelflife.data.schema import Schema
+from shelflife.data.schema import Features, Schema
 from shelflife.errors import InputError
 from shelflife.learners import arguments
 from shelflife.learners.arguments import Allowed, one_of, whole
@@ -24,7 +24,7 @@ from shelflife.learners.fuzzy.fitted import FittedRules, fired_rules
 from shelflife.learners.fuzzy.inference import SUM, T_CONORMS, T_NORMS
 from shelflife.learners.fuzzy.labelled_rows import WeightedRows, remember_columns
 from shelflife.learners.fuzzy.max_min import learn_max_min
-from shelflife.learners.fuzzy.pins import unknown_class
+from shelflife.learners.fuzzy.pins import pinned_categories, unknown_class
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rule_file import MAX_RULES, read_pins, read_rules, write_rules
 from shelflife.learners.fuzzy.rules import Reason, Rule
@@ -127,7 +127,7 @@ class FuzzyRuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             The fitted classifier.
         """
         arguments.check_parameters(self, _ALLOWED)
-        training = WeightedRows.of(X, y, sample_weight)
+        training = WeightedRows.of(Features.of(X, pinned_categories(self.rules or "")), y, sample_weight)
         class_weights = self._class_weights(training)
         learn, search_rows = _LEARNERS[self.inference]
         sample = training.sample(search_rows, check_random_state(self.random_state))

@@ -8,6 +8,7 @@ from dataclasses import replace
 from shelflife.data.frames import text_of
 from shelflife.errors import InputError, suggestion
 from shelflife.learners.fuzzy.inference import T_CONORMS, T_NORMS
+from shelflife.learners.fuzzy.pins import category_names
 from shelflife.learners.fuzzy.rule_base import RuleBase
 from shelflife.learners.fuzzy.rules import Condition, Edge, Missing, OneOf, Range, Rule, number, quoted
 from shelflife.learners.fuzzy.sets import ColumnSets
@@ -179,15 +180,7 @@ class _Reader:
 
     def _one_of(self, tokens: Tokens, sets: ColumnSets) -> OneOf:
         negated = bool(tokens.accept("not"))
-        if tokens.accept("one"):
-            tokens.expect("of")
-            tokens.expect("{")
-            names = [tokens.name("a category")]
-            while tokens.expect(",", "}") == ",":
-                names.append(tokens.name("a category"))
-        else:
-            names = [tokens.name("a category", "and", "then")]
-        names = [sets.column.category(name) or name for name in names]
+        names = [sets.column.category(name) or name for name in category_names(tokens)]
         if not self.retraining:  # a pin may name a category that the latest training rows lack
             held = (c for rule in self.model.rules for c in rule.conditions if c.column == sets.column.name)
             known = [
@@ -195,6 +188,11 @@ class _Reader:
                 *(n for c in held if isinstance(c, OneOf) for n in c.categories),
             ]
             for name in names:
+                if sets.column.is_capped and name not in known:
+                    raise InputError(
+                        f"The model keeps only the commonest values of {sets.column.name!r}, "
+                        f"and {name!r:.60} is not one. PIN the rule and train again."
+                    )
                 _known(f"category of {sets.column.name!r} called", name, known)
         return OneOf(sets.column.name, tuple(dict.fromkeys(names)), negated)
 
@@ -215,7 +213,7 @@ class _Reader:
 
     def _edge(self, tokens: Tokens, sets: ColumnSets) -> Edge:
         about = tokens.accept("about")
-        at = tokens.date() if sets.column.kind == "date" else tokens.number()
+        at = tokens.date(sets.column.zone) if sets.column.kind == "date" else tokens.number()
         if tokens.accept("±"):
             spread = tokens.number()
             if sets.column.kind == "date":

@@ -3,8 +3,9 @@
 import json
 import math
 import re
-from datetime import UTC, datetime
+from datetime import datetime, timedelta
 
+from shelflife.cells.zones import clock_offset
 from shelflife.errors import InputError
 from shelflife.learners.fuzzy.rules import DAY, EPOCH
 
@@ -69,10 +70,10 @@ class Tokens:
             pass
         raise self.unexpected("a number such as 1250.5")
 
-    def date(self) -> float:
+    def date(self, zone: str | None) -> float:
         try:
             moment = datetime.fromisoformat(self.peek().upper())
-            moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+            moment += clock_offset(moment, zone) - (moment.utcoffset() or timedelta())
         except (ValueError, OverflowError):
             raise self.unexpected("a date such as 2024-01-31 or 2024-01-31T08:30") from None
         self.left.pop()

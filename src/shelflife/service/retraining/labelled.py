@@ -42,7 +42,11 @@ def read_history(history: History, served: Served) -> pl.DataFrame:
         }
     except InputError as error:
         raise InputError(f"--history does not go with this model. {error}") from error
-    times = Times.of(X, list(time), as_numbers=not recipe.dated).columns[0] if time else None
+    times = (
+        Times.of(X, list(time), as_numbers=not recipe.dated).on_clock(recipe.zone).columns[0]
+        if time
+        else None
+    )
     facts = {
         LABEL: y.replace_strict(spelt, default=None, return_dtype=pl.String),
         TIME: times,

@@ -16,7 +16,7 @@ _FIELD_TYPES: dict[str, dict[str, Any]] = {
     "number": {"type": ["number", "null"]},
     "date": {
         "type": ["string", "null"],
-        "description": "An ISO 8601 date or time; UTC unless it says otherwise.",
+        "description": "An ISO 8601 date or time; on the training table's clock unless it has an offset.",
     },
     "category": {"type": ["string", "number", "boolean", "null"]},
 }
