@@ -14,6 +14,7 @@ import lightgbm
 import numpy as np
 
 from shelflife import AdaptiveClassifier, save
+from shelflife.learners.forest import Forest
 from shelflife.simulation import inspection_line
 
 
@@ -30,12 +31,12 @@ def by_command(*arguments):
 
 
 def agreement_with_shap(model, rows):
-    """How often the strongest column of the plain trees is that of LightGBM's own contributions."""
-    inputs, trees = model.inputs(rows), model.model_.members[0]
-    theirs = lightgbm.Booster(model_str=trees.trees).predict(inputs.features.values, pred_contrib=True)[
-        :, :-1
-    ]
-    ours = trees.contributions(inputs, model.explain(rows).contrast).values
+    """How often the strongest column of some trees is that of LightGBM's own contributions."""
+    values, is_defect = model.inputs(rows).features.values, (rows["verdict"] == "defect").to_numpy()
+    booster = lightgbm.train({"objective": "binary", "verbose": -1}, lightgbm.Dataset(values, is_defect), 40)
+    theirs = booster.predict(values, pred_contrib=True)[:, :-1]
+    toward = np.ones(len(values), dtype=np.int64)
+    ours = Forest.parse(booster.model_to_string()).contributions(values, toward, 1 - toward)
     return np.mean(np.abs(ours).argmax(axis=1) == np.abs(theirs).argmax(axis=1))
 
 

@@ -174,11 +174,9 @@ def audit(
     with progress_bar(progress) as report_progress:
         study = Study.of(*resolve(X, y, roles, settings))
         backtest = Backtest(study, n_jobs, report_progress)
-        kfolds, forward, plan = (
-            KFolds.of(backtest, folds),
-            ForwardTests(backtest),
-            cache(lambda: best_plan(backtest)),
-        )
+        kfolds = KFolds.of(backtest, folds)
+        forward = ForwardTests(backtest)
+        plan = cache(lambda: best_plan(backtest))
         kfolds.check_enough()
         periods = kfolds if len(kfolds.ways) == 1 else kfolds.in_first_time()
         ways: dict[str, Callable[[], object]] = {

@@ -51,10 +51,8 @@ def with_rules(model: Any, text: str, source: str = "rules.txt") -> Any:
     if isinstance(model, FuzzyRuleClassifier):
         return model.with_rules(text, source)
     member = _member(model)
-    rules, recipe = (
-        FuzzyRuleClassifier.from_state(member.classifier).with_rules(text, source),
-        model.model_.recipe,
-    )
+    rules = FuzzyRuleClassifier.from_state(member.classifier).with_rules(text, source)
+    recipe = model.model_.recipe
     untrained = model.estimator if isinstance(model.estimator, FuzzyRuleClassifier) else FuzzyRuleClassifier()
     estimator = FuzzyRuleClassifier(**untrained.get_params() | {"rules": rules.rules})
     edited = replace(

@@ -89,6 +89,8 @@ def test_a_forked_worker_predicts_and_refuses_to_train(library):
         results.put(model.predict_proba(X).sum(axis=0))
         with pytest.raises(RuntimeError, match="spawn"):
             fit(X)
+        with pytest.raises(RuntimeError, match="spawn"):
+            read_table(__file__)
 
     (child := context.Process(target=work)).start()
     child.join(30)

@@ -89,7 +89,7 @@ def test_small_sizes_use_the_newest_rows_and_sizes_reach_the_full_training_size(
 
 
 def test_more_labels_are_told_from_fresher_labels():
-    hungry = ask("learning_curve", *stream(600, features=60))
+    hungry = ask("learning_curve", *stream(600, features=100))
     stale = ask("learning_curve", *stream(8000, turn=2.5))
     assert (hungry.more_labels_help, hungry.fresher_labels_help) == ("yes", False)
     assert stale.fresher_labels_help and stale.more_labels_help != "yes"

@@ -17,9 +17,7 @@ from shelflife.evaluation.recalibration import pooled, reweighted
 _LEAST_GAIN = 0.025
 _PIECES = 4  # of a test, for that standard error
 _NEGLIGIBLE = 0.05  # of a weight
-# Unlike models' errors cancel, so their blend stays nearer to equal weights, and leaves less to correct.
-_SHRINKAGE, _PRECISION = {False: 0.1, True: 0.25}, {False: 4.0, True: 64.0}
-H_MIX, H_CAL, H_THR, PACE, PACE_P, SHIFT = 0.4, 0.25, 0.2, 0.25, 0.25, True
+_SHRINKAGE = 0.1  # of the weights toward the prior, against a Brier score of 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +31,7 @@ class Choice:
     def blended(self, test: ForwardTest) -> Predictions:
         """Before the operating point."""
         each = test.probabilities.swapaxes(0, 1).astype(np.float64)
-        if self.objective.has_fixed_threshold and SHIFT:
+        if self.objective.has_fixed_threshold:
             # A model's scores rise and fall with the base rate that it was trained on, so they are brought to today's.
             shifts = (self.record.known.class_counts + 0.5) / (test.known.class_counts + 0.5)
             each = np.array(list(map(reweighted, each, shifts)))
@@ -63,14 +61,12 @@ def choose(
     lineup, is_fixed = record.lineup, objective.has_fixed_threshold
     mix, is_clear = _mix(record, objective)
     choice = Choice(record, objective, mix, is_clear=is_clear)
-    pace = PACE if record.updates else 1
-    precision = max(_PRECISION[lineup.is_mixed] * (PACE_P if record.updates else 1), 4)
     evidence = Evidence(
         list(map(choice.blended, record.tests)) if record.known.is_enough or is_fixed else [],
-        record.recency(H_THR if is_fixed else H_CAL * pace),
+        record.recency(),
         record.overlap,
         record.horizon_rows,
-        np.array([precision if lineup.is_blendable else np.inf, precision]),  # rules must keep their weights
+        keeps_slope=not lineup.is_blendable,  # rules must keep their weights
     )
     point = objective.operating_point(evidence)
     if is_fixed and point.threshold is None and stand_in:
@@ -121,9 +117,7 @@ def _score_matrices(record: ForwardRecord, objective: Objective) -> Floats:
     """For short runs of rows, the matrix P for which `mix @ P @ mix` is their weighted Brier score."""
     count = len(record.lineup.candidates)
     matrices = []
-    for weight, test in zip(
-        record.recency(H_MIX * (PACE if record.updates else 1)), record.tests, strict=True
-    ):
+    for weight, test in zip(record.recency(), record.tests, strict=True):
         each = test.probabilities.swapaxes(0, 1).astype(np.float64)
         residuals = np.array([test.table(objective, candidate).residuals for candidate in each])
         for piece in np.array_split(residuals * np.sqrt(test.weights)[:, None], _PIECES, axis=1):
@@ -134,7 +128,7 @@ def _score_matrices(record: ForwardRecord, objective: Objective) -> Floats:
 def _least_squares(record: ForwardRecord, pieces: Floats, among: Mask) -> Floats:
     prior, mix = _prior(record)[among], np.zeros(len(among))
     products = pieces.sum(axis=0)[np.ix_(among, among)]
-    mix[among] = least_squares_mix(products, prior / prior.sum(), _SHRINKAGE[record.lineup.is_mixed])
+    mix[among] = least_squares_mix(products, prior / prior.sum(), _SHRINKAGE)
     return mix
 
 

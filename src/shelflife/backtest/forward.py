@@ -25,19 +25,15 @@ class ForwardTests:
     """Positions are the study's. If the lineup has a change, the tests lie after it."""
 
     def __init__(self, backtest: Backtest, lineup: Lineup | None = None) -> None:
-        self.backtest, self.study, self.lineup = (
-            backtest,
-            backtest.study,
-            lineup or Lineup.of(backtest.learner),
-        )
+        self.backtest = backtest
+        self.study = backtest.study
+        self.lineup = lineup or Lineup.of(backtest.learner)
         study, self._settings = backtest.study, backtest.study.recipe.settings
         self._cuts = even_cuts(study.timeline.edges, _BLOCKS, study.weights)
         if horizon := self._settings.horizon:
             last = study.passed[-1] - study.passed[study.timeline.back(len(study), horizon)]
-            self.horizon, self.horizon_rows = (
-                horizon,
-                horizon.length if horizon.unit == "rows" else max(last, 1.0),
-            )
+            self.horizon = horizon
+            self.horizon_rows = horizon.length if horizon.unit == "rows" else max(last, 1.0)
         else:  # one block of rows, stated as the time that the latest block took
             self.horizon_rows = float(study.data.rows // (len(self._cuts) - 1))
             self.horizon = study.timeline.between(self._cuts[-2], len(study))
@@ -145,10 +141,8 @@ class ForwardTests:
         study, gap = self.study, self._settings.gap
         if study.passed[study.timeline.back(len(study), gap)] >= study.data.rows / 2:
             return []
-        tested, reach = (
-            0,
-            "no forward test is possible. The forecast rests on shuffled rows, and may be too hopeful",
-        )
+        tested = 0
+        reach = "no forward test is possible. The forecast rests on shuffled rows, and may be too hopeful"
         if self.origins:
             tested = round(study.passed[-1] - study.passed[self.origins[0]])
             reach = (

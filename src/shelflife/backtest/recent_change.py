@@ -68,10 +68,8 @@ def best_plan(backtest: Backtest) -> Plan:
     if not study.recipe.settings.gap.length:
         return plan
     # The gap leaves forward tests too little of the stretch. Two halves of it can still choose, though not forecast.
-    everything, (first, second, third, fourth) = (
-        np.arange(len(study)),
-        np.array_split(np.arange(start, len(study)), 4),
-    )
+    everything = np.arange(len(study))
+    first, second, third, fourth = np.array_split(np.arange(start, len(study)), 4)
     halves = np.r_[first, fourth], np.r_[second, third]
     tests = closer.tested([(study.apart_from(np.delete(everything, half), half), half) for half in halves])
     if not _is_better(choice := choose(closer.record_of(tests), objective), usual, study, new_class):

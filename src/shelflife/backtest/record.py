@@ -110,11 +110,11 @@ class ForwardRecord:
         """In how many tests a row is, on average."""
         return sum(map(len, self.tests)) / sum(map(len, self.blocks)) if self.tests else 1.0
 
-    def recency(self, half_life: float = HALF_LIFE) -> Floats:
+    def recency(self) -> Floats:
         """A weight for each test's rows."""
         origins = np.array([test.origin for test in self.tests])
         history = max(self.known.rows, np.ptp(origins) if self.tests else 0, 1)
-        return np.asarray(0.5 ** ((origins.max(initial=-np.inf) - origins) / (half_life * history)))
+        return np.asarray(0.5 ** ((origins.max(initial=-np.inf) - origins) / (HALF_LIFE * history)))
 
     def shifted(self, rows: float) -> Self:
         """For a history that has lost its oldest rows, or gained older ones."""

@@ -226,10 +226,8 @@ def _are_codes(cells: Cells, some: pl.Series) -> bool:
     if not some.str.contains(_DIGITS).any():
         return False
     text = present(cells.values)
-    widths, words = (
-        text.filter(is_whole := text.str.contains(_DIGITS)).str.len_bytes(),
-        text.filter(~is_whole),
-    )
+    widths = text.filter(is_whole := text.str.contains(_DIGITS)).str.len_bytes()
+    words = text.filter(~is_whole)
     codes = words.filter(words.str.contains(_LETTERED) & words.cast(pl.Float64, strict=False).is_null())
     if len(codes) <= len(words) / 2 or codes.n_unique() < 3:
         return False

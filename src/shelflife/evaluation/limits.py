@@ -63,7 +63,7 @@ def draw_lots(values: Floats, ids: Sequence[str] | int) -> Floats:
             np.nan_to_num(values).clip(-1e300, 1e300) * 1e5 * np.sqrt(np.arange(values.shape[1]) + np.pi) % 1
         )
         return np.asarray((digits.sum(axis=1) + lots_by_place(len(values), ids)) % 1)
-    return np.array([int.from_bytes(blake2s(name.encode(), digest_size=4).digest()) for name in ids]) / 2**32
+    return np.array([int.from_bytes(blake2s(name.encode(), digest_size=4).digest()) / 2**32 for name in ids])
 
 
 def lots_by_place(count: int, first: int = 0) -> Floats:

@@ -16,6 +16,7 @@ from shelflife.evaluation.limits import Threshold
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.recalibration import Recalibration, log_odds
 
+_PRECISION = 16.0  # before any evidence, the slope and the shift lie within 1 / √this of no correction
 _UNCHANGED = np.array([1.0, 0.0])
 
 
@@ -27,7 +28,7 @@ class Evidence:
     recency: Floats  # a weight for each period
     overlap: float  # in how many periods a row is, on average
     horizon_rows: float
-    precision: Floats  # before any evidence, a correction's slope and shift lie within 1 / √this of none
+    keeps_slope: bool  # whether a correction may only shift the log-odds
 
     def pooled(self) -> tuple[Predictions, Ints]:
         """All rows, weighted by recency, and the period of each."""
@@ -65,7 +66,7 @@ def fit_recalibration(evidence: Evidence, stakes: Floats) -> Recalibration:
     """`stakes` has what an error on each class typically costs."""
     if len(stakes) > 2 or not stakes.all() or not evidence.periods:
         return Recalibration()
-    (pooled, period), precision = evidence.pooled(), evidence.precision * evidence.overlap
+    (pooled, period), precision = evidence.pooled(), _PRECISION * evidence.overlap
     labels = pooled.labels
     if labels.min() == labels.max():
         return Recalibration()
@@ -88,12 +89,12 @@ def fit_recalibration(evidence: Evidence, stakes: Floats) -> Recalibration:
                 break
         return line, gradients, curvature
 
-    penalty = np.minimum(precision * (weights @ weights), 1e9)
+    penalty = precision * (weights @ weights) + np.array([1e9 * evidence.keeps_slope, 0])
     line, gradients, curvature = solve(penalty, _UNCHANGED)
     shares = np.bincount(period, weights)
     by_period = np.array([np.bincount(period, gradient) for gradient in gradients])
     by_period -= by_period.sum(axis=1, keepdims=True) * shares
     disagreement = (by_period**2).sum(axis=1) / max(1 - shares @ shares, 0.1) / (curvature.diagonal() + 1e-9)
-    line, _, _ = solve(penalty + precision[1] * disagreement, line)
-    slope = 1.0 if np.isinf(precision[0]) else max(float(line[0]), 0.05)
+    line, _, _ = solve(penalty + precision * disagreement, line)
+    slope = 1.0 if evidence.keeps_slope else max(float(line[0]), 0.05)
     return Recalibration(slope, float(line[1] + (slope - 1) * tilt))

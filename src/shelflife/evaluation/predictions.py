@@ -64,10 +64,8 @@ class Predictions:
         Tilting the probabilities by the stakes puts the decision boundary at one half, where the score is most
         sensitive. The score is proper, and far less noisy than a count of errors.
         """
-        truths, stakes = (
-            (np.arange(len(self)), self.labels),
-            self.costs.stakes(len(self), self.assumed_amounts),
-        )
+        truths = (np.arange(len(self)), self.labels)
+        stakes = self.costs.stakes(len(self), self.assumed_amounts)
         residuals = reweighted(self.probabilities, stakes)
         residuals[truths] -= 1
         return np.asarray(residuals * np.sqrt(stakes[truths])[:, None])

@@ -1,7 +1,7 @@
 """Set a threshold that will keep a limit, with a margin for chance and drift."""
 
 import numpy as np
-from scipy.special import expit, logit, ndtr
+from scipy.special import expit, logit
 
 from shelflife._support.arrays import Floats, Ints
 from shelflife.evaluation.limits import Limit, Threshold, lots_by_place
@@ -9,9 +9,7 @@ from shelflife.evaluation.operating_point import Evidence, OperatingPoint
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.statistics import arcsine, from_arcsine
 
-_AIMS = np.linspace(0.35, 0.9, 30)  # the shares of the allowed misses that may be aimed at
-_BROKEN = 1.4  # times the allowed misses
-_LEAST_FLAGGED = 0.25  # of the share that is allowed
+_LEAST_AIM = 0.25  # of the misses or flags that the limit allows
 _ALL, _NONE = Threshold(0.0), Threshold(1.0, 0.0)
 
 
@@ -43,21 +41,14 @@ def _ranks(table: Predictions) -> Floats:
 def _with_margin(
     limit: Limit, rows: Predictions, scores: Floats, period: Ints, evidence: Evidence
 ) -> Threshold:
+    """It aims one standard error inside the limit."""
     counted = limit.counted(rows.labels)
     sample = scores[counted], rows.weights[counted] / rows.weights[counted].sum()
     noise, swings = _variances(limit, *sample, period[counted])
-    noise *= evidence.overlap
-    if not limit.is_catch:  # a flag less costs little, and each horizon has to hold, not only the long run
-        aim = from_arcsine(arcsine(limit.bound) - np.sqrt(noise + swings + 0.25 / evidence.horizon_rows))
-        return limit.threshold(*sample, max(aim, _LEAST_FLAGGED * limit.bound))
-
-    # Safety is bought where it is cheap: a broken promise counts as much as flagging every other row.
-    aims = _AIMS * limit.bound
-    thresholds = [_catching(limit, *sample, aim) for aim in aims]
-    others, weights = scores[~counted], rows.weights[~counted]
-    alarms = np.array([weights @ threshold.flags(others) for threshold in thresholds])
-    risks = ndtr((arcsine(aims) - arcsine(_BROKEN * limit.bound)) / np.sqrt(noise + 2 * swings))
-    return thresholds[np.argmin(alarms / max(weights.sum(), 1e-300) + risks)]
+    ahead = 0 if limit.is_catch else 0.25 / evidence.horizon_rows  # reviewers must cope in each horizon
+    aim = from_arcsine(arcsine(limit.bound) - np.sqrt(noise * evidence.overlap + swings + ahead))
+    aim = max(float(aim), _LEAST_AIM * limit.bound)
+    return _catching(limit, *sample, aim) if limit.is_catch else limit.threshold(*sample, aim)
 
 
 def _variances(limit: Limit, scores: Floats, weights: Floats, period: Ints) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from scipy.special import stdtr, stdtrit
 from shelflife._support.arrays import Floats
 
 CONFIDENCE = 0.9
-HALF_LIFE = 0.15  # of what a past period says of the next, as a share of the history
+HALF_LIFE = 0.1  # of what a past period says of the next, as a share of the history
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,11 +49,9 @@ def odd_tail(
     runs = np.count_nonzero(np.diff(rare[:start])) / 2  # a long run of one label is one piece of evidence
     if evidence < _EVIDENCE or runs * (len(rare) - start) / start < _FEWEST_RUNS:
         return None
-    now, before, lowest = (
-        rare[start:].mean(),
-        rare[:start].mean(),
-        _lowest_rate(rare[:start], len(rare) - start),
-    )
+    now = rare[start:].mean()
+    before = rare[:start].mean()
+    lowest = _lowest_rate(rare[:start], len(rare) - start)
     early, late = rare[: start // 2].mean(), rare[start // 2 : start].mean()
     # Labels that come with the seasons have been as scarce before; a slow trend began long ago.
     is_gone = now <= 0.1 * before and lowest > max(0.2 * before, now)
@@ -102,10 +100,8 @@ def _fall(hits: Array, rows: Array) -> tuple[int, float]:
     starts = np.arange(first, len(rows), max((len(rows) - first) // _CANDIDATES, 1))
     if not len(starts):
         return 0, 0.0
-    head, tail = (
-        (hits[starts - 1], rows[starts - 1]),
-        (hits[-1] - hits[starts - 1], rows[-1] - rows[starts - 1]),
-    )
+    head = (hits[starts - 1], rows[starts - 1])
+    tail = (hits[-1] - hits[starts - 1], rows[-1] - rows[starts - 1])
     evidence = _fit(*head) + _fit(*tail) - _fit(hits[-1], rows[-1])
     evidence[tail[0] / tail[1] >= head[0] / head[1]] = 0
     return int(starts[evidence.argmax()]), float(evidence.max())

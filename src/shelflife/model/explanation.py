@@ -56,11 +56,9 @@ class Explanation(Sequence[list[Reason]]):
         width = len(model.rules.rules) if model.rules else cells.shape[1]
         scores, base = contrast.log_odds(decisions.probabilities, _SURE), np.zeros(len(cells))
         shape = len(cells), min(top or width, width)
-        contributions, sources, step = (
-            np.zeros(shape),
-            np.zeros(shape, np.int64),
-            _CELLS_A_TURN // (width + 1) + 1,
-        )
+        contributions = np.zeros(shape)
+        sources = np.zeros(shape, np.int64)
+        step = _CELLS_A_TURN // (width + 1) + 1
         for rows in (slice(start, start + step) for start in range(0, len(cells), step)):
             own, some = Contrast(contrast.toward[rows], contrast.against[rows]), Inputs(inputs.features[rows])
             by_source, base[rows] = _contributions(model, some, own)
@@ -172,10 +170,8 @@ def _spoken(column: Column, value: float) -> str:
     if column.measure == "hour":
         return "{:02}:{:02}".format(*divmod(round(value * 60), 60))
     if column.measure:
-        days, way = (
-            round(abs(value), 1),
-            "earlier" if (value >= 0) == (column.measure == "days earlier") else "later",
-        )
+        days = round(abs(value), 1)
+        way = "earlier" if (value >= 0) == (column.measure == "days earlier") else "later"
         return f"{days:,.10g} day{'s' * (days != 1)} {way}"
     return f"{value:.7g}" if abs(value) < 1e7 else f"{value:.15g}"
 

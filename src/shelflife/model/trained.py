@@ -154,11 +154,9 @@ class TrainedModel:
     ) -> Decisions:
         """See `Costs.decide` for the safety margin. Rows with no `ids` give the place of their first instead."""
         check_margin(margin)
-        probabilities, amounts, objective = (
-            self.probabilities(inputs),
-            self.amounts(inputs, amounts),
-            self.objective,
-        )
+        probabilities = self.probabilities(inputs)
+        amounts = self.amounts(inputs, amounts)
+        objective = self.objective
         if moving and (moved := moving.threshold(probabilities)):
             objective = replace(objective, threshold=moved)
         threshold = objective.threshold

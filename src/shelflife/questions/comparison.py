@@ -54,10 +54,8 @@ def compare_models(backtests: Mapping[str, Backtest], volume: float | None) -> M
     forecasts, losses, findings, overlap = {}, {}, {}, 1.0
     for name, backtest in backtests.items():
         plan = best_plan(backtest)
-        forecasts[name], findings[name] = (
-            make_forecast(plan.tested, KFolds.of(backtest), volume),
-            plan.findings,
-        )
+        forecasts[name] = make_forecast(plan.tested, KFolds.of(backtest), volume)
+        findings[name] = plan.findings
         choice = choose(ForwardTests(backtest).record(), backtest.study.recipe.objective)
         tests = zip(choice.record.tests, choice.replay, strict=True)
         losses[name] = {test.origin: then.loss_with(then.mix, test) for test, then in tests}

@@ -7,7 +7,8 @@ reported beside them, and stand in only where the history has no room for one.
 import math
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, cast
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from shelflife._support.arrays import Floats
 from shelflife.backtest.choice import Choice
 from shelflife.backtest.forward import ForwardTests
 from shelflife.backtest.kfold import KFolds
+from shelflife.backtest.record import ForwardRecord
 from shelflife.data.spans import Span
 from shelflife.errors import InputError, argument
 from shelflife.evaluation.estimate import TrackRecord
@@ -25,8 +27,8 @@ from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import TradeOff, trade_off
 from shelflife.evaluation.statistics import t_quantile
 
-H_F, H_T, SHUF, ROBUST, REPLAY = 0.15, 0.4, 0, True, False
 _ERRORS_A_PERIOD = 25
+_GROWN = 0.25  # of the history: a model of fewer rows swings more than the final one will
 
 
 @dataclass(frozen=True)
@@ -89,62 +91,45 @@ class Forecast(Figures):
 
 def make_forecast(choice: Choice, kfolds: KFolds, volume: float | None = None) -> Forecast:
     """`volume` is the number of decisions that the confusion matrix is for; by default those of one horizon."""
-    shuffled = kfolds.at_random(range(1), "forecast")[0]
-    promised = shuffled.at_best_threshold(kfolds.shuffled(0))
+    shuffled, forward = kfolds.at_random(range(1), "forecast")[0], ForwardTests(kfolds.backtest)
     forecast = forecast_from(
-        choice,
-        ForwardTests(kfolds.backtest),
-        volume,
-        promised if choice.point.threshold is None else choice.point.applied(shuffled),
+        choice, forward, volume, None if choice.record.tests else choice.point.applied(shuffled)
     )
-    return replace(
-        forecast, random_loss=promised.loss, shuffled=figures_of(promised, kfolds.backtest.study.classes)
-    )
+    promised = shuffled.at_best_threshold(kfolds.shuffled(0))
+    return replace(forecast, random_loss=promised.loss, shuffled=figures_of(promised, forward.study.classes))
 
 
 def forecast_from(
     choice: Choice, forward: ForwardTests, volume: float | None = None, stand_in: Predictions | None = None
 ) -> Forecast:
-    """From the record alone, unless that is empty. The study gives only the words for classes and times."""
+    """From the record alone, unless that is empty and has a `stand_in`. The study only names classes and times."""
     record, objective, study = choice.record, choice.objective, forward.study
-    whole = list(map(choice.decided, record.tests)) or [cast(Predictions, stand_in)]
-    if REPLAY and record.tests:
-        whole = [c.decided(t) for c, t in zip(choice.replay, record.tests, strict=True)]
-    once = Predictions.joined([table[: len(block)] for table, block in zip(whole, record.blocks)] or whole)  # noqa: B905
+    tests = list(map(choice.decided, record.tests))
+    once = stand_in or Predictions.joined(
+        [table[: len(block)] for table, block in zip(tests, record.blocks, strict=True)]
+    )
     noise = once.root_loss_variance(float(objective.stakes.max())) * study.copies_a_row
 
     # A horizon too short to hold a few errors says little, so its tests run on. A limit needs all of its rare rows.
     enough = np.inf if objective.limits else _ERRORS_A_PERIOD * 4 * noise / max(once.loss, 1e-150)
-    lengths = [
-        int(min(max(test.rows_before(test.horizon_end), enough, 1), len(test))) for test in record.tests
-    ]
-    tests = [table[:length] for table, length in zip(whole, lengths)]  # noqa: B905
-    periods, recency = (tests, record.recency(H_F)) if tests else (whole, np.ones(1))
-    overlap = max(sum(map(len, periods)) / len(once), 1)
-    weights = recency * [table.weights.sum() for table in periods]
+    lengths = (min(max(test.rows_before(test.horizon_end), enough, 1), len(test)) for test in record.tests)
+    tests = [table[: int(length)] for table, length in zip(tests, lengths, strict=True)]
+    periods = tests or [once]
+    weights = (record.recency() if tests else np.ones(1)) * [table.weights.sum() for table in periods]
     weights /= weights.sum()
-    levels, sizes = np.array([table.loss for table in periods]), np.array(list(map(len, periods)))
-    sampling = np.sqrt(4 * levels.mean() * noise * (weights @ (1 / sizes))) + 1e-300
-    robust = _robust_weights(levels, weights, sampling) if ROBUST and not objective.limits else weights
-    level = float(robust @ levels)
-    if SHUF and stand_in is not None and stand_in.loss < level + sampling:
-        level += SHUF * (stand_in.loss - level)
-    if len(tests) > 1:
-        swings = max(
-            np.sqrt(levels).var() * len(tests) / max(len(tests) - overlap, 1) - np.mean(noise / sizes), 0
-        )
-    else:
-        swings = level / 4 * len(tests)
-    # The next period's own swing and noise, and the past ones' in the level.
-    ahead = noise * once.weights.mean() / record.horizon_rows
-    variance = swings + ahead + overlap * weights**2 @ (swings + noise / sizes)
-    step = t_quantile(len(tests) / overlap - 1 if tests else len(once)) * np.sqrt(variance)
+    overlap = max(sum(map(len, periods)) / len(once), 1)
 
-    outlook = Outlook.of(periods, robust, record.horizon_rows, overlap)
+    outlook = Outlook.of(periods, weights, record.horizon_rows, overlap)
     figures = replace(outlook, rows=volume or outlook.rows).figures(study.classes)
+    level = float(weights @ [table.loss for table in periods])
+    # The next period's own swing and noise, and the past ones' noise in the level.
+    sampling = once.weights.mean() / record.horizon_rows + overlap * weights**2 @ [
+        1 / len(table) for table in periods
+    ]
+    step = t_quantile(outlook.freedom) * np.sqrt(_swings(record, tests, noise, overlap) + noise * sampling)
     worst = objective.costs.matrix.max() * (1 if once.amounts is None else max(once.amounts.max(), 1))
     loss, low, high = objective.loss_interval(figures, level, step, float(worst))
-    lately = _pooled(periods, robust)
+    lately = _pooled(periods, weights)
     constant, constant_loss = objective.without_model(lately)
     plain = [
         test.table(objective, test.probabilities[:, 0].astype(np.float64))[: len(table)].loss
@@ -158,7 +143,7 @@ def forecast_from(
         horizon=forward.horizon,
         forward_loss=level if tests else None,
         random_loss=loss,
-        plain_loss=float(robust @ plain) if tests and not objective.limits else None,
+        plain_loss=float(weights @ plain) if tests and not objective.limits else None,
         constant_loss=constant_loss,
         constant_label=None if constant is None else study.classes.tolist()[constant],
         unscored_rows=round(max(record.tests[0].origin, 0) if tests else record.known.rows),
@@ -181,7 +166,7 @@ def forecast_from(
 def track_record_of(choice: Choice, kfolds: KFolds) -> TrackRecord:
     """How an estimate from the rows alone would have fared in the forward tests, or failing those in shuffled folds."""
     if len(tables := list(map(choice.decided, choice.record.blocks))) > 1:
-        return TrackRecord.of(tables, choice.record.recency(H_T) * [table.weights.sum() for table in tables])
+        return TrackRecord.of(tables, choice.record.recency() * [table.weights.sum() for table in tables])
     return TrackRecord.of_log(choice.point.applied(kfolds.at_random(range(1), "forecast")[0]))
 
 
@@ -207,6 +192,17 @@ def check_price(name: str, price: float | None, volume: float | None, *, has_lim
         raise InputError(
             f"{argument(name)} is weighed against what errors cost, so it needs costs, not a limit."
         )
+
+
+def _swings(record: ForwardRecord, tests: list[Predictions], noise: float, overlap: float) -> float:
+    """The variance of the root of the loss from period to period, beyond sampling."""
+    if len(tests) < 2:
+        return sum(table.loss for table in tests) / 4
+    grown = [test.known.rows >= _GROWN * record.known.rows for test in record.tests]
+    tests = list(compress(tests, grown)) if sum(grown) > 2 else tests
+    roots = np.sqrt([table.loss for table in tests])
+    sampling = np.mean([noise / len(table) for table in tests])
+    return max(float(roots.var() * len(tests) / max(len(tests) - overlap, 1) - sampling), 0)
 
 
 def _promise(limit: Limit, outlook: Outlook, figures: Figures, tested: Predictions) -> Promise:
@@ -248,18 +244,3 @@ def _trade_off(table: Predictions) -> TradeOff | None:
         return None
     code = table.costs.positive
     return trade_off(table.urgency + 1000 * (table.decisions == code), table.labels == code, table.weights)
-
-
-def _robust_weights(values: Floats, weights: Floats, least_scale: float) -> Floats:
-    """Those of Huber's mean: one freak period pulls no harder than an ordinary bad one."""
-    centre = _median(values, weights)
-    scale = max(1.5 * _median(np.abs(values - centre), weights), least_scale)
-    for _ in range(20):
-        pulls = weights / np.maximum(np.abs(values - centre), scale)
-        centre = float(np.average(values, weights=pulls))
-    return np.asarray(pulls / pulls.sum())
-
-
-def _median(values: Floats, weights: Floats) -> float:
-    order = np.argsort(values)
-    return float(np.interp(0.5, np.cumsum(weights[order]) - weights[order] / 2, values[order]))

@@ -26,11 +26,9 @@ QUESTIONS = {
 
 def answers_of(results: Mapping[str, Any], data: DataSummary) -> dict[str, tuple[str, Answer]]:
     """Each question that was asked, with its answer."""
-    loss, forecast, life = (
-        LossWords.of(data),
-        results.get("forecast") or None,
-        results.get("shelf_life") or None,
-    )
+    loss = LossWords.of(data)
+    forecast = results.get("forecast") or None
+    life = results.get("shelf_life") or None
 
     def answer_to(found: Any) -> Answer:
         match found:
@@ -68,11 +66,9 @@ def no_model_words(forecast: Forecast) -> str:
 
 def limit_sentence(forecast: Forecast) -> str:
     promise = forecast.promises[0]
-    share, name, is_catch = (
-        f"{100 * promise.share:g}%",
-        label(promise.label),
-        promise.kind == "catch_at_least",
-    )
+    share = f"{100 * promise.share:g}%"
+    name = label(promise.label)
+    is_catch = promise.kind == "catch_at_least"
     price = forecast.false_alarms if is_catch else forecast.caught
     value, likely = percent(price.value), f"likely {percent(price.low)} to {percent(price.high)}"
     if is_catch:
@@ -87,10 +83,8 @@ def ageing_noun(life: ShelfLife, data: DataSummary) -> str:
 
 
 def retraining(plan: RetrainingPlan) -> Answer:
-    longest, terms = (
-        plan.intervals[-1],
-        f"at {number(plan.retrain_cost)} a retraining and {plan.volume:,.0f} decisions in {plan.horizon}",
-    )
+    longest = plan.intervals[-1]
+    terms = f"at {number(plan.retrain_cost)} a retraining and {plan.volume:,.0f} decisions in {plan.horizon}"
     if plan.every is None:
         return Answer(f"Not within {longest.every}", f"No shorter interval earns its price, {terms}.", "good")
     detail = (

@@ -38,10 +38,8 @@ def sections_of(results: Results, loss: LossWords) -> list[Section]:
 
 
 def forecast_section(forecast: Forecast, data: DataSummary, loss: LossWords) -> Section:
-    charts, tables = (
-        trade_off_charts(forecast.trade_off, forecast, "in the tests that the forecast rests on"),
-        [],
-    )
+    charts = trade_off_charts(forecast.trade_off, forecast, "in the tests that the forecast rests on")
+    tables = []
     if forecast.confusion:  # the first release's models have no figures
         columns = {"Forecast": forecast, "Forward tests": forecast.forward, "Shuffled": forecast.shuffled}
         caption = (

@@ -33,7 +33,7 @@ def blend_sections(policy: Policy, loss: LossWords) -> list[Section]:
         return []
 
     def row(own: Member) -> list[str]:
-        alone = "dropped early" if own.loss is None else loss(own.loss)
+        alone = "–" if own.loss is None else loss(own.loss)
         earned = "–" if own.earned is None else "−" * (own.earned < 0) + loss(abs(own.earned))
         return [_name(own).capitalize(), percent(own.weight), alone, earned]
 

@@ -31,10 +31,8 @@ def verdict_of(
 
     A model that `ages` may still not be worth the price of retraining.
     """
-    outcome, drift_words = (
-        outcome_of(forecast, data) if forecast else "",
-        _drift_words(drift, forecast, ages or bool(every)),
-    )
+    outcome = outcome_of(forecast, data) if forecast else ""
+    drift_words = _drift_words(drift, forecast, ages or bool(every))
     reasons = " ".join(filter(None, [drift_words and f"{drift_words}.", *history_words(data)]))
     if verdict := blocked_by(data, outcome, reasons):
         return verdict

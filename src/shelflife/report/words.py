@@ -117,10 +117,8 @@ def costs_sentence(data: DataSummary) -> str:
         return "Every error costs 1."
     parts = []
     for true, row in enumerate(data.costs):
-        name, errors = (
-            label(data.classes[true]),
-            {cost for decided, cost in enumerate(row) if decided != true},
-        )
+        name = label(data.classes[true])
+        errors = {cost for decided, cost in enumerate(row) if decided != true}
         scaled = (
             " times the amount"
             if data.typical_amount is not None and data.classes[true] in data.watched

@@ -123,10 +123,8 @@ class Decider:
             served.check(row)
         inputs = model.inputs(Records(rows))
         decisions = model.decide(inputs, None, self.margin, [str(case.id) for case in cases], self._moving)
-        amounts, explained = (
-            decisions.amounts,
-            fired_rules(model.rules, inputs.features.values) if model.rules and cases else None,
-        )
+        amounts = decisions.amounts
+        explained = fired_rules(model.rules, inputs.features.values) if model.rules and cases else None
         names, scored = list(served.classes), []
         threshold = decisions.threshold.value if decisions.threshold else None
         results = zip(cases, decisions.codes.tolist(), decisions.probabilities.tolist(), strict=True)

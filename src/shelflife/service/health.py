@@ -67,10 +67,8 @@ def cost_of(in_force: Outcomes, served: Served) -> Cost:
     band = recent.band or (forecast and (forecast.low, forecast.loss, forecast.high))
     cost = Cost(len(recent), None, None, None, None, "unknown", models=np.unique(recent.versions).tolist())
     if len(recent):
-        cost.loss, (cost.start, cost.end) = (
-            recent.predictions.loss,
-            map(moment_at, recent.decided_at[[0, -1]]),
-        )
+        cost.loss = recent.predictions.loss
+        cost.start, cost.end = map(moment_at, recent.decided_at[[0, -1]])
     if band:
         cost.low, cost.forecast, cost.high = band
         cost.verdict = standing(

@@ -26,10 +26,8 @@ class LabelFlow(Struct):
 
 def label_flow(connection: Connection, outcomes: Outcomes, served: Served, head: versions.Head) -> LabelFlow:
     """Waits are counted in decisions, so a quiet weekend is none."""
-    arrival, gap = (
-        log.last_arrival(connection),
-        served.model.data.in_rows(served.model.recipe.settings.gap).length,
-    )
+    arrival = log.last_arrival(connection)
+    gap = served.model.data.in_rows(served.model.recipe.settings.gap).length
     if arrival is not None:
         then = log.decided_by(connection, arrival, head.decisions)
     else:  # any that came were deleted with their decisions

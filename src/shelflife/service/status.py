@@ -161,10 +161,8 @@ def measure_status(registry: Registry) -> Status:
         head = versions.head(connection)
         outcomes = Outcomes.latest(connection, served, _RECENT)
         in_force, decided = outcomes.in_force(connection), newest_decided(connection, served, head)
-        recent, flow = (
-            in_force[-window_rows(served) :].predictions,
-            label_flow(connection, outcomes, served, head),
-        )
+        recent = in_force[-window_rows(served) :].predictions
+        flow = label_flow(connection, outcomes, served, head)
         rows_watched, columns = column_health(connection, served)
         switches, deleted = versions.switches(connection, _LISTED), deleted_so_far(connection)
         loss = LossWords.of(served.model.data)
@@ -254,10 +252,8 @@ def _periods(outcomes: Outcomes, breaks: list[int]) -> list[VersionCost]:
 
 
 def _cost(own: Outcomes) -> VersionCost:
-    (first, last), (start, end) = (
-        own.predictions.times[[0, -1]].tolist(),
-        map(moment_at, own.decided_at[[0, -1]]),
-    )
+    first, last = own.predictions.times[[0, -1]].tolist()
+    start, end = map(moment_at, own.decided_at[[0, -1]])
     low, _, high = own.band or (None, None, None)
     return VersionCost(
         int(own.versions[-1]), first, last, len(own), own.predictions.loss, start, end, low, high

@@ -68,17 +68,13 @@ def leak_finding(
 ) -> Finding | None:
     values, categorical, names = features.values, features.schema.categorical, features.schema.names
     if amounts is not None and recipe.roles.amount_known and recipe.roles.amount not in names:
-        values, categorical, names = (
-            np.c_[values, amounts],
-            np.append(categorical, False),
-            [*names, "amounts"],
-        )
+        values = np.c_[values, amounts]
+        categorical = np.append(categorical, False)
+        names = [*names, "amounts"]
     if (is_doubted := ~np.isin(names, recipe.settings.known)).sum() < len(names):
-        values, categorical, names = (
-            values[:, is_doubted],
-            categorical[is_doubted],
-            [*compress(names, is_doubted)],
-        )
+        values = values[:, is_doubted]
+        categorical = categorical[is_doubted]
+        names = [*compress(names, is_doubted)]
     positions, share = leaking_columns(values, categorical, labels, weights)
     if not positions:
         return None

@@ -76,10 +76,8 @@ class _Grower:
         self.fit = self._solved(
             Terms(firings, np.arange(self.n_classes), np.log(totals / totals.max() + 1e-9))
         )
-        self._row_weights, self._shares = (
-            (rows.weights / rows.weights.max()).astype(np.float32),
-            totals / totals.sum(),
-        )
+        self._row_weights = (rows.weights / rows.weights.max()).astype(np.float32)
+        self._shares = totals / totals.sum()
         self._class_weights = self._row_weights * (rows.codes == np.arange(self.n_classes)[:, None])
         self.bonus = _RARE_BONUS * (totals < totals.max())
         self.first_loss = self.fit.loss

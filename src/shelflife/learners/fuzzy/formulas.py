@@ -11,14 +11,10 @@ from shelflife.learners.fuzzy.sets import side_of
 
 class Formulas(Arithmetic):
     def __init__(self, model: RuleBase, language: Language, pricing: Pricing) -> None:
-        self.model, self.conditions = (
-            model,
-            list(dict.fromkeys(c for rule in model.rules for c in rule.conditions)),
-        )
-        columns, tested = (
-            [sets.column for sets in model.sets],
-            {condition.column for condition in self.conditions},
-        )
+        self.model = model
+        self.conditions = list(dict.fromkeys(c for rule in model.rules for c in rule.conditions))
+        columns = [sets.column for sets in model.sets]
+        tested = {condition.column for condition in self.conditions}
         super().__init__(
             language, len(model.classes), columns, [own for own in columns if own.name in tested], pricing
         )

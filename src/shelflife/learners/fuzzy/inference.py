@@ -65,12 +65,10 @@ def evaluate(
         firings[:] = 1.0
         scores[:] = 0.0
         for at in range(len(layout)):
-            firing, position, table, n_categories = (
-                firings[layout[at, 0]],
-                layout[at, 1],
-                layout[at, 2],
-                layout[at, 3],
-            )
+            firing = firings[layout[at, 0]]
+            position = layout[at, 1]
+            table = layout[at, 2]
+            n_categories = layout[at, 3]
             left, rise, right, fall = shapes[at, 0], shapes[at, 1], shapes[at, 2], shapes[at, 3]
             if_missing = shapes[at, 4]
             if at == 0 or position != layout[at - 1, 1]:

@@ -81,10 +81,8 @@ def best_conditions(
         best = gain - price * cost if gap_curvature > 0 else -np.inf
         scores[column, 0], scores[column, 1] = gain if gap_curvature > 0 else -np.inf, cost
         runs[column, 0] = IS_MISSING
-        one_sided, two_sided = (
-            math.log(n_columns * 2 * max(n_terms - 1, 1)),
-            math.log(n_columns * n_terms**2 + 1),
-        )
+        one_sided = math.log(n_columns * 2 * max(n_terms - 1, 1))
+        two_sided = math.log(n_columns * n_terms**2 + 1)
         for first in range(min(n_terms, 1) if is_category[column] else n_terms):
             slope = curvature = square = share = 0.0
             cost = math.log(n_columns)

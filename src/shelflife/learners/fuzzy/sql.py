@@ -47,10 +47,8 @@ def to_sql(
     'FROM "payments" AS given;'
     """
     rules = model.fitted_rules()
-    formulas, n_classes = (
-        Formulas(rules, Sql(), Pricing(costs, amount, scaled, missing_amount)),
-        len(rules.labels),
-    )
+    formulas = Formulas(rules, Sql(), Pricing(costs, amount, scaled, missing_amount))
+    n_classes = len(rules.labels)
     return query(
         formulas,
         rules.labels,

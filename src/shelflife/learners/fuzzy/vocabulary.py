@@ -77,10 +77,8 @@ def _sharpened(edge: Edge, ordered: OrderedColumn) -> Edge:
     middles = (grid[:-1] + grid[1:]) / 2
     rises = (0.5 + _SHARPNESS[:, None] * middles / 2).clip(0, 1)[..., None]
     # Each half's class shares are a blend of those at the ramp's two ends. Undo the blend.
-    centre, half_step = (
-        (right / right.sum() + left / left.sum()) / 2,
-        (right / right.sum() - left / left.sum()) / 2,
-    )
+    centre = (right / right.sum() + left / left.sum()) / 2
+    half_step = (right / right.sum() - left / left.sum()) / 2
     tilts = 2 * rises - 1
     shares = (centre + half_step * tilts / np.abs(tilts).mean(axis=1, keepdims=True)).clip(1e-6)
     fits = xlogy(counts, shares / shares.sum(axis=2, keepdims=True)).sum(axis=(1, 2))

@@ -165,10 +165,8 @@ def greedy_steps(
         own_slack, own_beta, own_smooth = slack[chosen], beta[chosen], smooth[chosen]
         flat = real(1e-6) * own_smooth
         for row in range(len(near)):
-            rise, curvature = (
-                near[row] - own_slack,
-                max(own_smooth + their_smooth[row] - real(2) * along[row], flat),
-            )
+            rise = near[row] - own_slack
+            curvature = max(own_smooth + their_smooth[row] - real(2) * along[row], flat)
             shift = min(max(rise / curvature, -own_beta), their_beta[row])
             gains[row] = shift * (rise - half * curvature * shift)
         partner = _best(gains, len(near))

@@ -67,10 +67,8 @@ def _conclude(database: Database, run: Row[Any], served: Served, verdict: Verdic
             return
         state, message, version = verdict.state, verdict.message, None
         if verdict.model and versions.head(connection).activation != run.activation:
-            state, message = (
-                "skipped",
-                "The active model was changed meanwhile, so the candidate was dropped.",
-            )
+            state = "skipped"
+            message = "The active model was changed meanwhile, so the candidate was dropped."
         elif verdict.model:
             version = versions.add_model(
                 connection, verdict.file, verdict.model, verdict.seen_through, served.family

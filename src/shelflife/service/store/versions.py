@@ -111,10 +111,8 @@ def set_file(connection: Connection, version: int, file: bytes) -> None:
 def add_model(
     connection: Connection, file: bytes, model: TrainedModel, seen_through: int, family: int | None = None
 ) -> int:
-    version, forecast = (
-        int(connection.execute(select(newest(models.c.version))).scalar_one()) + 1,
-        model.forecast,
-    )
+    version = int(connection.execute(select(newest(models.c.version))).scalar_one()) + 1
+    forecast = model.forecast
     row = {
         "version": version,
         "created_at": time.time(),
