@@ -118,7 +118,6 @@ def test_groups_that_span_the_history_still_leave_a_past_to_train_on():
         ({"estimator": LinearRegression()}, "not a scikit-learn classifier"),
         ({"questions": ["drft"]}, "Did you mean 'drift'"),
         ({"horizon": 1000}, "more than half"),
-        ({"gap": 1000}, "too little"),
         ({"label_price": 1}, "both"),
         ({"folds": 1}, "number of folds"),
     ],

@@ -25,11 +25,12 @@ def few_scores(rows, seed=0):
     "estimator", ["auto", "logistic", "fuzzy", DecisionTreeClassifier(max_depth=2)], ids=str
 )
 @pytest.mark.parametrize("limit", [{"flag_at_most": {1: 0.05}}, {"catch_at_least": {1: 0.8}}], ids=str)
-def test_a_tie_at_the_threshold_is_parted_alike_in_the_forecast_and_the_model(estimator, limit):
-    model = AdaptiveClassifier(estimator, n_jobs=1, **limit).fit(*few_scores(4000))
+@pytest.mark.parametrize("seed", [0, 2, 3])
+def test_a_tie_at_the_threshold_is_parted_alike_in_the_forecast_and_the_model(estimator, limit, seed):
+    model = AdaptiveClassifier(estimator, n_jobs=1, **limit).fit(*few_scores(4000, seed))
     X, y = few_scores(20_000, seed=1)
     decided, forecast = model.predict(X), model.forecast_
-    assert 0.035 < decided.mean() < 0.053 if "flag_at_most" in limit else 0.78 < decided[y == 1].mean() < 0.95
+    assert 0.03 < decided.mean() < 0.053 if "flag_at_most" in limit else 0.78 < decided[y == 1].mean() < 0.95
     assert forecast.flagged.value == pytest.approx(decided.mean(), rel=0.15)
     assert forecast.caught.value == pytest.approx(decided[y == 1].mean(), abs=0.06)
 

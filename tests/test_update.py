@@ -44,11 +44,18 @@ def test_it_fits_each_member_once_or_twice_and_keeps_a_bounded_record(monkeypatc
     monkeypatch.setattr(
         Backtest, "_run", lambda self, splits, why: fitted.extend(splits) or run(self, splits, why)
     )
-    streamed(model, X, y, 1100, 100)
-    assert len(fitted) <= 27 * 6 + 2 * 60  # and twice in full, as the history grows by half
+    counts = {}
+    for cut in range(1100, 3701, 100):
+        fitted.clear()
+        model.update(X[:cut], y[:cut])
+        counts[cut] = len(fitted)
+    assert [cut for cut, count in counts.items() if count > 10] == [
+        1600,
+        2500,
+    ]  # the history has grown by half
     record = model.model_.record
-    assert record.updates == 14 and len(record.tests) <= 20
-    assert np.array_equal(np.concatenate([test.labels for test in record.tests])[-2000:], y[1900:3900])
+    assert record.updates == 12 and len(record.tests) <= 20
+    assert np.array_equal(np.concatenate([test.labels for test in record.tests])[-2000:], y[1700:3700])
 
 
 def test_a_break_calls_for_a_full_fit():

@@ -33,7 +33,7 @@ def test_a_cluster_gives_the_same_answer_and_gets_the_data_once(address, estimat
     alone, sent = audit(X, Y, estimator=estimator, questions=QUESTIONS, n_jobs=1), []
     state = backtest._Fitter.__getstate__
     monkeypatch.setattr(backtest._Fitter, "__getstate__", lambda self: sent.append(1) or state(self))
-    monkeypatch.setattr(backtest._Fitter, "shared", None)  # any fit in this process would fail or differ
+    monkeypatch.setattr(backtest._Fitter, "_thinned", None)  # any fit in this process would fail
     with Client(address), joblib.parallel_config(backend="dask"):
         assert audit(X, Y, estimator=estimator, questions=QUESTIONS).to_dict() == alone.to_dict()
     assert len(sent) == 1

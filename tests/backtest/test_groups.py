@@ -61,8 +61,8 @@ def test_an_update_tests_no_group_that_it_has_learnt_and_still_counts_its_rows()
     boards = np.arange(1400) // 5
     boards[1000:1200] = boards[800:1000]
     model = AdaptiveClassifier("logistic", n_jobs=1).fit(X[:1000], y[:1000], groups=boards[:1000])
-    oldest = model.model_.record.tests[0].age
-    tests = model.update(X, y, groups=boards).model_.record.tests
+    record = model.update(X, y, groups=boards).model_.record
+    tests = record.tests
     times = np.concatenate([test.times for test in tests])
     assert np.array_equal(times[times >= 1000], np.arange(1200, 1400))
-    assert tests[0].age == pytest.approx(oldest + 400)
+    assert (tests[0].origin, tests[-1].positions[-1], record.known.rows) == (100, 1399, 1400)

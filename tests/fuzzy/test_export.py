@@ -175,8 +175,10 @@ def test_exports_part_a_tie_at_the_threshold_in_the_models_share(tmp_path):
     rules, expected = FuzzyRuleClassifier.from_state(model.model_.members[0].classifier), model.predict(X)
     in_c = np.array(run_c(rules, X, tmp_path, export_rules(model, "c"))[0], dtype=int)
     with duckdb.connect() as database:
-        database.register("rows", X)
-        in_sql = database.execute(export_rules(model, "sql")).pl()["decision"].to_numpy()
+        database.register("rows", X.to_pandas())
+        in_sql = (
+            database.execute(export_rules(model, "sql")).df().sort_values("row_place")["decision"].to_numpy()
+        )
     for decided in (in_c, in_sql):
         assert decided.mean() == pytest.approx(expected.mean(), abs=0.01) and decided.any()
         assert X.filter(decided == 1).to_numpy().all()

@@ -59,4 +59,4 @@ def study_of(X, y, time="t", gap=0, estimator="logistic", **roles):
 
 
 def found(X, y, **options):
-    return {finding.kind: finding for finding in study_of(X, y, **options).findings}
+    return {finding.kind: finding for finding in study_of(X, y, **options).data.findings}

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 
 from shelflife import AdaptiveClassifier, HistoryWarning, InputError, audit, load, save
 from shelflife.backtest.engine import Backtest
-from shelflife.backtest.recent_change import best_search
+from shelflife.backtest.recent_change import best_plan
 from tests.history.tables import found, study_of, table, varied
 from tests.streams import spied_on
 
@@ -29,9 +29,7 @@ def test_at_most_two_in_a_hundred_clean_tables_get_a_finding():
             study = study_of(features, y, time=time)
         except InputError:  # its one column never changes
             continue
-        if seed % 5 == 0:
-            best_search(Backtest(study, 1))
-        alarms.append(bool(study.data.findings))
+        alarms.append(bool(study.data.findings or (seed % 5 == 0 and best_plan(Backtest(study, 1)).findings)))
     assert len(alarms) > 190 and sum(alarms) <= 4
 
 

@@ -82,7 +82,7 @@ def test_order_numbers_are_no_dates(name, numbers, tmp_path):
 
 
 def test_reading_numbers_as_dates_is_noted_and_a_span_in_units_prevents_it():
-    assert "was read as dates" in study_of(X.assign(t=SECONDS), Y).notes[0]
+    assert "was read as dates" in study_of(X.assign(t=SECONDS), Y).data.notes[0]
     assert summary(X.assign(t=SECONDS), gap="86400 units")[0] == SECONDS[0]
 
 

@@ -19,7 +19,7 @@ def test_the_default_beats_boosting_alone_on_a_noisy_table():
 
 
 def test_the_result_says_what_each_part_earned():
-    X, y = stream(3000, turn=1)
+    X, y = stream(3000, turn=0.5)
     frame = pl.DataFrame(
         {"a": X[:, 0], "b": X[:, 1], "c": X[:, 2], "wear": X[:, 3] + np.linspace(0, 9, 3000)}
     )

@@ -134,7 +134,7 @@ def test_a_blend_of_only_linear_and_spline_models_is_exported_as_sql():
     kept = [at for at, member in enumerate(trained.members) if member.kind == "linear"]
     assert len(kept) == 2
     policy = replace(trained.policy, members=tuple(trained.policy.members[at] for at in kept))
-    model.model_ = replace(trained, members=tuple(trained.members[at] for at in kept), policy=policy)
+    model.model_ = replace(trained, blend=tuple(trained.blend[at] for at in kept), policy=policy)
     rows = pl.concat([rows[:50], pl.DataFrame({"size": [None, 1e300, -1e9], "shop": ["web", None, "till"]})])
     assert scores_by_sql(model, rows) == pytest.approx(model.predict_proba(rows)[:, 1], abs=1e-6)
 

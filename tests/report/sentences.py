@@ -24,8 +24,9 @@ def numbers(pattern, text):
 
 def check_verdict(result, verdict):
     forecast, life = result.forecast, result.shelf_life
-    said = " ".join(vars(verdict).values())
-    if verdict.headline.startswith("Use this model"):
+    said = " ".join(map(str, vars(verdict).values()))
+    assert verdict.approves == verdict.headline.startswith("Use this model")
+    if verdict.approves:
         assert forecast.loss < forecast.constant_loss
         assert ("retrain" in verdict.headline) == bool(life and life.keeps)
     if "no better than no model" in verdict.headline:

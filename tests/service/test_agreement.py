@@ -133,7 +133,7 @@ def test_columns_derived_from_the_time_and_the_estimate_agree_too(tmp_path, shel
     _, output, notes = shelflife("predict", path, tmp_path / "rows.csv")
     assert pl.read_csv(output.encode())["probability_missed"].to_numpy() == pytest.approx(expected)
     assert "1 of 300 rows have no time" in notes
-    assert f"Expect an error rate of {100 * estimate.loss:.2f}" in notes and "cannot see" in notes
+    assert f"Expect an error rate of {100 * estimate.loss:#.3g}%" in notes and "cannot see" in notes
 
     with serving(path, tmp_path / "store.db") as client:
         cases = [

@@ -58,4 +58,4 @@ def test_rows_that_tie_are_parted_by_their_ids_and_the_threshold_is_stored(tmp_p
         ]
         assert 0.035 < np.mean([reply["label"] for reply in replies]) < 0.055
         highest = max(reply["probabilities"]["1"] for reply in replies)
-        assert client.get("/v1/decisions/0").json()["threshold"] == pytest.approx(highest)
+        assert client.get("/v1/decisions/2999").json()["threshold"] == pytest.approx(highest)

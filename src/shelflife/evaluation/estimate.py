@@ -90,7 +90,10 @@ class TrackRecord:
         def swings(errors: Floats, noise: Floats) -> Floats:
             """Old errors count like new ones: a calm stretch is no sign that the next will be."""
             strays = np.nan_to_num(errors**2 - noise).sum(axis=0)
-            return np.asarray(np.maximum(strays / np.maximum((~np.isnan(errors)).sum(axis=0) - 1, 1), 0))
+            beyond_noise = np.maximum(strays / np.maximum((~np.isnan(errors)).sum(axis=0) - 1, 1), 0)
+            return np.asarray(
+                beyond_noise + 1 / (1 / (noise + 1e-300)).sum(axis=0)
+            )  # and a bias too small to show
 
         errors = [arcsine(real.values) - arcsine(own.values) for real, own in zip(found, said, strict=True)]
         losses = [

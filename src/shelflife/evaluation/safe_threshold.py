@@ -20,15 +20,24 @@ def safe_threshold(limit: Limit, evidence: Evidence) -> OperatingPoint:
     if not any(limit.counted(period.labels).any() for period in evidence.periods):
         return OperatingPoint()
     rows, period = evidence.pooled()
-    threshold = _with_margin(limit, rows, rows.urgency, period, evidence)
+    threshold, share = _with_margin(limit, rows, rows.urgency, period, evidence)
     threshold = _NONE if threshold.value > 1 else _ALL if threshold.value < 0 else threshold
-    ties = [table.best_threshold() for table in evidence.periods]
-    tied = [tie.tie_share < 1 and tie.value != threshold.value for tie in ties]
-    if np.average(tied, weights=evidence.recency) <= 0.5:
+    if not any(_has_moving_tie(limit, evidence, at) for at in (share, limit.share)):
         return OperatingPoint(threshold=threshold)
     ranks = np.concatenate(list(map(_ranks, evidence.periods)))
-    share = rows.mean(_with_margin(limit, rows, ranks, period, evidence).flags(ranks).astype(float))
-    return OperatingPoint(threshold=threshold, flag_share=share)
+    flags = _with_margin(limit, rows, ranks, period, evidence)[0].flags(ranks)
+    return OperatingPoint(threshold=threshold, flag_share=rows.mean(flags.astype(float)))
+
+
+def _has_moving_tie(limit: Limit, evidence: Evidence, share: float) -> bool:
+    """Whether most periods have a heavy tie at this share of the counted rows, each at a score of its own."""
+    counted = (table[limit.counted(table.labels)] for table in evidence.periods)
+    thresholds = [limit.threshold(table.urgency, table.weights, share) for table in counted]
+    scores = [threshold.value for threshold in thresholds if threshold.tie_share < 1]
+    is_tied = (
+        np.average([threshold.tie_share < 1 for threshold in thresholds], weights=evidence.recency) > 0.5
+    )
+    return bool(is_tied) and len(set(scores)) > len(scores) / 2
 
 
 def _ranks(table: Predictions) -> Floats:
@@ -40,15 +49,17 @@ def _ranks(table: Predictions) -> Floats:
 
 def _with_margin(
     limit: Limit, rows: Predictions, scores: Floats, period: Ints, evidence: Evidence
-) -> Threshold:
-    """It aims one standard error inside the limit."""
+) -> tuple[Threshold, float]:
+    """It aims one standard error inside the limit. Also gives the share of the counted rows that this flags."""
     counted = limit.counted(rows.labels)
     sample = scores[counted], rows.weights[counted] / rows.weights[counted].sum()
     noise, swings = _variances(limit, *sample, period[counted])
     ahead = 0 if limit.is_catch else 0.25 / evidence.horizon_rows  # reviewers must cope in each horizon
     aim = from_arcsine(arcsine(limit.bound) - np.sqrt(noise * evidence.overlap + swings + ahead))
     aim = max(float(aim), _LEAST_AIM * limit.bound)
-    return _catching(limit, *sample, aim) if limit.is_catch else limit.threshold(*sample, aim)
+    return (
+        (_catching(limit, *sample, aim), 1 - aim) if limit.is_catch else (limit.threshold(*sample, aim), aim)
+    )
 
 
 def _variances(limit: Limit, scores: Floats, weights: Floats, period: Ints) -> tuple[float, float]:

@@ -20,7 +20,7 @@ from shelflife.questions.leak_cost import priced_leaks
 from shelflife.questions.shelf_life import ShelfLife, assess_shelf_life
 from shelflife.study.study import Study
 
-_NEWEST = 0.2  # of the rows, whose scores turn a share to flag into a threshold
+_NEWEST = 0.5  # of the rows, whose scores turn a share to flag into a threshold
 
 
 def train(study: Study, n_jobs: int | None, progress: Progress | None = None) -> TrainedModel:

@@ -27,7 +27,8 @@ from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import TradeOff, trade_off
 from shelflife.evaluation.statistics import t_quantile
 
-_ERRORS_A_PERIOD = 25
+_ERRORS_A_PERIOD = 50
+_ORDINARY = 0.3  # of the median loss, besides two standard errors
 _GROWN = 0.25  # of the history: a model of fewer rows swings more than the final one will
 
 
@@ -115,9 +116,9 @@ def forecast_from(
     lengths = (min(max(test.rows_before(test.horizon_end), enough, 1), len(test)) for test in record.tests)
     tests = [table[: int(length)] for table, length in zip(tests, lengths, strict=True)]
     periods = tests or [once]
-    weights = (record.recency() if tests else np.ones(1)) * [table.weights.sum() for table in periods]
-    weights /= weights.sum()
     overlap = max(sum(map(len, periods)) / len(once), 1)
+    swings = _swings(record, tests, noise, overlap)
+    weights = _period_weights(choice, tests, swings, noise) if tests else np.ones(1)
 
     outlook = Outlook.of(periods, weights, record.horizon_rows, overlap)
     figures = replace(outlook, rows=volume or outlook.rows).figures(study.classes)
@@ -126,7 +127,7 @@ def forecast_from(
     sampling = once.weights.mean() / record.horizon_rows + overlap * weights**2 @ [
         1 / len(table) for table in periods
     ]
-    step = t_quantile(outlook.freedom) * np.sqrt(_swings(record, tests, noise, overlap) + noise * sampling)
+    step = t_quantile(outlook.freedom) * np.sqrt(swings + noise * sampling)
     worst = objective.costs.matrix.max() * (1 if once.amounts is None else max(once.amounts.max(), 1))
     loss, low, high = objective.loss_interval(figures, level, step, float(worst))
     lately = _pooled(periods, weights)
@@ -166,7 +167,7 @@ def forecast_from(
 def track_record_of(choice: Choice, kfolds: KFolds) -> TrackRecord:
     """How an estimate from the rows alone would have fared in the forward tests, or failing those in shuffled folds."""
     if len(tables := list(map(choice.decided, choice.record.blocks))) > 1:
-        return TrackRecord.of(tables, choice.record.recency() * [table.weights.sum() for table in tables])
+        return TrackRecord.of(tables, np.array([table.weights.sum() for table in tables]))
     return TrackRecord.of_log(choice.point.applied(kfolds.at_random(range(1), "forecast")[0]))
 
 
@@ -203,6 +204,25 @@ def _swings(record: ForwardRecord, tests: list[Predictions], noise: float, overl
     roots = np.sqrt([table.loss for table in tests])
     sampling = np.mean([noise / len(table) for table in tests])
     return max(float(roots.var() * len(tests) / max(len(tests) - overlap, 1) - sampling), 0)
+
+
+def _period_weights(choice: Choice, tests: list[Predictions], swings: float, noise: float) -> Floats:
+    sizes, recency = np.array([table.weights.sum() for table in tests]), choice.record.recency()
+    if choice.objective.limits:  # as they set the threshold, so that no bad period is played down
+        return np.asarray(sizes * recency / (sizes @ recency))
+    # The more of the scatter is sampling noise, the longer an old period stays worth having.
+    losses, sampling = (
+        np.array([table.loss for table in tests]),
+        noise * np.mean([1 / len(table) for table in tests]),
+    )
+    weights = sizes * recency ** (0.5 + swings / (swings + sampling + 1e-300))
+    # A freak period, such as that of a break since learnt, pulls no harder than an ordinary bad one.
+    order = np.argsort(losses)
+    median = losses[order][np.searchsorted(weights[order].cumsum(), weights.sum() / 2)]
+    weights /= np.maximum(
+        np.abs(losses - median), _ORDINARY * median + 4 * np.sqrt(losses.mean() * sampling) + 1e-300
+    )
+    return np.asarray(weights / weights.sum())
 
 
 def _promise(limit: Limit, outlook: Outlook, figures: Figures, tested: Predictions) -> Promise:
