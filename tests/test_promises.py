@@ -35,6 +35,16 @@ def test_a_tie_at_the_threshold_is_parted_alike_in_the_forecast_and_the_model(es
     assert forecast.caught.value == pytest.approx(decided[y == 1].mean(), abs=0.06)
 
 
+@pytest.mark.parametrize("limit", [{"flag_at_most": {1: 0.05}}, {"catch_at_least": {1: 0.8}}], ids=str)
+@pytest.mark.parametrize("seed", [0, 2, 3])
+def test_a_tie_is_parted_though_the_tests_are_too_short_to_show_it(limit, seed):
+    (X, y), new = few_scores(600, seed), few_scores(5000, seed=1)[0]
+    model = AdaptiveClassifier("logistic", n_jobs=1, **limit)
+    for rows in (400, 550):
+        model.update(X[:rows], y[:rows])
+        assert model.predict(new).mean() == pytest.approx(model.forecast_.flagged.value, rel=0.4)
+
+
 @pytest.mark.parametrize("limit", [{"flag_at_most": {1: 0.03}}, {"catch_at_least": {1: 0.9}}], ids=str)
 def test_a_tree_that_is_always_sure_flags_what_was_forecast_even_row_by_row(limit, tmp_path):
     X, y = stream(4000, offset=-3)

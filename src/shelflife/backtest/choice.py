@@ -67,6 +67,7 @@ def choose(
         record.overlap,
         record.horizon_rows,
         keeps_slope=not lineup.is_blendable,  # rules must keep their weights
+        has_few_scores=is_fixed and record.has_few_scores,
     )
     point = objective.operating_point(evidence)
     if is_fixed and point.threshold is None and stand_in:

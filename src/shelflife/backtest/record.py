@@ -18,6 +18,7 @@ from shelflife.study.thinning import thin
 
 _MOST_TESTS, _FEWEST_ROWS = 20, 50
 _MOST_CELLS = 4000  # rows times classes, in one stored test
+_FEW_SCORES = 50
 _BY_ROW = ("positions", "times", "labels", "weights", "amounts", "probabilities")
 
 
@@ -109,6 +110,15 @@ class ForwardRecord:
     def overlap(self) -> float:
         """In how many tests a row is, on average."""
         return sum(map(len, self.tests)) / sum(map(len, self.blocks)) if self.tests else 1.0
+
+    @property
+    def has_few_scores(self) -> bool:
+        """And each model has its own. Votes, as of neighbours or a forest, take the same values in all."""
+        if not self.tests:
+            return False
+        first, last = (self.tests[at].probabilities[:, :, 0] for at in (0, -1))
+        is_few = len(np.unique(last.sum(axis=1))) <= min(len(last) / 2, _FEW_SCORES)
+        return bool(is_few and np.isin(last[:, 0], first[:, 0]).mean() < 0.5)
 
     def recency(self) -> Floats:
         """A weight for each test's rows."""

@@ -29,6 +29,9 @@ class Evidence:
     overlap: float  # in how many periods a row is, on average
     horizon_rows: float
     keeps_slope: bool  # whether a correction may only shift the log-odds
+    has_few_scores: bool = (
+        False  # so the threshold lies in a tie, even if the periods are too short to show it
+    )
 
     def pooled(self) -> tuple[Predictions, Ints]:
         """All rows, weighted by recency, and the period of each."""

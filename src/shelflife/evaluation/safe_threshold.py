@@ -22,7 +22,9 @@ def safe_threshold(limit: Limit, evidence: Evidence) -> OperatingPoint:
     rows, period = evidence.pooled()
     threshold, share = _with_margin(limit, rows, rows.urgency, period, evidence)
     threshold = _NONE if threshold.value > 1 else _ALL if threshold.value < 0 else threshold
-    if not any(_has_moving_tie(limit, evidence, at) for at in (share, limit.share)):
+    if not (
+        evidence.has_few_scores or any(_has_moving_tie(limit, evidence, at) for at in (share, limit.share))
+    ):
         return OperatingPoint(threshold=threshold)
     ranks = np.concatenate(list(map(_ranks, evidence.periods)))
     flags = _with_margin(limit, rows, ranks, period, evidence)[0].flags(ranks)
