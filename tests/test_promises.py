@@ -77,7 +77,8 @@ def test_a_category_whose_values_come_in_bursts_does_not_flatter_the_forecast():
 
 
 @pytest.mark.parametrize(
-    ("gap", "words"), [(1700, "could score only the newest"), (2500, "no forward test is")]
+    ("gap", "words"),
+    [(1700, "could score only the newest"), (1880, "no forward test is"), (2500, "no forward test is")],
 )
 def test_a_long_gap_trains_and_says_how_far_the_forecast_was_tested(gap, words):
     X, y = stream(3000)

@@ -17,6 +17,7 @@ from shelflife.history.evidence import too_few
 from shelflife.history.findings import Finding
 
 _BLOCKS, _CLOSER_BLOCKS = 10, 4
+_FEWEST_TESTED = 200
 _FORGOTTEN = 0.004  # rows that weigh less are not worth their time
 _DECAY_SAMPLE = 5  # tells this module's random numbers from those of other questions
 
@@ -63,7 +64,10 @@ class ForwardTests:
         if len(edges) <= _CLOSER_BLOCKS and since is not None:  # no room to keep equal times together
             edges = np.arange(first, len(study) + 1)
         cuts = even_cuts(edges, _CLOSER_BLOCKS, study.weights)
-        return [start for start, stop in pairwise(cuts[1:]) if len(self.history(start, stop)) > 1]
+        origins = [start for start, stop in pairwise(cuts[1:]) if len(self.history(start, stop)) > 1]
+        # A handful of rows would set a worse threshold than shuffled folds do.
+        is_handful = since is None and origins and len(study) - origins[0] < min(least, _FEWEST_TESTED)
+        return [] if is_handful else origins
 
     def history(self, origin: int, stop: int | None = None) -> Ints:
         """What may be trained on at `origin`, for a test that runs to `stop`."""
