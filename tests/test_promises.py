@@ -107,6 +107,14 @@ def test_tests_that_overlap_are_worth_fewer():
     assert long.forecast_.high - long.forecast_.low > 0.7 * (short.forecast_.high - short.forecast_.low)
 
 
+def test_a_horizon_shorter_than_the_step_between_times_has_its_share_of_rows():
+    X, y = stream(2000)
+    weeks = np.datetime64("2024-01-01") + np.arange(2000) // 140 * 7
+    assert AdaptiveClassifier("logistic", horizon="3d").fit(X, y, weeks).forecast_.rows == pytest.approx(
+        60, abs=5
+    )
+
+
 def test_a_column_that_is_declared_known_is_no_leak():
     X, y = stream(2000, offset=-3)
     X = pl.DataFrame(X, schema=list("abcd"))

@@ -34,7 +34,10 @@ class ForwardTests:
         if horizon := self._settings.horizon:
             last = study.passed[-1] - study.passed[study.timeline.back(len(study), horizon)]
             self.horizon = horizon
-            self.horizon_rows = horizon.length if horizon.unit == "rows" else max(last, 1.0)
+            # A horizon shorter than the step between times holds none of the last rows, so it goes by their rate.
+            self.horizon_rows = float(
+                last if horizon.unit != "rows" and last else study.data.in_rows(horizon).length
+            )
         else:  # one block of rows, stated as the time that the latest block took
             self.horizon_rows = float(study.data.rows // (len(self._cuts) - 1))
             self.horizon = study.timeline.between(self._cuts[-2], len(study))
