@@ -174,3 +174,10 @@ def test_an_update_keeps_each_weight_with_its_model_though_the_lineup_has_been_r
     expected.update(X, y)
     monkeypatch.setattr(lineup, "_UNLIKE", lineup._UNLIKE[::-1])
     assert np.array_equal(model.update(X, y).predict_proba(X), expected.predict_proba(X))
+
+
+def test_a_much_longer_past_calls_for_a_full_fit():
+    (X, y), times = stream(4000, break_at=0.6), np.arange(4000)
+    model = AdaptiveClassifier("logistic").fit(X[2600:3500], y[2600:3500], times[2600:3500])
+    model.update(X[:3520], y[:3520], times[:3520])
+    assert 1 - model.score(X[3520:], y[3520:]) < model.forecast_.high < 0.4

@@ -136,12 +136,13 @@ def _can_go_on(model: TrainedModel, record: ForwardRecord, study: Study, is_new:
     before, now = (
         {(column.name, column.kind) for column in side.recipe.schema.columns} for side in (model, study)
     )
+    growth = max(study.weights @ is_new, study.data.rows - model.data.rows)  # older rows may have come too
     return bool(
         before <= now
         and (study.timeline.unit, study.data.classes) == (model.data.span.unit, model.data.classes)
         and not (study.data.too_few or any(finding.kind == "sorted_rows" for finding in study.data.findings))
         and record.updates < _MOST_UPDATES
-        and record.added + study.weights @ is_new <= _MOST_GROWTH * (model.data.rows - record.added)
+        and record.added + growth <= _MOST_GROWTH * (model.data.rows - record.added)
         and study.weights @ ~is_new >= model.data.rows / 2
     )
 
