@@ -181,3 +181,11 @@ def test_a_much_longer_past_calls_for_a_full_fit():
     model = AdaptiveClassifier("logistic").fit(X[2600:3500], y[2600:3500], times[2600:3500])
     model.update(X[:3520], y[:3520], times[:3520])
     assert 1 - model.score(X[3520:], y[3520:]) < model.forecast_.high < 0.4
+
+
+def test_a_history_without_times_that_comes_back_sorted_is_refused():
+    X, y = stream(1100)
+    model = AdaptiveClassifier("logistic").fit(X[:1000], y[:1000])
+    for order in (np.argsort(y, kind="stable"), np.argsort(X[:, 0])):
+        with pytest.raises(InputError, match="these are sorted by"):
+            model.update(X[order], y[order])

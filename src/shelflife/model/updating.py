@@ -14,6 +14,8 @@ from shelflife.backtest.record import ForwardRecord
 from shelflife.data.frames import only
 from shelflife.data.timeline import Timeline, moment_text
 from shelflife.errors import InputError, argument, listing
+from shelflife.history.findings import Finding
+from shelflife.history.sort_order import is_sorted_by_label, sort_key
 from shelflife.learners.base import Inputs
 from shelflife.model.trained import TrainedModel
 from shelflife.model.training import built, train
@@ -24,6 +26,7 @@ from shelflife.study.recipe import Recipe
 from shelflife.study.row_order import shuffled
 from shelflife.study.rows import LabelledRows
 from shelflife.study.study import Study
+from shelflife.study.summary import DataSummary
 
 _WHOLE = 0.8  # of the rows that a model has learnt from: a table with fewer is not its history
 _MOST_UPDATES, _MOST_GROWTH = 50, 0.5  # between two full fits, which alone measure the shelf life anew
@@ -44,6 +47,13 @@ def updated_on_history(
             f"The model's time was {ways[data.span.unit]}, and this table's is {ways[timeline.unit]}. "
             f"Give {argument('time')} as in training."
         )
+    if timeline.unit == "rows" and not _sorted_rows(data):
+        key = sort_key(only(rows.features, recipe.schema.names), timeline.rows, rows.labels)
+        if key or is_sorted_by_label(rows.labels):
+            raise InputError(
+                f"The model's time is the order of the rows, and these are sorted by {repr(key) if key else 'the label'}. "
+                "Give them in the order in which they came, or train a new model."
+            )
     old = timeline.after(data.end)
     is_cut_short = len(timeline) < data.rows * (1 if old == len(timeline) else _WHOLE)
     if old < data.rows / 2 or is_cut_short:
@@ -140,15 +150,19 @@ def _can_go_on(model: TrainedModel, record: ForwardRecord, study: Study, is_new:
     return bool(
         before <= now
         and (study.timeline.unit, study.data.classes) == (model.data.span.unit, model.data.classes)
-        and not (study.data.too_few or any(finding.kind == "sorted_rows" for finding in study.data.findings))
+        and not (study.data.too_few or _sorted_rows(study.data))
         and record.updates < _MOST_UPDATES
         and record.added + growth <= _MOST_GROWTH * (model.data.rows - record.added)
         and study.weights @ ~is_new >= model.data.rows / 2
     )
 
 
+def _sorted_rows(data: DataSummary) -> Finding | None:
+    return next((finding for finding in data.findings if finding.kind == "sorted_rows"), None)
+
+
 def _study(model: TrainedModel, recipe: Recipe, rows: LabelledRows) -> Study:
-    if finding := next((finding for finding in model.data.findings if finding.kind == "sorted_rows"), None):
+    if finding := _sorted_rows(model.data):
         rows = shuffled(rows, finding, recipe.settings.random_state)  # their order is still not time
     horizon, gap, unit = recipe.settings.horizon, recipe.settings.gap, rows.timeline.unit
     settings = replace(
