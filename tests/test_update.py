@@ -189,3 +189,16 @@ def test_a_history_without_times_that_comes_back_sorted_is_refused():
     for order in (np.argsort(y, kind="stable"), np.argsort(X[:, 0])):
         with pytest.raises(InputError, match="these are sorted by"):
             model.update(X[order], y[order])
+
+
+@pytest.mark.filterwarnings("ignore::shelflife.HistoryWarning")
+def test_late_rows_of_the_last_time_keep_a_tie_parted_and_a_long_gap_named():
+    rng, times = np.random.default_rng(0), np.arange(3000) // 200
+    X = 1.0 * (rng.random((3000, 2)) < 0.4)
+    y = 1 * (rng.random(3000) < X @ [0.4, 0.1] + 0.05)
+    model = AdaptiveClassifier("logistic", gap="8 units", flag_at_most={1: 0.1}).fit(
+        X[:2900], y[:2900], times[:2900]
+    )
+    flagged = model.predict(X).mean()
+    assert model.update(X, y, times).predict(X).mean() == pytest.approx(flagged, abs=0.015)
+    assert "long_gap" in [finding.kind for finding in model.data_.findings]

@@ -49,7 +49,7 @@ def built(
         recipe=study.recipe,
         blend=blend,
         class_weights=study.class_weights,
-        policy=policy_of(choice, forward, _threshold(choice, blend, study)),
+        policy=policy_of(choice, forward, threshold_of(choice, blend, study)),
         forecast=forecast,
         shelf_life=shelf_life,
         data=study.data.with_remarks(plan.findings, backtest.notes(models)),
@@ -58,7 +58,7 @@ def built(
     )
 
 
-def _threshold(choice: Choice, blend: tuple[Component, ...], study: Study) -> Threshold | None:
+def threshold_of(choice: Choice, blend: tuple[Component, ...], study: Study) -> Threshold | None:
     if choice.point.flag_share is None:
         return choice.point.threshold
     newest = np.arange(study.position_after((1 - _NEWEST) * study.data.rows), len(study))

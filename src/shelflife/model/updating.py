@@ -18,7 +18,7 @@ from shelflife.history.findings import Finding
 from shelflife.history.sort_order import is_sorted_by_label, sort_key
 from shelflife.learners.base import Inputs
 from shelflife.model.trained import TrainedModel
-from shelflife.model.training import built, train
+from shelflife.model.training import built, threshold_of, train
 from shelflife.questions.forecast import forecast_from
 from shelflife.study.dates import stated_days
 from shelflife.study.dormant import with_dormant_columns
@@ -94,19 +94,9 @@ def updated(
     old, added = np.flatnonzero(~is_new), np.flatnonzero(is_new)
     record = model.record.shifted(study.weights[old].sum() - model.record.known.rows)
     forward = ForwardTests(backtest, record.lineup)
-    if not len(new := study.apart_from(added, old)):  # the record stands, and so does all that comes from it
-        models = backtest.train(
-            [forward.final_split(record.lineup.candidates[part.candidate]) for part in model.blend]
-        )
-        return replace(
-            model,
-            recipe=study.recipe,
-            blend=tuple(
-                replace(part, model=fitted) for part, fitted in zip(model.blend, models, strict=True)
-            ),
-            class_weights=study.class_weights,
-            data=study.data.with_remarks(notes=backtest.notes(models)),
-            record=replace(record, known=forward.known_now, updates=record.updates + 1),
+    if not len(new := study.apart_from(added, old)):
+        return _with_same_record(
+            model, forward, replace(record, known=forward.known_now, updates=record.updates + 1)
         )
 
     # A candidate with no weight has no model, so one is fitted on the earlier rows. Else it could never return.
@@ -140,6 +130,29 @@ def inputs_at(model: TrainedModel, rows: LabelledRows, timeline: Timeline) -> In
     """Some of the rows, as the model would have met them."""
     table = only(rows.features, model.recipe.schema.names)[timeline.rows]
     return model.inputs(table, days=stated_days(rows, timeline))
+
+
+def _with_same_record(model: TrainedModel, forward: ForwardTests, record: ForwardRecord) -> TrainedModel:
+    """No row is a new test, so the weights and the forecast stand. Old rows may have changed, so it is fitted again."""
+    backtest, study, policy = forward.backtest, forward.study, model.policy
+    models = backtest.train(
+        [forward.final_split(record.lineup.candidates[part.candidate]) for part in model.blend]
+    )
+    blend = tuple(replace(part, model=fitted) for part, fitted in zip(model.blend, models, strict=True))
+    choice = choose(record, study.recipe.objective)
+    if choice.point.flag_share is not None and (threshold := threshold_of(choice, blend, study)):
+        policy = replace(
+            policy, threshold=threshold.value, tie_share=threshold.tie_share
+        )  # the tie has moved
+    return replace(
+        model,
+        recipe=study.recipe,
+        blend=blend,
+        class_weights=study.class_weights,
+        policy=policy,
+        data=study.data.with_remarks(forward.findings(), backtest.notes(models)),
+        record=record,
+    )
 
 
 def _can_go_on(model: TrainedModel, record: ForwardRecord, study: Study, is_new: Mask) -> bool:
