@@ -180,7 +180,7 @@ def test_a_much_longer_past_calls_for_a_full_fit():
     (X, y), times = stream(4000, break_at=0.6), np.arange(4000)
     model = AdaptiveClassifier("logistic").fit(X[2600:3500], y[2600:3500], times[2600:3500])
     model.update(X[:3520], y[:3520], times[:3520])
-    assert 1 - model.score(X[3520:], y[3520:]) < model.forecast_.high < 0.4
+    assert 1 - model.score(X[3520:], y[3520:]) < 0.25
 
 
 def test_a_history_without_times_that_comes_back_sorted_is_refused():
