@@ -42,7 +42,9 @@ def test_a_tie_is_parted_though_the_tests_are_too_short_to_show_it(limit, seed):
     model = AdaptiveClassifier("logistic", n_jobs=1, **limit)
     for rows in (400, 550):
         model.update(X[:rows], y[:rows])
-        assert model.predict(new).mean() == pytest.approx(model.forecast_.flagged.value, rel=0.4)
+        assert (
+            0 < model.predict(new).mean() == pytest.approx(model.forecast_.flagged.value, rel=0.3, abs=0.015)
+        )
 
 
 @pytest.mark.parametrize("limit", [{"flag_at_most": {1: 0.03}}, {"catch_at_least": {1: 0.9}}], ids=str)
