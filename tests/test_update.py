@@ -186,9 +186,9 @@ def test_a_much_longer_past_calls_for_a_full_fit():
 def test_a_history_without_times_that_comes_back_sorted_is_refused():
     X, y = stream(1100)
     model = AdaptiveClassifier("logistic").fit(X[:1000], y[:1000])
-    for order in (np.argsort(y, kind="stable"), np.argsort(X[:, 0])):
-        with pytest.raises(InputError, match="these are sorted by"):
-            model.update(X[order], y[order])
+    order = np.argsort(y, kind="stable")
+    with pytest.raises(InputError, match="sorted by the label"):
+        model.update(X[order], y[order])
 
 
 @pytest.mark.filterwarnings("ignore::shelflife.HistoryWarning")

@@ -15,7 +15,7 @@ from shelflife.data.frames import only
 from shelflife.data.timeline import Timeline, moment_text
 from shelflife.errors import InputError, argument, listing
 from shelflife.history.findings import Finding
-from shelflife.history.sort_order import is_sorted_by_label, sort_key
+from shelflife.history.sort_order import is_sorted_by_label
 from shelflife.learners.base import Inputs
 from shelflife.model.trained import TrainedModel
 from shelflife.model.training import built, threshold_of, train
@@ -47,13 +47,11 @@ def updated_on_history(
             f"The model's time was {ways[data.span.unit]}, and this table's is {ways[timeline.unit]}. "
             f"Give {argument('time')} as in training."
         )
-    if timeline.unit == "rows" and not _sorted_rows(data):
-        key = sort_key(only(rows.features, recipe.schema.names), timeline.rows, rows.labels)
-        if key or is_sorted_by_label(rows.labels):
-            raise InputError(
-                f"The model's time is the order of the rows, and these are sorted by {repr(key) if key else 'the label'}. "
-                "Give them in the order in which they came, or train a new model."
-            )
+    if timeline.unit == "rows" and not _sorted_rows(data) and is_sorted_by_label(rows.labels):
+        raise InputError(
+            "The model's time is the order of the rows, and these are sorted by the label. "
+            "Give them in the order in which they came, or train a new model."
+        )
     old = timeline.after(data.end)
     is_cut_short = len(timeline) < data.rows * (1 if old == len(timeline) else _WHOLE)
     if old < data.rows / 2 or is_cut_short:
