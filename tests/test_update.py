@@ -202,3 +202,13 @@ def test_late_rows_of_the_last_time_keep_a_tie_parted_and_a_long_gap_named():
     flagged = model.predict(X).mean()
     assert model.update(X, y, times).predict(X).mean() == pytest.approx(flagged, abs=0.015)
     assert "long_gap" in [finding.kind for finding in model.data_.findings]
+
+
+@pytest.mark.filterwarnings("ignore::shelflife.HistoryWarning")
+def test_a_catch_limit_holds_though_no_forward_test_has_its_class():
+    X, y = stream(6000, offset=-4)
+    rows = np.flatnonzero((np.arange(6000) < 400) | (y == 0))
+    model = AdaptiveClassifier("logistic", gap=500, catch_at_least={1: 0.9})
+    for kept in (rows[:2000], rows[:2100]):
+        model.update(X[kept], y[kept], kept)
+        assert model.policy_.threshold and model.predict(X[y == 1]).mean() > 0.75

@@ -71,6 +71,8 @@ def choose(
     )
     point = objective.operating_point(evidence)
     if is_fixed and point.threshold is None and stand_in:
+        # Its scores are those of all history, so its threshold would not suit a blend that favours recent rows.
+        choice = Choice(record, objective, _mix(replace(record, tests=()), objective)[0])
         point = objective.operating_point(
             replace(evidence, periods=[stand_in()], recency=np.ones(1), overlap=1)
         )

@@ -116,6 +116,8 @@ def updated(
     trouble = start_of_trouble(choice)
     if trouble is not None and choice.record.added >= (study.data.rows - trouble) / 2:
         return train(study, n_jobs, progress)
+    if study.recipe.limits and choice.point.threshold is None:  # the record has no row to set it by
+        return train(study, n_jobs, progress)
     forecast = replace(
         forecast_from(choice, forward),
         random_loss=model.forecast.random_loss,
