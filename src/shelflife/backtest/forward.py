@@ -58,11 +58,8 @@ class ForwardTests:
                 return origins
         # Little is left to test on, so that is cut more finely. The first block gives the first test its rows.
         first = study.position_after(least if since is None else since)
-        first = (
-            study.timeline.ahead(min(first, len(study) - 1), self._settings.gap)
-            if self._settings.gap.length
-            else first
-        )
+        if self._settings.gap.length:
+            first = study.timeline.ahead(min(first, len(study) - 1), self._settings.gap)
         edges = study.timeline.edges[study.timeline.edges >= first]
         if len(edges) <= _CLOSER_BLOCKS and since is not None:  # no room to keep equal times together
             edges = np.arange(first, len(study) + 1)

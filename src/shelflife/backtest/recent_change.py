@@ -44,9 +44,8 @@ def best_plan(backtest: Backtest) -> Plan:
         return plan
     new_class = _start_of_a_new_class(study)
     start = new_class or study.edge_near(start_of_trouble(usual) or 0) % len(study)
-    if (
-        not start or np.count_nonzero(np.diff(study.labels[start:])) < _FEWEST_CHANGES
-    ):  # long runs prove no rule
+    # Long runs of one label prove no rule.
+    if not start or np.count_nonzero(np.diff(study.labels[start:])) < _FEWEST_CHANGES:
         return plan
 
     closer = ForwardTests(backtest, forward.lineup.with_change_at(float(study.passed[start])))

@@ -71,9 +71,8 @@ class ForwardTest:
         columns: dict[str, Any] = {
             name: np.concatenate([old, getattr(later, name)]) for name, old in self._columns().items()
         }
-        columns["positions"] = np.maximum.accumulate(
-            columns["positions"]
-        )  # a late row counts from when it came
+        # A late row counts from when it came.
+        columns["positions"] = np.maximum.accumulate(columns["positions"])
         return replace(self, horizon_end=later.horizon_end, **columns)
 
     def thinned(self) -> Self:

@@ -36,10 +36,8 @@ def _has_moving_tie(limit: Limit, evidence: Evidence, share: float) -> bool:
     counted = (table[limit.counted(table.labels)] for table in evidence.periods)
     thresholds = [limit.threshold(table.urgency, table.weights, share) for table in counted]
     scores = [threshold.value for threshold in thresholds if threshold.tie_share < 1]
-    is_tied = (
-        np.average([threshold.tie_share < 1 for threshold in thresholds], weights=evidence.recency) > 0.5
-    )
-    return bool(is_tied) and len(set(scores)) > len(scores) / 2
+    tied = np.average([threshold.tie_share < 1 for threshold in thresholds], weights=evidence.recency)
+    return bool(tied > 0.5) and len(set(scores)) > len(scores) / 2
 
 
 def _ranks(table: Predictions) -> Floats:

@@ -211,10 +211,8 @@ def _period_weights(choice: Choice, tests: list[Predictions], swings: float, noi
     if choice.objective.limits:  # as they set the threshold, so that no bad period is played down
         return np.asarray(sizes * recency / (sizes @ recency))
     # The more of the scatter is sampling noise, the longer an old period stays worth having.
-    losses, sampling = (
-        np.array([table.loss for table in tests]),
-        noise * np.mean([1 / len(table) for table in tests]),
-    )
+    losses = np.array([table.loss for table in tests])
+    sampling = noise * np.mean([1 / len(table) for table in tests])
     weights = sizes * recency ** (0.5 + swings / (swings + sampling + 1e-300))
     # A freak period, such as that of a break since learnt, pulls no harder than an ordinary bad one.
     order = np.argsort(losses)
@@ -229,20 +227,17 @@ def _promise(limit: Limit, outlook: Outlook, figures: Figures, tested: Predictio
     below = outlook.chance_below(
         limit.share, limit.code, NAMES.index("caught" if limit.is_catch else "flagged")
     )
-    if limit != tested.objective.limits[0] and (figures.flagged.value or 0) > limit.share:
+    sets_threshold = limit == tested.objective.limits[0]
+    if not sets_threshold and (figures.flagged.value or 0) > limit.share:
         raise InputError(
             f"The two limits conflict: catching {figures.caught.value:.1%} of {figures.label!r:.40} takes flagging "
             f"{figures.flagged.value:.1%} of the rows, not {limit.share:.1%}. Loosen one, or leave it out."
         )
     # By the rule of three, n rows with no miss still allow a share of 3 / n.
     needed = math.ceil(round(3 / limit.bound, 6)) if limit.bound else None if limit.is_catch else 0
-    chance = (
-        0.0
-        if limit == tested.objective.limits[0] and limit.bound in (0, 1)
-        else below
-        if limit.is_catch
-        else 1 - below
-    )
+    chance = below if limit.is_catch else 1 - below
+    if sets_threshold and limit.bound in (0, 1):  # then every row is flagged, or none
+        chance = 0.0
     return Promise(
         limit.kind, figures.label, limit.share, chance, int(limit.counted(tested.labels).sum()), needed
     )

@@ -122,9 +122,8 @@ def _with_new_classes(classes: Array, rows: LabelledRows) -> Array:
 
 def _for_classes(recipe: Recipe, classes: Array, counts: Ints) -> Recipe:
     settings, old = recipe.settings, recipe.classes.tolist()
-    if settings.costs is not None and not isinstance(
-        settings.costs, dict
-    ):  # a matrix has no room for another
+    # A matrix has no room for another class.
+    if settings.costs is not None and not isinstance(settings.costs, dict):
         cells = {
             (old[true], old[decided]): cost for (true, decided), cost in np.ndenumerate(recipe.costs.matrix)
         }
