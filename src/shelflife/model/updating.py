@@ -159,7 +159,8 @@ def _can_go_on(model: TrainedModel, record: ForwardRecord, study: Study, is_new:
     before, now = (
         {(column.name, column.kind) for column in side.recipe.schema.columns} for side in (model, study)
     )
-    growth = max(study.weights @ is_new, study.data.rows - model.data.rows)  # older rows may have come too
+    # Older rows may have come too.
+    growth = max(float(study.weights @ is_new), study.data.rows - model.data.rows)
     return bool(
         before <= now
         and (study.timeline.unit, study.data.classes) == (model.data.span.unit, model.data.classes)
