@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from shelflife.errors import HistoryWarning as HistoryWarning
     from shelflife.errors import InputError as InputError
     from shelflife.errors import MissingTimeWarning as MissingTimeWarning
+    from shelflife.errors import ShockWarning as ShockWarning
     from shelflife.errors import UnseenCategoryWarning as UnseenCategoryWarning
     from shelflife.evaluating import evaluate as evaluate
     from shelflife.files.reader import read_table as read_table
@@ -28,6 +29,7 @@ _HOMES = {
     "ForwardSplit": "backtest.splitters",
     "FuzzyRuleClassifier": "learners.fuzzy",
     "HistoryWarning": "errors",
+    "ShockWarning": "errors",
     "InputError": "errors",
     "MissingTimeWarning": "errors",
     "SVMPlusClassifier": "learners.svm.classifier",

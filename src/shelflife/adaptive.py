@@ -13,12 +13,20 @@ from shelflife._support.progress import progress_bar
 from shelflife.backtest.policy import Policy
 from shelflife.data.roles import columns_named
 from shelflife.data.spans import SpanLike
-from shelflife.errors import HistoryWarning, InputError, MissingTimeWarning, UnseenCategoryWarning, argument
+from shelflife.errors import (
+    HistoryWarning,
+    InputError,
+    MissingTimeWarning,
+    ShockWarning,
+    UnseenCategoryWarning,
+    argument,
+)
 from shelflife.evaluation.estimate import CostEstimate
 from shelflife.learners.base import Inputs
 from shelflife.learners.fuzzy.constraints import unknown_category
 from shelflife.learners.registry import built
 from shelflife.model.explanation import Explanation
+from shelflife.model.shocks import shock_of_update
 from shelflife.model.trained import Decisions, TrainedModel
 from shelflife.model.training import train
 from shelflife.model.updating import updated_on_history
@@ -231,7 +239,12 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_roles(self.model_.recipe, roles := roles_in(self.model_.recipe, X, roles))
         recipe, rows = rows_for(self.model_.recipe, X, y, roles)
         with progress_bar(bool(progress)) as report_progress:
-            self.model_ = updated_on_history(self.model_, recipe, rows, self.n_jobs, report_progress)
+            model = updated_on_history(self.model_, recipe, rows, self.n_jobs, report_progress)
+        if shock := shock_of_update(
+            self.model_, model, rows
+        ):  # first, so that as an error it changes nothing
+            warnings.warn(f"{shock.described(rows)} Check the feed.", ShockWarning, stacklevel=2)
+        self.model_ = model
         self._warn_of_history()
         return self
 

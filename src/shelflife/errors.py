@@ -56,6 +56,19 @@ class HistoryWarning(UserWarning):
     """
 
 
+class ShockWarning(UserWarning):
+    """An update has learnt from rows that a broken feed would explain as well as a real change.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=ShockWarning, record=True) as shown:
+    ...     warnings.warn("Not shown.", ShockWarning)
+    >>> shown
+    []
+    """
+
+
 def _in_python(name: str, value: object) -> str:
     return f"{name}={'' if value is None else repr(value)}"
 

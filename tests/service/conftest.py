@@ -5,6 +5,7 @@ import pytest
 
 from shelflife import AdaptiveClassifier, save
 from shelflife.cli import main
+from tests.service.feeds import Feed, write_model
 from tests.service.helpers import Postgres, payments, serving
 
 
@@ -63,3 +64,23 @@ def shelflife(monkeypatch, capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def loans_file(tmp_path_factory):
+    return write_model(tmp_path_factory.mktemp("loans"))
+
+
+@pytest.fixture
+def feed(loans_file, tmp_path):
+    made = Feed(loans_file, str(tmp_path / "feed.db"))
+    yield made
+    made.registry.database.close()
+
+
+@pytest.fixture
+def any_feed(loans_file, store):
+    """On each kind of store."""
+    made = Feed(loans_file, store)
+    yield made
+    made.registry.database.close()

@@ -13,7 +13,7 @@ from shelflife.backtest.engine import Backtest
 from shelflife.backtest.forward import ForwardTests
 from shelflife.backtest.kfold import KFolds
 from shelflife.data.timeline import moment_text
-from shelflife.evaluation.decay import find_shock
+from shelflife.evaluation.decay import find_late_rise
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.statistics import Paired
 from shelflife.history.findings import Finding
@@ -85,7 +85,7 @@ def start_of_trouble(choice: Choice) -> float | None:
     record = choice.record
     tables, positions = list(map(choice.blended, record.blocks)), [test.positions for test in record.blocks]
     tested, position = Predictions.joined(tables), np.concatenate(positions)
-    first = find_shock(tested, _FEWEST_ROWS, int(np.sum(position >= (1 - _NEWEST) * record.known.rows)))
+    first = find_late_rise(tested, _FEWEST_ROWS, int(np.sum(position >= (1 - _NEWEST) * record.known.rows)))
     if first is None:
         return None
     before = [table for table, rows in zip(tables, positions, strict=True) if rows[-1] < position[first]]

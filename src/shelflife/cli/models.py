@@ -3,6 +3,7 @@
 import os
 import warnings
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from shelflife.cli.console import check_model_output, check_outputs, deliver, show, tell
@@ -22,7 +23,7 @@ from shelflife.cli.options import (
     with_option_groups,
 )
 from shelflife.cli.service import open_store
-from shelflife.errors import HistoryWarning, InputError
+from shelflife.errors import HistoryWarning, InputError, ShockWarning
 
 if TYPE_CHECKING:
     import polars as pl
@@ -73,6 +74,9 @@ def update(
     reading: Reading,
     output: Annotated[str, option("Where to write the model. It may replace the old one.", "MODEL.shelf")],
     label: Annotated[str | None, option("The true class. Default: as in training.", "COL")] = None,
+    force: Annotated[
+        bool, option("Replace an existing file even after a shock in the new rows.", None, "--force")
+    ] = False,
     n_jobs: Jobs = -1,
     trust: Trust = None,
 ) -> None:
@@ -87,7 +91,16 @@ def update(
     time = list(old.recipe.roles.time) or [column.name for column in old.recipe.derived_from]
     X, y = read_later_table(files, reading.options, old.recipe, label_of(old.recipe, label), time)
     with warnings.catch_warnings(action="ignore", category=HistoryWarning):
-        new = AdaptiveClassifier.of(old).set_params(n_jobs=n_jobs).update(X, y, time or None, progress=True)
+        if Path(output).exists() and not force:
+            warnings.simplefilter("error", ShockWarning)
+        try:
+            new = (
+                AdaptiveClassifier.of(old).set_params(n_jobs=n_jobs).update(X, y, time or None, progress=True)
+            )
+        except ShockWarning as shock:
+            raise InputError(
+                f"{shock} {output} stays as it was. Mend or delete those rows; if they are right, pass --force."
+            ) from None
     _save_and_show(new, output)
     tell(f"\nModel: {output}, with {new.data_.rows - old.data.rows:+,} labelled rows.")
 
@@ -146,10 +159,11 @@ def predict(
     prediction = BatchPrediction(trained, wanted := Wanted(keep or [], margin, reasons, queue is not None))
     if store is not None and id_column is not None:
         database = open_store(store, create=True)
-        from shelflife.service.batch_log import LoggedPrediction, admit
+        from shelflife.service.admission import recognise
+        from shelflife.service.batch_log import LoggedPrediction
         from shelflife.service.registry import Registry
 
-        admit(registry := Registry(database, trust or ()), file, trained)
+        recognise(registry := Registry(database, trust or ()), file, trained)
         prediction = LoggedPrediction(registry, id_column, wanted)
         trained = prediction.model
         tell(f"Version {prediction.version} of {database.name} decides.")

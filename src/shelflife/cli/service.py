@@ -1,6 +1,7 @@
-"""The commands `serve`, `labels`, `status`, `explain`, `retrain`, `rollback`, `export` and `forget`."""
+"""The commands that run the service, or work on its store."""
 
 import atexit
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,8 +24,14 @@ def _store(help_text: str) -> typer.models.OptionInfo:
 
 
 Store = Annotated[str, _store("The store of `shelflife serve` or `predict`: a file or postgresql://…")]
+OptionalModel = Annotated[
+    str | None, typer.Argument(metavar="[MODEL.shelf]", help="A model file.", show_default=False)
+]
 HistoryFiles = Annotated[
     list[str] | None, option("The original training table, to retrain on as well. Repeatable.", "FILE")
+]
+Approve = Annotated[
+    bool, option("Keep each candidate in shadow until `promote`.", None, "--approve", panel="Retraining")
 ]
 
 
@@ -52,6 +59,7 @@ def serve(
             panel="Retraining",
         ),
     ] = False,
+    approve: Approve = False,
     update_share: Annotated[
         str, option("Of the time, that updates may take. Default: 25%.", "SHARE", panel="Retraining")
     ] = "25%",
@@ -65,7 +73,7 @@ def serve(
     from shelflife.service import server
     from shelflife.service.retraining.triggers import Triggers
 
-    triggers = Triggers.parse(not keep_stale, retrain_every, update_share)
+    triggers = replace(Triggers.parse(not keep_stale, retrain_every, update_share), approve=approve)
     settings = server.Settings(
         model, store, margin, trust or (), _history(history, reading), triggers, n_jobs
     )
@@ -130,6 +138,7 @@ def retrain(
     if_due: Annotated[
         bool, option("Do only what a server would do by itself now: mostly an update.", None, "--if-due")
     ] = False,
+    approve: Approve = False,
     n_jobs: Annotated[int, option("Cores to use. Default: all.", "N")] = -1,
     trust: Trust = None,
 ) -> None:
@@ -139,17 +148,94 @@ def retrain(
     from shelflife.service.retraining.triggers import NotDue
 
     run = (attempt.retrain_if_due if if_due else attempt.retrain)(
-        registry, _history(history, reading), n_jobs
+        registry, _history(history, reading), n_jobs, approve=approve
     )
     if isinstance(run, NotDue):
         show(f"No retraining is due. The active model stays.\n{run.why}")
         return
     if run.state == "failed":
         raise InputError(f"The retraining failed. {run.message}")
-    show(
-        f"{run.message}\n"
-        + (f"Version {run.model} is now active." if run.model else "The active model stays.")
+    waits = f" Version {run.model} waits in shadow." * bool(run.model)
+    outcome = (
+        f"Version {run.model} is now active."
+        if run.state == "switched"
+        else f"The active model stays.{waits}"
     )
+    show(f"{run.message}\n{outcome}")
+
+
+def shadow(
+    store: Store,
+    model: OptionalModel = None,
+    stop: Annotated[bool, option("Take your model out of shadow.", None, "--stop")] = False,
+    trust: Trust = None,
+) -> None:
+    """Try a model on the live rows. It decides none, and `status` says whether it does better."""
+    if stop == bool(model):
+        raise InputError("Give one of a model file and --stop.")
+    registry = _registry(store, trust)
+    from shelflife.model.file import read_with_bytes
+    from shelflife.service.admission import put_in_shadow
+    from shelflife.service.store.shadows import end_challenger
+
+    if model:
+        version = put_in_shadow(registry, *read_with_bytes(model, trust or ()))
+        show(
+            f"Version {version} is in shadow. `shelflife status` will judge it on the decisions from now on."
+        )
+        return
+    with registry.database.writing() as connection:
+        had_one = end_challenger(connection)
+    show("Your model is out of shadow." if had_one else "No model of yours was in shadow.")
+
+
+def promote(
+    store: Store,
+    model: OptionalModel = None,
+    version: Annotated[int | None, option("Which one, if two are in shadow.", "VERSION")] = None,
+    trust: Trust = None,
+) -> None:
+    """Put the model in shadow, or a model file, into service."""
+    if model and version is not None:
+        raise InputError("Give a model file or --version, not both.")
+    registry = _registry(store, trust)
+    from shelflife.model.file import read_with_bytes
+    from shelflife.service import admission
+
+    if model:
+        version = admission.promote_file(registry, *read_with_bytes(model, trust or ()))
+    else:
+        version = admission.promote(registry.database, version)
+    show(f"Version {version} is now active.")
+
+
+def switches(store: Store) -> None:
+    """List every change of the active model, newest first."""
+    database = open_store(store)
+    from shelflife.service.status import switch_of
+    from shelflife.service.status_words import switch_text
+    from shelflife.service.store import versions
+
+    with database.reading() as connection:
+        show("\n".join(switch_text(switch_of(row)) for row in versions.switches(connection)))
+
+
+def set_aside(
+    store: Store,
+    restore: Annotated[int | None, option("Let retraining learn from this one after all.", "STRETCH")] = None,
+) -> None:
+    """List the stretches of labels that retraining leaves out as a broken feed."""
+    database = open_store(store)
+    from shelflife.service import status
+    from shelflife.service.status_words import stretch_text
+    from shelflife.service.store import stretches
+
+    if restore is not None:
+        stretches.restore(database, restore)
+        show(f"Stretch {restore} is restored. The next retraining will learn from it.")
+        return
+    with database.reading() as connection:
+        show("\n".join(map(stretch_text, status.set_aside(connection))) or "Nothing has been set aside.")
 
 
 def rollback(
@@ -242,7 +328,20 @@ def forget(
     show(f"Deleted {counted(decisions, 'decision')} and {counted(labels, 'label')}.")
 
 
-COMMANDS = (serve, labels, status, explain, retrain, rollback, export, forget)
+COMMANDS = (
+    serve,
+    labels,
+    status,
+    explain,
+    retrain,
+    shadow,
+    promote,
+    rollback,
+    switches,
+    set_aside,
+    export,
+    forget,
+)
 
 
 def _deliver_json(value: object) -> None:

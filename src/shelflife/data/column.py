@@ -51,6 +51,7 @@ class Column:
     time: tuple[str, ...] = ()  # the columns that state that time
     zone: str | None = "UTC"  # the clock of its dates, as `cells.zones` has it
     unlisted_share: float | None = None  # of new rows, to expect outside `categories`; old files lack it
+    usual: tuple[float, float, float] | None = None  # of numbers: a low, the median and a high; likewise
 
     @classmethod
     def typed_as(cls, series: pl.Series, *, categorical: bool = False, spelling: str | None = None) -> Self:
@@ -69,7 +70,8 @@ class Column:
         values = as_series(series, "value")
         column = replace(self, missing_share=values.null_count() / max(len(values), 1))
         if self.kind != "category":
-            return column
+            is_measure = self.kind == "number" and values.dtype.is_numeric()
+            return replace(column, usual=_usual(values) if is_measure else None)
         values = values.cast(pl.String) if values.dtype in (pl.Categorical, pl.Enum) else values
         counts = _counted(values)
         listed = set(map(text_of, counts["value"][:MAX_CATEGORIES]))
@@ -88,6 +90,12 @@ class Column:
         """Whether so many rows outside the categories are ten points more than expected, and more than chance."""
         share = float(self.is_capped) if self.unlisted_share is None else self.unlisted_share
         return rows >= 50 and count / rows - share > max(0.1, 3 * math.sqrt(share * (1 - share) / rows))
+
+    def far_out(self, numbers: Floats) -> Mask:
+        """Beyond the usual range by half its width, or under half of a low that is positive."""
+        low, _, high = self.usual or (-math.inf, 0, math.inf)
+        reach = (high - low) / 2 or math.inf  # a column that is nearly always the same has no scale
+        return (numbers > high + reach) | (numbers < (max(low - reach, low / 2) if low > 0 else low - reach))
 
     @cached_property
     def codes(self) -> dict[str | None, float]:
@@ -230,6 +238,17 @@ class Column:
 def finite(values: Floats) -> Floats:
     infinite = np.isinf(values)
     return np.where(infinite, np.nan, values) if infinite.any() else values
+
+
+def _usual(values: pl.Series) -> tuple[float, float, float] | None:
+    """All but a hundredth at either end. The newest rows count too, however few: they may be the new normal."""
+    parts = values.gather_every(len(values) // 5000 + 1), values.tail(200)
+    every, newest = (own[np.isfinite(own)] for own in (part.cast(pl.Float64).to_numpy() for part in parts))
+    if not len(every):
+        return None
+    low, median, high = np.quantile(every, [0.01, 0.5, 0.99]).tolist()
+    lately = np.quantile(newest, [0.1, 0.9]).tolist() if len(newest) else [median]
+    return min(low, *lately), median, max(high, *lately)
 
 
 def _counted(values: pl.Series) -> pl.DataFrame:

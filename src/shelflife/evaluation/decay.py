@@ -65,7 +65,7 @@ def find_decay(table: Predictions) -> Decay | None:
     return None
 
 
-def find_shock(table: Predictions, fewest: int, most: int) -> int | None:
+def find_late_rise(table: Predictions, fewest: int, most: int) -> int | None:
     """The first row of a rise in the Brier score that lasts to the end, and holds from `fewest` to `most` rows."""
     if (most := min(most, len(table) // 2)) <= fewest:
         return None

@@ -1,19 +1,23 @@
 """Set a candidate against the active model, on recent rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from msgspec import Meta, Struct
 
-from shelflife._support.arrays import Ints, Mask
+from shelflife._support.arrays import Floats, Ints, Mask
 from shelflife.data.folds import apart_from, group_codes, known_before
 from shelflife.evaluation.amounts import checked_amounts, filled
+from shelflife.evaluation.limits import Limit
 from shelflife.evaluation.monitoring import LimitCheck, gains
 from shelflife.evaluation.predictions import Predictions
 from shelflife.model.trained import TrainedModel
 from shelflife.model.updating import inputs_at
 from shelflife.study.rows import LabelledRows
+
+ShadowVerdict = Literal["better", "worse", "undecided"]
 
 FEWEST_TO_UPDATE, FEWEST_TO_TEST = 100, 200  # labels that the active model has not seen
 _WHOLE = 0.9  # of the rows that the active model learnt from
@@ -74,10 +78,15 @@ def compare(active: TrainedModel, candidate: TrainedModel, test: LabelledRows, m
         decisions = model.decide(inputs_at(model, test, test.timeline), known, margin)
         return model.predictions(decisions, test.labels, test.timeline.times)
 
-    old, new = predictions(active), predictions(candidate)
+    return compared(predictions(active), predictions(candidate), recipe.limits, amounts)
+
+
+def compared(
+    old: Predictions, new: Predictions, limits: Sequence[Limit], amounts: Floats | None = None
+) -> Comparison:
     paid, mends = old.amounts if amounts is None else amounts, False  # both pay the same prices
     old, new = (replace(table, amounts=paid, assumed_amounts=old.assumed_amounts) for table in (old, new))
-    for limit in recipe.limits[:1]:
+    for limit in limits[:1]:
         before, after = (LimitCheck.of_table(limit, table) for table in (old, new))
         mends = before.is_broken and after.excess < before.excess / 2
         # A threshold that ignores the limit has a low price, so prices are compared where both just meet it.
@@ -95,6 +104,15 @@ def candidate_wins(comparison: Comparison, *, is_stale: bool) -> bool:
         return is_better and comparison.candidate_loss <= comparison.active_loss
     is_worth_it = comparison.candidate_loss < (1 - _LEAST_GAIN) * comparison.active_loss
     return is_worth_it and comparison.p_value < _LEVEL
+
+
+def verdict_of(comparison: Comparison | None, *, is_stale: bool = False) -> ShadowVerdict:
+    if comparison is None or comparison.rows < FEWEST_TO_UPDATE:
+        return "undecided"
+    if candidate_wins(comparison, is_stale=is_stale):
+        return "better"
+    is_dearer = comparison.candidate_loss > (1 + _LEAST_GAIN) * comparison.active_loss
+    return "worse" if is_dearer and comparison.p_value > 1 - _LEVEL else "undecided"
 
 
 def is_clearly_worse(comparison: Comparison) -> bool:

@@ -1,7 +1,7 @@
 """What in a status needs a look, since when, and what to do about it."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from shelflife.data.spans import Span
 from shelflife.evaluation.monitoring import FEWEST_ROWS, base_rate_moved
@@ -16,9 +16,11 @@ def gather_status(registry: Registry, outage: Outage | None = None) -> Status:
     status.outage = outage
     status.alerts = [
         *([outage_alert(outage)] if outage else []),
+        *_of_shadows(status),
         *_of_the_model(status),
         *_of_retraining(status),
         *_of_columns(status),
+        *_of_decisions(status),
         *_of_labels(status),
     ]
     return status
@@ -77,11 +79,50 @@ def _of_the_model(status: Status) -> Iterator[Alert]:
             yield Alert("shelf_life", message, advice, age.trained_to + timedelta(seconds=age.shelf_life))
 
 
+def _of_shadows(status: Status) -> Iterator[Alert]:
+    for own in status.shadows:
+        if own.cause == "approval":
+            message = f"Version {own.model} awaits approval. {own.message}"
+            yield Alert("approval", message, "Run shelflife promote to make it live.", own.since)
+        elif own.cause != "request":
+            message = f"{own.message} Updates wait, and version {status.model} keeps serving."
+            advice = (
+                f"Check the feed. If the change is real, version {own.model} will win on later labels, "
+                "or you can run shelflife promote now."
+            )
+            yield Alert("shock", message, advice, own.since)
+    for stretch in status.set_aside:
+        if not stretch.restored and datetime.now(UTC) - stretch.at < timedelta(days=1):
+            advice = f"If those rows were right, run shelflife set-aside --restore {stretch.id}."
+            yield Alert("set_aside", f"A bad stretch was set aside. {stretch.message}", advice, stretch.at)
+
+
+def _of_decisions(status: Status) -> Iterator[Alert]:
+    if status.is_idle and status.last_decision_at:
+        message = f"No decision has been asked for since {when(status.last_decision_at)}."
+        yield Alert(
+            "idle", message, "Check the clients, or the job that scores files.", status.last_decision_at
+        )
+    if (flagged := status.flagged) and (band := flagged.forecast):
+        nearest = min(max(flagged.share, band.low), band.high)
+        is_far = not band.low / 2 <= flagged.share <= 2 * band.high
+        if is_far and base_rate_moved(flagged.share, nearest, flagged.rows):
+            message = (
+                f"It flags {percent(flagged.share)} of the last {flagged.rows:,} rows as {label(flagged.label)}, "
+                f"where {percent(band.low)} to {percent(band.high)} was forecast."
+            )
+            suspects = " and ".join(label(own.name) for own in status.columns if own.alert)
+            advice = (
+                f"Look at {suspects} first." if suspects else "No single column explains it. Check the feed."
+            )
+            yield Alert("flagged", message, advice)
+
+
 def _of_retraining(status: Status) -> Iterator[Alert]:
     ended = [run for run in status.retrainings if run.state != "running"]
     if ended and ended[0].state == "failed":
         message = f"The last retraining failed, at {when(ended[0].started_at)}. {ended[0].message}"
-        yield Alert("retraining", message, "Mend the cause, then ask for a retraining.", ended[0].started_at)
+        yield Alert("retraining", message, "Mend the cause. It will be tried again.", ended[0].started_at)
     elif ended and ended[0].state == "kept" and ended[0].comparison and not ended[0].comparison.held_out:
         message = f"The candidate of {when(ended[0].started_at)} was turned away. {ended[0].message}"
         advice = "Look for wild values or wrong labels in shelflife export, and shelflife forget those rows."
@@ -105,6 +146,9 @@ def _of_columns(status: Status) -> Iterator[Alert]:
             text = f"has a category that training never saw in {percent(column.unseen)} of {rows}"
             advice = "Check its spelling. If it is new, label some of those rows."
             yield Alert("unseen", f"Column {label(column.name)} {text}.", advice)
+        elif column.out_of_range:
+            advice = "That changes decisions. Check its unit, and the client that sends it."
+            yield Alert("range", column.out_of_range, advice, column.since)
 
 
 def _of_labels(status: Status) -> Iterator[Alert]:

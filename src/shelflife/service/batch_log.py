@@ -9,44 +9,17 @@ import polars as pl
 
 from shelflife.cells.names import Names
 from shelflife.cells.options import ReadOptions
-from shelflife.errors import InputError, listing
+from shelflife.errors import InputError
 from shelflife.files.reader import stream_table
 from shelflife.files.streaming import AS_SPELT
 from shelflife.learners.base import Inputs
 from shelflife.model.batch import BatchPrediction, Wanted
-from shelflife.model.trained import Decisions, TrainedModel
+from shelflife.model.trained import Decisions
 from shelflife.service.deciding import Decider
-from shelflife.service.messages import MOST_ID_CHARACTERS, MOST_ROWS, Case, Id
-from shelflife.service.registry import Registry, Served
-from shelflife.service.store import log, versions
+from shelflife.service.messages import MOST_ID_CHARACTERS, Case, Id
+from shelflife.service.registry import Registry
+from shelflife.service.store import shadows
 from shelflife.service.stored_rows import table_columns
-
-
-def admit(registry: Registry, file: bytes, model: TrainedModel) -> None:
-    """A file that is new to the store becomes active, if it is for the same job. One that it knows changes nothing."""
-    with registry.database.reading() as connection:
-        head, is_known = versions.head(connection), versions.version_of(connection, file) is not None
-    if is_known:
-        return
-    cause: versions.Cause = "file"
-    if head.version:
-        active, offered = registry.get(head.version), Served(0, 0, 0, model, model)
-        way_out = "Choose another --store, or replace that model with `shelflife serve`."
-        if active.classes != offered.classes:
-            raise InputError(f"{registry.database.name} serves a model with other classes. {way_out}")
-        # A server on this store would refuse its clients' rows, if the new model did not know their columns.
-        with registry.database.reading() as connection:
-            rows = log.latest_decisions(connection, MOST_ROWS)
-        sent = {name for row in rows for name in msgspec.json.decode(row.features)} & active.fields.keys()
-        if absent := sorted({*sent, *active.recipe.schema.names} - offered.fields.keys()):
-            raise InputError(
-                f"{registry.database.name} serves a model with other columns: this one has no {listing(absent)}. "
-                f"Train it on a table that has them, if only to --ignore them. {way_out}"
-            )
-        cause = "update" if active.model.data.is_priced_as(model.data) else "file"
-    with registry.database.writing() as connection:
-        if versions.version_of(connection, file) is None:
-            versions.activate(connection, versions.add_file(connection, file, model), cause)
 
 
 class LoggedPrediction(BatchPrediction):
@@ -56,6 +29,12 @@ class LoggedPrediction(BatchPrediction):
         self._decider, self._id_column = Decider(registry, wanted.margin), id_column
         self._served = self._decider.served
         self.version = self._served.version
+        with registry.database.reading() as connection:
+            waiting = [registry.shadow(row.version) for row in shadows.waiting(connection)]
+        wanted_later = [
+            own for model in waiting for own in (*model.needed.columns, *model.recipe.derived_from)
+        ]
+        self._stored = {own.name: own for own in (*wanted_later, *table_columns(self._served))}
         super().__init__(self._served.model, replace(wanted, keep=[id_column, *wanted.keep]))
 
     def batches(self, files: list[str], options: ReadOptions) -> Iterator[pl.DataFrame]:
@@ -68,7 +47,7 @@ class LoggedPrediction(BatchPrediction):
                 "Train with --ignore for it."
             )
         taken = {*recipe.schema.names, *recipe.roles.privileged, *(own.name for own in time)}
-        others = [own for own in table_columns(self._served) if own.name not in taken]
+        others = [own for own in self._stored.values() if own.name not in taken]
         if not recipe.schema.named:
             time, others = (), []
         return stream_table(files, options, self._served.original.needed, self.wanted.keep, time, others)
@@ -77,11 +56,10 @@ class LoggedPrediction(BatchPrediction):
         spelt = {name.removeprefix(AS_SPELT): name for name in batch.columns}
         ids = batch[list(spelt.values())[Names(list(spelt)).position(self._id_column)]].to_list()
         self._check(ids)
-        stored = {own.name for own in table_columns(self._served)}
         cells = [
             own.dt.to_string("iso:strict") if own.dtype.is_temporal() else own
             for own in batch
-            if own.name in stored
+            if own.name in self._stored
         ]
         rows = pl.DataFrame(cells).to_dicts()
         replies, codes = self._decider.decide_all(list(map(Case, rows, ids))), self._served.codes

@@ -1,16 +1,21 @@
-"""Watch the newest rows' columns for gaps and for categories that training never saw."""
+"""Watch the newest rows' columns for gaps, for numbers far out of range and for categories that training never saw."""
 
 from collections import Counter
-from typing import Literal
+from datetime import datetime
+from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct, json
 from sqlalchemy import Connection
 
+from shelflife.data.schema import Records
+from shelflife.errors import InputError
 from shelflife.evaluation.monitoring import share_rose
+from shelflife.model.promotion import FEWEST_TO_UPDATE
+from shelflife.model.shocks import Stray, strays
 from shelflife.service.registry import Served
 from shelflife.service.store import log
-from shelflife.service.stored_rows import typed
+from shelflife.service.stored_rows import moment_at, typed
 
 _CELLS = 100_000  # how much of the newest rows is read
 
@@ -23,7 +28,9 @@ class ColumnHealth(Struct):
     missing_in_training: float
     unseen: float
     commonest_unseen: list[str]
-    alert: Literal["missing", "unseen"] | None
+    alert: Literal["missing", "unseen", "range"] | None
+    out_of_range: str | None = None  # what the numbers are, and were in training
+    since: datetime | None = None  # when the first of those was stored, as far back as was looked
 
 
 def column_health(connection: Connection, served: Served) -> tuple[int, list[ColumnHealth]]:
@@ -32,6 +39,7 @@ def column_health(connection: Connection, served: Served) -> tuple[int, list[Col
     columns = (*features, *served.model.recipe.derived_from)
     stored = log.latest_decisions(connection, int(np.clip(_CELLS // len(columns), 100, 1000)))
     rows, found = [json.decode(row.features) for row in stored], []
+    far = _still_far_out(served, rows[::-1])
     for column in columns:
         cells, unseen = [row.get(column.name) for row in rows], Counter[str]()
         if column.kind == "category":
@@ -48,5 +56,16 @@ def column_health(connection: Connection, served: Served) -> tuple[int, list[Col
             health.alert = "missing"
         elif column.too_many_unlisted(unseen.total(), len(rows)):
             health.alert = "unseen"
+        elif stray := far.get(column.name):
+            health.alert, health.out_of_range = "range", str(stray)
+            health.since = moment_at(stored[-1 - stray.rows.start].decided_at)
         found.append(health)
     return len(rows), found
+
+
+def _still_far_out(served: Served, rows: list[dict[str, Any]]) -> dict[str, Stray]:
+    try:
+        found = strays(served.model, served.model.inputs(Records(rows)))
+    except InputError:  # they were for another model's columns
+        return {}
+    return {own.column.name: own for own in found if len(rows) - own.rows.stop < FEWEST_TO_UPDATE}

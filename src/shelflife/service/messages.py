@@ -16,8 +16,8 @@ Id = (
     Annotated[str, Meta(min_length=1, max_length=MOST_ID_CHARACTERS, pattern=r"^[^\x00-\x1f\x7f]*$(?!\n)")]
     | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 )
-Cause = Literal["request", "schedule", "labels", "shelf_life", "cost"]
-RunState = Literal["running", "switched", "kept", "skipped", "failed"]
+Cause = Literal["request", "schedule", "labels", "shelf_life", "cost", "forgetting"]
+RunState = Literal["running", "switched", "held", "kept", "skipped", "failed"]
 
 
 class Case(Struct, forbid_unknown_fields=True):
@@ -82,7 +82,7 @@ class DecisionRecord(Decision, kw_only=True):
 
 
 class Retraining(Struct):
-    """One attempt to replace the active model. `model` is the version that it made, if it switched."""
+    """One attempt to replace the active model. `model` is the version that it made: live, or `held` in shadow."""
 
     id: int
     cause: Cause
@@ -95,6 +95,12 @@ class Retraining(Struct):
 
 class Rollback(Struct, forbid_unknown_fields=True):
     """The version to make active. By default, the one that the active version replaced."""
+
+    model: int | None = None
+
+
+class Promotion(Struct, forbid_unknown_fields=True):
+    """The version in shadow to make active. It need not be named if only one waits."""
 
     model: int | None = None
 

@@ -81,11 +81,11 @@ class Outcomes:
         """Those that speak for the model in service.
 
         Labels come late and updates often, so the versions that it was updated from count too. Whatever was decided
-        before the last rollback or change of file does not.
+        before a person last changed the model does not.
         """
         starts = (
-            versions.last_activation(connection, "file", "rollback"),
-            versions.last_activation(connection, "file", "rollback", "retraining"),
+            versions.last_activation(connection, *versions.BY_HAND),
+            versions.last_activation(connection, *versions.BY_HAND, "retraining"),
         )
         by_hand, retrained = (self[self.predictions.times > start.after_decision] for start in starts)
         return retrained if len(retrained) >= _ENOUGH_SINCE else by_hand

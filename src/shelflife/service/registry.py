@@ -4,7 +4,7 @@ import io
 import threading
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from shelflife.cells.limits import MAX_CELL_BYTES
@@ -87,6 +87,7 @@ class Registry:
         self.database, self.trusted = database, tuple(trusted)
         self._last: Served | None = None
         self._lock = threading.Lock()
+        self.shadow = lru_cache(maxsize=2)(self._shadow)
 
     def active(self) -> Served:
         with self.database.reading() as connection:
@@ -110,6 +111,9 @@ class Registry:
         with self.database.reading() as connection:
             file = versions.model_row(connection, version).file
         return read_model(io.BytesIO(file), self.trusted) if file else None
+
+    def _shadow(self, version: int) -> TrainedModel:
+        return self._load(version).model
 
     def _load(self, version: int) -> Served:
         with self.database.reading() as connection:

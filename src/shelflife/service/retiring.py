@@ -11,7 +11,7 @@ from shelflife.errors import InputError
 from shelflife.model.trained import TrainedModel
 from shelflife.service.reasons import KEPT_REASONS, encoded, reasons_of_stored
 from shelflife.service.registry import Registry
-from shelflife.service.store import versions
+from shelflife.service.store import shadows, versions
 from shelflife.service.store.database import Database, sharing_time
 from shelflife.service.store.tables import activations, decisions
 
@@ -37,6 +37,7 @@ def _spare(connection: Connection) -> list[int]:
     rows, today = versions.kept_rows(connection), time.time() // _DAY
     last_of_day = {row.created_at // _DAY: row.version for row in reversed(rows)}
     recent = [row.version for row in versions.switches(connection, 2)]
+    recent += [row.version for row in shadows.waiting(connection)]
     kept = {*recent, *(row.version for row in rows[:KEPT_NEWEST])}
     kept |= {version for day, version in last_of_day.items() if today - day < KEPT_DAYS}
     # Those with no forecast are edited by hand, or were stored when every version was kept.
@@ -68,4 +69,6 @@ def _span_of(connection: Connection, version: int) -> tuple[int, int]:
         activations.c.version == version
     )
     first, last = connection.execute(own).one()
+    if first is None:  # it was only ever in shadow
+        return 0, 0
     return tuple(versions.activation_row(connection, seq).after_decision for seq in (first, last + 1))

@@ -13,12 +13,12 @@ from joblib import cpu_count
 from shelflife.errors import InputError
 from shelflife.model.file import read_with_bytes
 from shelflife.model.trained import check_margin
+from shelflife.service.admission import start_with
 from shelflife.service.deciding import Decider
 from shelflife.service.registry import Registry, Served
 from shelflife.service.retraining.labelled import History, read_history
 from shelflife.service.retraining.supervisor import Supervisor
 from shelflife.service.retraining.triggers import NO_HISTORY, Triggers
-from shelflife.service.store import versions
 from shelflife.service.store.database import Database
 from shelflife.service.web.access import token_for
 from shelflife.service.web.app import App
@@ -50,8 +50,7 @@ def build_app(settings: Settings, token: str | None = None) -> App:
     default_store = str(Path(settings.model).with_suffix(".db"))
     database = Database.open(default_store if settings.store is None else settings.store, create=True)
     database.claim_for_server()
-    versions.adopt(database, file, model)
-    registry = Registry(database, settings.trusted)
+    start_with(registry := Registry(database, settings.trusted), file, model)
     triggers = replace(settings.triggers, has_history=settings.history is not None)
     n_jobs = settings.n_jobs or max(cpu_count() - 1, 1)
     supervisor = Supervisor(registry, triggers, settings.history, n_jobs, settings.check_seconds)

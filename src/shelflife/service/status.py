@@ -1,17 +1,19 @@
 """All that is known of the service's health, gathered in a time that does not grow with the store."""
 
+import time
 from datetime import datetime
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Row
 
+from shelflife._support.arrays import Floats
 from shelflife.data.frames import text_of
 from shelflife.evaluation.decay import Cause, can_tell, find_decay
 from shelflife.evaluation.estimate import CostEstimate
-from shelflife.evaluation.figures import Figures, figures_of
+from shelflife.evaluation.figures import Figure, Figures, figures_of
 from shelflife.evaluation.monitoring import FEWEST_ROWS
 from shelflife.evaluation.objective import LossKind
 from shelflife.report.words import LossWords
@@ -32,12 +34,14 @@ from shelflife.service.label_flow import LabelFlow, label_flow
 from shelflife.service.messages import ClassLabel, Retraining
 from shelflife.service.outcomes import Outcomes, window_rows
 from shelflife.service.registry import Registry, Served
-from shelflife.service.store import log, runs, versions
+from shelflife.service.shadow_verdict import Shadow, shadows_of
+from shelflife.service.store import log, runs, stretches, versions
 from shelflife.service.stored_rows import moment_at
 
 _RECENT = 20_000  # decisions
 _PERIODS = 24
 _LISTED = 10
+_WEEK = 7 * 86_400
 
 
 class ClassShares(Struct):
@@ -70,6 +74,7 @@ class Flagged(Struct):
     label: ClassLabel
     rows: int
     share: float
+    forecast: Figure | None = None  # none under a safety margin, which it does not allow for
 
 
 class Decayed(Struct):
@@ -97,6 +102,15 @@ class Switch(Struct):
     after_decision: int
 
 
+class SetAside(Struct):
+    """A stretch of labels that retraining leaves out, unless it has been restored."""
+
+    id: int
+    at: datetime
+    message: str
+    restored: bool
+
+
 class Outage(Struct):
     """Decisions could not be stored, and so were refused."""
 
@@ -107,7 +121,22 @@ class Outage(Struct):
 
 
 AlertKind = Literal[
-    "store", "cost", "limit", "shelf_life", "missing", "unseen", "base_rate", "labels", "retraining", "paused"
+    "store",
+    "cost",
+    "limit",
+    "shelf_life",
+    "missing",
+    "unseen",
+    "range",
+    "flagged",
+    "idle",
+    "base_rate",
+    "labels",
+    "retraining",
+    "shock",
+    "set_aside",
+    "approval",
+    "paused",
 ]
 
 
@@ -150,6 +179,10 @@ class Status(Struct):
     switches: list[Switch]
     retrainings: list[Retraining]
     retraining_paused: bool
+    shadow: Shadow | None  # the newest of `shadows`
+    shadows: list[Shadow]
+    set_aside: list[SetAside]
+    is_idle: bool  # no decision has come for far longer than ever before
     outage: Outage | None = None
     alerts: list[Alert] = []
 
@@ -165,16 +198,15 @@ def measure_status(registry: Registry) -> Status:
         flow = label_flow(connection, outcomes, served, head)
         rows_watched, columns = column_health(connection, served)
         switches, deleted = versions.switches(connection, _LISTED), deleted_so_far(connection)
-        loss = LossWords.of(served.model.data)
+        loss, last = LossWords.of(served.model.data), next(iter(log.latest_decisions(connection, 1)), None)
+        in_shadow = shadows_of(connection, registry, served, outcomes)
         return Status(
             model=served.version,
             active_since=moment_at(switches[0].activated_at),
             decisions=head.decisions,
             labels=head.labels,
             forgotten=deleted.decisions if deleted else 0,
-            last_decision_at=next(
-                (moment_at(row.decided_at) for row in log.latest_decisions(connection, 1)), None
-            ),
+            last_decision_at=moment_at(last.decided_at) if last else None,
             label_flow=flow,
             loss_kind=loss.kind,
             loss_is_error_rate=loss.kind == LossKind.ERROR_RATE,
@@ -185,7 +217,7 @@ def measure_status(registry: Registry) -> Status:
             estimate=estimate_of(connection, in_force, served, head.decisions - _RECENT),
             limits=limits_of(in_force, decided, served),
             figures=figures_of(recent, served.model.recipe.classes) if len(recent) else None,
-            flagged=_flagged(decided, served),
+            flagged=_flagged(decided, served, last.margin if last else 0.0),
             decay=_decay(in_force),
             age=age_of(connection, served, head),
             classes=_classes(
@@ -202,22 +234,40 @@ def measure_status(registry: Registry) -> Status:
                 )
                 for row in versions.kept_rows(connection)[: 3 * _LISTED]
             ],
-            switches=[
-                Switch(row.version, row.cause, moment_at(row.activated_at), row.after_decision)
-                for row in switches
-            ],
+            switches=list(map(switch_of, switches)),
             retrainings=[runs.described(row) for row in runs.latest(connection, _LISTED)],
             retraining_paused=is_paused(connection, head),
+            shadow=next(iter(in_shadow), None),
+            shadows=in_shadow,
+            set_aside=set_aside(connection, _LISTED),
+            is_idle=bool(last and _is_idle(last.decided_at, outcomes.decided_at)),
         )
 
 
-def _flagged(decided: dict[str, int], served: Served) -> Flagged | None:
-    watched, rows = served.model.data.watched, sum(decided.values())
-    return (
-        Flagged(watched[0], rows, decided.get(text_of(watched[0]), 0) / rows)
-        if rows and len(watched) == 1
-        else None
-    )
+def switch_of(row: Row[Any]) -> Switch:
+    return Switch(row.version, row.cause, moment_at(row.activated_at), row.after_decision)
+
+
+def set_aside(connection: Connection, most: int | None = None) -> list[SetAside]:
+    return [
+        SetAside(row.seq, moment_at(row.set_aside_at), row.message, bool(row.restored_at))
+        for row in stretches.latest(connection, most)
+    ]
+
+
+def _is_idle(last: float, decided_at: Floats) -> bool:
+    """Until a week of decisions shows their pace, they may come once a month."""
+    times = np.append(decided_at, last)
+    longest = np.diff(times).max() if last - times[0] > _WEEK else 5 * _WEEK / 3
+    return bool(time.time() - last > max(3 * longest, _WEEK))
+
+
+def _flagged(decided: dict[str, int], served: Served, margin: float) -> Flagged | None:
+    watched, rows, forecast = served.model.data.watched, sum(decided.values()), served.model.forecast
+    if not rows or len(watched) != 1:
+        return None
+    expected = forecast.flagged if forecast and forecast.flagged.value is not None and not margin else None
+    return Flagged(watched[0], rows, decided.get(text_of(watched[0]), 0) / rows, expected)
 
 
 def _decay(in_force: Outcomes) -> Decayed | None:

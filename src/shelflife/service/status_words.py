@@ -11,7 +11,8 @@ from shelflife.report.estimate import estimate_answer
 from shelflife.report.summary import Tone
 from shelflife.report.words import LossWords, counted, label, number, percent
 from shelflife.service.alerts import when
-from shelflife.service.status import Status
+from shelflife.service.status import SetAside, Status, Switch
+from shelflife.service.store.versions import BY_HAND
 
 STORE_DOWN = "Decisions cannot be stored"
 CAUSES = {
@@ -20,12 +21,19 @@ CAUSES = {
     "labels": "New labels",
     "shelf_life": "Shelf life over",
     "cost": "Cost too high",
+    "forgetting": "Rows forgotten",
 }
 SWITCHES = {
     "file": "Started with version {}",
+    "promotion": "Promoted version {}",
     "update": "Updated to version {}",
     "retraining": "Retrained to version {}",
     "rollback": "Rolled back to version {}",
+}
+_SHADOW_VERDICTS: dict[str, tuple[str, Tone]] = {
+    "better": ("Better", "good"),
+    "worse": ("Worse", "warning"),
+    "undecided": ("Undecided", "plain"),
 }
 
 
@@ -41,6 +49,8 @@ def headline(status: Status) -> tuple[str, Tone]:
     kinds = {alert.kind for alert in status.alerts}
     if status.outage and not status.outage.until:
         return STORE_DOWN, "bad"
+    if kinds & {"shock", "range"}:
+        return "The feed may be broken", "bad"
     if "limit" in kinds:
         return "The limit is broken", "bad"
     if "cost" in kinds:
@@ -69,6 +79,7 @@ def headline(status: Status) -> tuple[str, Tone]:
 def figures(status: Status) -> list[Card]:
     return [
         _cost(status),
+        *_shadows(status),
         *_estimate(status),
         *_shares(status),
         _age(status),
@@ -95,12 +106,34 @@ def status_text(status: Status) -> str:
             f"{when(run.started_at)}, {CAUSES[run.cause].lower()}: {run.state}. {run.message}"
             for run in status.retrainings
         ],
-        "Switches": [f"{when(own.at)}: {SWITCHES[own.cause].format(own.model)}" for own in status.switches],
+        "Switches": list(map(switch_text, status.switches)),
+        "Set aside": list(map(stretch_text, status.set_aside)),
         "Versions kept": [", ".join(str(item.model) for item in status.versions)],
     }
     for title, items in sections.items():
         lines += ["", title, *(f"  - {item}" for item in items)] if items else []
     return "\n".join(lines)
+
+
+def switch_text(own: Switch) -> str:
+    return f"{when(own.at)}: {SWITCHES[own.cause].format(own.model)}"
+
+
+def stretch_text(own: SetAside) -> str:
+    return f"Stretch {own.id}, {when(own.at)}{', restored' * own.restored}: {own.message}"
+
+
+def _shadows(status: Status) -> Iterator[Card]:
+    loss = LossWords(status.loss_kind)
+    for own in status.shadows:
+        detail = f"No decision since {when(own.since)} has a label yet."
+        if found := own.comparison:
+            detail = (
+                f"On {counted(found.rows, 'labelled decision')} since {when(own.since)}, its {loss.noun} would "
+                f"have been {loss(found.candidate_loss)}. The live one was {loss(found.active_loss)}."
+            )
+        value, tone = _SHADOW_VERDICTS[own.verdict]
+        yield Card(f"Version {own.model} in shadow", value, detail, tone)
 
 
 def _cost(status: Status) -> Card:
@@ -109,7 +142,7 @@ def _cost(status: Status) -> Card:
     if cost.low is not None and cost.high is not None:
         band = f"The forecast was {loss(cost.low)} to {loss(cost.high)}."
     if cost.loss is None or not (cost.start and cost.end) or cost.rows < FEWEST_ROWS:
-        start = next(own for own in status.switches if own.cause in ("file", "rollback"))
+        start = next(own for own in status.switches if own.cause in BY_HAND)
         wanted = (
             f"It takes {FEWEST_ROWS} labels for decisions since {when(start.at)}, and there are {cost.rows}."
         )

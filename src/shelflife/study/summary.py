@@ -81,11 +81,6 @@ class DataSummary:
         told = dict.fromkeys([*(finding.message for finding in ranked), *self.notes, *notes])
         return replace(self, findings=ranked, notes=tuple(told))
 
-    def is_priced_as(self, other: Self) -> bool:
-        """Whether a loss means the same for both."""
-        prices = ((data.limits or data.costs, data.typical_amount is None) for data in (self, other))
-        return next(prices) == next(prices)
-
     def in_rows(self, span: Span) -> Span:
         """A span as the number of rows that it held, on average."""
         return (

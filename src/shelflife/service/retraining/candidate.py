@@ -2,7 +2,7 @@
 
 import io
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -39,11 +39,14 @@ from shelflife.service.retraining.labelled import (
     labelled_decisions,
     read_history,
 )
-from shelflife.service.store import log, runs, versions
+from shelflife.service.store import log, runs, shadows, stretches, versions
 from shelflife.study.checks import trustworthy
 from shelflife.study.rows import LabelledRows
 
 _LEAST_TEST_LIMIT = 2000
+_CANNOT_UNLEARN = (
+    "The active model may have learnt rows that were forgotten. To be rid of them, retrain with --history."
+)
 
 
 @dataclass(frozen=True)
@@ -51,58 +54,98 @@ class Verdict:
     state: RunState
     message: str
     comparison: Comparison | None = None
-    model: TrainedModel | None = None  # that is to go into service, as it was read back from `file`
+    model: TrainedModel | None = None  # as it was read back from `file`
     file: bytes = b""
     seen_through: int = 0
-
-
-def judge(registry: Registry, run: Row[Any], served: Served, history: History | None, n_jobs: int) -> Verdict:
-    stored = labelled_decisions(registry.database, served, run.decisions_known, run.labels_known)
-    with registry.database.reading() as connection:
-        learnt = runs.labels_learnt(connection, served.version)
-        margin = next((row.margin for row in log.latest_decisions(connection, 1)), 0.0)
-        is_stale = staleness(connection, served, versions.head(connection)) is not None
-    # Later decisions, and earlier ones whose label has come or changed since.
-    is_news = (pl.col(SEQ) > served.seen_through) | (pl.col(ARRIVAL) > (learnt or run.labels_known))
-    if refusal := _too_few(FEWEST_TO_UPDATE, len(stored.filter(is_news))):
-        return refusal
-    table = joined_once(read_history(history, served) if history else None, stored, served)
-    rows = trustworthy(served.recipe, as_rows(table, served.recipe))  # no test may use the others either
-    news = table.select(is_news).to_series().to_numpy()
-    trial = _Trial(registry, served, rows, table[SEQ].to_numpy(), news, margin, n_jobs, history is not None)
-    if must_prove_itself(served.model, rows):
-        verdict = trial.only_if_better(is_stale=is_stale)
-    else:
-        verdict = trial.unless_worse(in_full=run.cause in ("request", "schedule"))
-    treated = (finding.message for finding in rows.findings if finding.kind != "falling_rate")
-    return replace(verdict, message=" ".join([verdict.message, *treated]))
+    shadow: shadows.Cause | None = None  # why the model must wait, if it does not go into service
+    set_aside: tuple[tuple[list[int], str], ...] = ()  # the labels of each stretch, and its cause
 
 
 @dataclass(frozen=True, eq=False)
-class _Trial:
+class Trial:
+    """`seqs`, `arrivals` and `is_news` have every row, in the order given."""
+
     registry: Registry
     served: Served
     rows: LabelledRows
-    seqs: Ints  # of each row's decision, in the order given
+    seqs: Ints  # of each row's decision
+    arrivals: Ints  # the `seq` of each row's label
     is_news: Mask  # to the active model
     margin: float
     n_jobs: int
     has_history: bool
+    in_full: bool
+    is_stale: bool
+    has_forgotten: bool  # rows that the active model may have learnt
 
-    def unless_worse(self, *, in_full: bool) -> Verdict:
-        served, count = self.served, int(self.is_news[self.rows.timeline.rows].sum())
+    @classmethod
+    def of(
+        cls, registry: Registry, run: Row[Any], served: Served, history: History | None, n_jobs: int
+    ) -> Self | Verdict:
+        stored = labelled_decisions(registry.database, served, run.decisions_known, run.labels_known)
+        with registry.database.reading() as connection:
+            learnt = runs.labels_learnt(connection, served.version)
+            margin = next((row.margin for row in log.latest_decisions(connection, 1)), 0.0)
+            is_stale = staleness(connection, served, versions.head(connection)) is not None
+            has_forgotten = runs.has_forgotten(connection, served.version)
+            restored = stretches.labels_in(connection, versions.made_at(connection, served.version))
+        # Later decisions, and earlier ones whose label has come, changed or been restored since.
+        is_news = (pl.col(SEQ) > served.seen_through) | (pl.col(ARRIVAL) > (learnt or run.labels_known))
+        is_news |= pl.col(ARRIVAL).is_in(restored)
+        if has_forgotten and not (history or len(stored)):
+            return Verdict("skipped", _CANNOT_UNLEARN)
+        if not has_forgotten and (refusal := _too_few(FEWEST_TO_UPDATE, len(stored.filter(is_news)))):
+            return refusal
+        table = joined_once(read_history(history, served) if history else None, stored, served)
+        return cls(
+            registry,
+            served,
+            trustworthy(served.recipe, as_rows(table, served.recipe)),  # no test may use the others either
+            table[SEQ].to_numpy(),
+            table[ARRIVAL].to_numpy(),
+            table.select(is_news).to_series().to_numpy(),
+            margin,
+            n_jobs,
+            has_history=history is not None,
+            in_full=run.cause in ("request", "schedule"),
+            is_stale=is_stale,
+            has_forgotten=has_forgotten,
+        )
+
+    def verdict(self) -> Verdict:
+        if self.has_forgotten and not must_prove_itself(self.served.original, self.rows):
+            return self._refusal(self.rows) or self.offered(
+                self._refitted(self.rows), "Fitted in full, without the rows that were forgotten."
+            )
+        if not must_prove_itself(self.served.model, self.rows):
+            return self._unless_worse()
+        verdict = self._only_if_better()
+        if self.has_forgotten and not verdict.model:
+            return replace(verdict, message=f"{verdict.message} {_CANNOT_UNLEARN}")
+        return verdict
+
+    def unchecked(self) -> Verdict:
+        """A candidate that has learnt all the rows, whatever they teach."""
+        if refusal := self._refusal(self.rows):
+            return refusal
+        is_whole = not must_prove_itself(self.served.model, self.rows)
+        return self.offered(self._updated() if is_whole else self._refitted(self.rows), "")
+
+    def offered(self, model: TrainedModel, message: str) -> Verdict:
+        file, last = as_bytes(model), int(self.seqs[self.rows.timeline.rows].max())
+        return Verdict(
+            "switched", message, None, read_model(io.BytesIO(file), self.registry.trusted), file, last
+        )
+
+    def _unless_worse(self) -> Verdict:
+        count = int(self.is_news[self.rows.timeline.rows].sum())
         if refusal := _too_few(FEWEST_TO_UPDATE, count) or self._refusal(self.rows):
             return refusal
-        if in_full:
-            model = self._refitted(self.rows)
-        else:
-            model = updated(
-                served.model, served.recipe, self.rows, self.seqs > served.seen_through, self.n_jobs
-            )
+        model = self._refitted(self.rows) if self.in_full else self._updated()
         done = "Updated" if model.record and model.record.updates else "Fitted in full"
         return self._checked(model, f"{done} with {counted(count, 'new label')}.")
 
-    def only_if_better(self, *, is_stale: bool) -> Verdict:
+    def _only_if_better(self) -> Verdict:
         """The candidate must win on rows that neither model has seen."""
         is_unseen = self.seqs > self.served.seen_through
         count = int(is_unseen[self.rows.timeline.rows].sum())
@@ -115,8 +158,8 @@ class _Trial:
         if refusal := self._refusal(earlier := self.rows.take(train)):
             return refusal
         comparison = compare(self.served.model, self._refitted(earlier), self.rows.take(test), self.margin)
-        figures = self._in_words(comparison)
-        if not candidate_wins(comparison, is_stale=is_stale):
+        figures = self.in_words(comparison)
+        if not candidate_wins(comparison, is_stale=self.is_stale):
             return Verdict("kept", f"{figures}: not clearly better.", comparison)
         if comparison.mends_limit:
             figures += ", and it kept to the limit better"
@@ -125,18 +168,22 @@ class _Trial:
         # The test rows are the newest, and so the ones that a model for moving data can least do without.
         return self._checked(self._refitted(self.rows), f"{figures}.", comparison)
 
+    def _updated(self) -> TrainedModel:
+        served = self.served
+        return updated(served.model, served.recipe, self.rows, self.seqs > served.seen_through, self.n_jobs)
+
     def _refitted(self, rows: LabelledRows) -> TrainedModel:
         return refitted(self.served.model, self.served.recipe, rows, self.n_jobs)
 
     def _checked(self, model: TrainedModel, message: str, won: Comparison | None = None) -> Verdict:
         """The very bytes that would be served decide the newest rows. They have learnt these, so losing is damning."""
-        file, used = as_bytes(model), self.rows.timeline.rows
-        model = read_model(io.BytesIO(file), self.registry.trusted)
+        offer, used = self.offered(model, message), self.rows.timeline.rows
+        assert offer.model
         newest = self.rows.take(np.flatnonzero(self.is_news[used])[-self._most_tested :])
-        check = structs.replace(compare(self.served.model, model, newest, self.margin), held_out=False)
+        check = structs.replace(compare(self.served.model, offer.model, newest, self.margin), held_out=False)
         if is_clearly_worse(check):
-            return Verdict("kept", f"{self._in_words(check)}: clearly worse.", check)
-        return Verdict("switched", message, won or check, model, file, int(self.seqs[used].max()))
+            return Verdict("kept", f"{self.in_words(check)}: clearly worse.", check)
+        return replace(offer, comparison=won or check)
 
     def _refusal(self, rows: LabelledRows) -> Verdict | None:
         if absent := list(map(text_of, rows.absent_classes())):
@@ -144,7 +191,7 @@ class _Trial:
             return Verdict("skipped", f"No row to train on has the class {listing(absent)}. {way_out}.")
         return None
 
-    def _in_words(self, comparison: Comparison) -> str:
+    def in_words(self, comparison: Comparison) -> str:
         loss = LossWords.of(self.served.model.data)
         return (
             f"On {counted(comparison.rows, 'recent row')} the candidate's {loss.noun} was "

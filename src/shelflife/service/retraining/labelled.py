@@ -10,7 +10,7 @@ from shelflife.data.times import Times
 from shelflife.errors import InputError
 from shelflife.evaluation.costs import class_index
 from shelflife.service.registry import Served
-from shelflife.service.store import log
+from shelflife.service.store import log, stretches
 from shelflife.service.store.database import Database
 from shelflife.service.stored_rows import stated_times, table_columns, times_of, typed_frame, usable_amounts
 from shelflife.study.given import GivenRoles
@@ -58,10 +58,13 @@ def read_history(history: History, served: Served) -> pl.DataFrame:
 
 
 def labelled_decisions(database: Database, served: Served, decisions: int, labels: int) -> pl.DataFrame:
-    """The first `decisions` decisions, with what the first `labels` labels said of them."""
+    """The first `decisions` decisions, with what the first `labels` labels said of them, unless it is set aside."""
+    with database.reading() as connection:
+        aside = set(stretches.labels_in(connection))
     parts, columns = [pl.DataFrame(schema={SEQ: pl.Int64, ARRIVAL: pl.Int64})], table_columns(served)
     for page in log.pages(database, decisions, labels, labelled=True):
-        if rows := [row for row in page if row.actual in served.codes]:  # another file may have had others
+        # Another file may have had other classes.
+        if rows := [row for row in page if row.actual in served.codes and row.arrival not in aside]:
             table = typed_frame(rows, columns, served)
             facts = {
                 LABEL: pl.Series([row.actual for row in rows]),

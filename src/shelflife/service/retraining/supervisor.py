@@ -95,7 +95,14 @@ class Supervisor:
 
     def _launch(self, seq: int, cause: Cause) -> None:
         logger.info("Retraining %d began (%s).", seq, cause.replace("_", " "))
-        job = Job(self.registry.database.address, seq, self.registry.trusted, self.history, self.n_jobs)
+        job = Job(
+            self.registry.database.address,
+            seq,
+            self.registry.trusted,
+            self.history,
+            self.n_jobs,
+            self.triggers.approve,
+        )
         self.worker = subprocess.Popen(
             [
                 sys.executable,

@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Self
 
 from sqlalchemy import Connection, Row
@@ -15,7 +16,7 @@ from shelflife.service.health import is_paused, staleness
 from shelflife.service.messages import Cause
 from shelflife.service.outcomes import window_rows
 from shelflife.service.registry import Served
-from shelflife.service.store import runs, versions
+from shelflife.service.store import runs, shadows, versions
 
 USUAL_SHARE = "25%"
 _WORTH_AN_UPDATE = 0.005  # new labels, as a share of those that the model has learnt from
@@ -36,6 +37,8 @@ class Triggers:
     every: Span | None = None  # a duration on the clock, or a number of decisions
     share: float = 0.25  # of the time, that those first causes may take
     has_history: bool = False
+    approve: bool = False  # a candidate waits in shadow for a person
+    retry_seconds: float = 60  # after a failure; twice as long after each further one
 
     @classmethod
     def parse(cls, when_stale: bool, every: str | None, share: str = USUAL_SHARE) -> Self:
@@ -47,7 +50,7 @@ class Triggers:
         return cls(when_stale, span, part)
 
     def due(self, connection: Connection, served: Served, head: versions.Head) -> Cause | NotDue:
-        last, model = next(iter(runs.latest(connection, 1)), None), served.model
+        last, model = runs.last_ended(connection), served.model
         new_labels = head.labels - (last.labels_known if last else 0)
         # With fewer rows than the active model had, a candidate must prove itself. So must one for edited rules.
         can_update = bool(model.forecast) and (self.has_history or head.labels > model.data.rows)
@@ -58,16 +61,25 @@ class Triggers:
         no_history = f" {NO_HISTORY}" * bool(model.forecast and not can_update)
         if is_paused(connection, head):
             return NotDue("A rollback has paused them, until you ask for one.")
-        if usable < (fewest := FEWEST_TO_UPDATE if can_update else FEWEST_TO_TEST):
-            return NotDue(f"It takes {fewest} new labels, and there are {usable}.{no_history}")
         if runs.is_under_way(connection):
             return NotDue("One is under way.")
+        if self._is_resting(connection):
+            return NotDue("The last one failed. It will be tried again.")
+        if self.when_stale and runs.has_forgotten(connection, served.version, last.started_at if last else 0):
+            return "forgetting"
+        if usable < (fewest := FEWEST_TO_UPDATE if can_update else FEWEST_TO_TEST):
+            return NotDue(f"It takes {fewest} new labels, and there are {usable}.{no_history}")
+        waiting = shadows.candidate(connection)
+        if waiting and waiting.cause != "approval":
+            return "labels"  # they may end the wait
+        if waiting and new_labels < window_rows(served):  # else none would stay long enough to be judged
+            return NotDue(f"Version {waiting.version} awaits approval.")
         if self._is_scheduled(connection, head):
             return "schedule"
         if not self.when_stale:
             return NotDue("They start only on request or on schedule.")
         # A model that has just seen off a candidate would see off the next, unless much is new.
-        has_defended = last is not None and last.activation == head.activation and last.state != "skipped"
+        has_defended = last is not None and last.activation == head.activation and last.state == "kept"
         if has_defended and new_labels < (wanted := math.ceil(window_rows(served) / 2)):
             return NotDue(
                 f"The last one changed nothing, so it takes {wanted:,} new labels, and there are {new_labels:,}."
@@ -83,7 +95,7 @@ class Triggers:
         """Updates in between do not put a full retraining off."""
         if not self.every:
             return False
-        start, last = versions.last_activation(connection, "file", "rollback"), runs.last_full(connection)
+        start, last = versions.last_activation(connection, *versions.BY_HAND), runs.last_full(connection)
         if self.every.unit == "rows":
             return bool(
                 head.decisions - max(start.after_decision, last.decisions_known if last else 0)
@@ -91,6 +103,14 @@ class Triggers:
             )
         return bool(
             time.time() - max(start.activated_at, last.started_at if last else 0) >= self.every.length
+        )
+
+    def _is_resting(self, connection: Connection) -> bool:
+        failed = list(
+            takewhile(lambda row: runs.described(row).state == "failed", runs.latest(connection, 7))
+        )
+        return bool(failed) and time.time() - failed[0].updated_at < self.retry_seconds * 2 ** (
+            len(failed) - 1
         )
 
     def _has_time(self, connection: Connection, last: Row[Any]) -> bool:

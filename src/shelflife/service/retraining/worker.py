@@ -21,6 +21,7 @@ class Job(msgspec.Struct):
     trusted: tuple[str, ...]
     history: History | None
     n_jobs: int
+    approve: bool = False
 
 
 def main() -> None:
@@ -30,7 +31,7 @@ def main() -> None:
     database = Database(job.store)
     threading.Thread(target=_end_with_server, args=(database, job.seq), daemon=True).start()
     try:
-        carry_out(Registry(database, job.trusted), job.seq, job.history, job.n_jobs)
+        carry_out(Registry(database, job.trusted), job.seq, job.history, job.n_jobs, approve=job.approve)
     except InputError as error:
         sys.exit(f"Retraining {job.seq}: {error}")
 

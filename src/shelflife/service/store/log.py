@@ -101,6 +101,11 @@ def latest_decisions(connection: Connection, most: int, through: int | None = No
     return connection.execute(query if through is None else query.where(decisions.c.seq <= through)).all()
 
 
+def decisions_at(connection: Connection, seqs: Sequence[int]) -> list[Row[Any]]:
+    query = select(decisions.c.id, decisions.c.margin, decisions.c.features).where(decisions.c.seq.in_(seqs))
+    return list(connection.execute(query.order_by(decisions.c.seq)))
+
+
 def decided_by(connection: Connection, moment: float, last: int) -> int:
     """The number of the last decision before a moment, by bisection: the times have no index, but hardly ever fall."""
 

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, func, select
 
 from shelflife.model.promotion import Comparison
 from shelflife.service.errors import Conflict, NotFound
 from shelflife.service.messages import Cause, Retraining, RunState
-from shelflife.service.store.tables import retrainings
+from shelflife.service.store.tables import deletions, retrainings
 from shelflife.service.store.versions import head
 
 LEASE_SECONDS = 30
@@ -78,6 +78,22 @@ def labels_learnt(connection: Connection, version: int) -> int | None:
         select(retrainings.c.labels_known).where(retrainings.c.version == version)
     )
     return known
+
+
+def has_forgotten(connection: Connection, version: int, after: float = 0.0) -> bool:
+    """Whether labels were deleted after a moment, and after the start of the retraining that made a version."""
+    began = connection.scalar(select(retrainings.c.started_at).where(retrainings.c.version == version))
+    if began is None:  # it came from a file
+        return False
+    deleted = select(func.coalesce(func.max(deletions.c.labels), 0))
+    by_then = deleted.where(deletions.c.deleted_at < max(began, after))
+    return bool(connection.execute(deleted).scalar_one() > connection.execute(by_then).scalar_one())
+
+
+def last_ended(connection: Connection) -> Row[Any] | None:
+    """The newest that came to a verdict. One that failed has not used up its labels."""
+    query = select(retrainings).where(retrainings.c.state.not_in(["failed", "running"]))
+    return connection.execute(query.order_by(retrainings.c.seq.desc()).limit(1)).first()
 
 
 def seconds_spent(connection: Connection, since: float) -> float:

@@ -17,6 +17,8 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    func,
+    select,
 )
 
 metadata = MetaData()
@@ -29,6 +31,10 @@ def _key(name: str = "seq") -> Column[int]:
 
 def _required(name: str, *arguments: Any) -> Column[Any]:
     return Column(name, *arguments, nullable=False)
+
+
+def newest(column: Column[int]) -> Any:
+    return select(func.coalesce(func.max(column), 0)).correlate(None).scalar_subquery()
 
 
 models = Table(
@@ -50,7 +56,7 @@ activations = Table(
     _key(),
     _required("activated_at", Double),
     _required("version", _Count, ForeignKey(models.c.version)),
-    _required("cause", Text),  # file, update, retraining or rollback
+    _required("cause", Text),  # file, promotion, update, retraining or rollback
     _required("after_decision", _Count),
 )
 
@@ -89,15 +95,37 @@ retrainings = Table(
     metadata,
     _key(),
     _required("started_at", Double),
-    _required("cause", Text),  # request, schedule, labels, shelf_life or cost
+    _required("cause", Text),  # request, schedule, labels, shelf_life, cost or forgetting
     _required("activation", _Count, ForeignKey(activations.c.seq)),  # of the model to beat
     _required("decisions_known", _Count),
     _required("labels_known", _Count),
-    _required("state", Text),  # running, switched, kept, skipped or failed
+    _required("state", Text),  # running, switched, held, kept, skipped or failed
     _required("updated_at", Double),
     _required("message", Text),
     Column("version", _Count, ForeignKey(models.c.version)),  # the one that it made
     Column("comparison", Text),  # JSON
+)
+
+shadows = Table(
+    "shelflife_shadows",
+    metadata,
+    _key(),
+    _required("started_at", Double),
+    _required("version", _Count, ForeignKey(models.c.version)),
+    _required("cause", Text),  # request, approval, shock or step
+    _required("after_decision", _Count),
+    _required("message", Text),
+    Column("ended_at", Double),
+)
+
+stretches = Table(
+    "shelflife_stretches",
+    metadata,
+    _key(),
+    _required("set_aside_at", Double),
+    _required("message", Text),
+    Column("restored_at", Double),
+    _required("labels", Text),  # JSON: the `seq` of each, so a correction is not among them
 )
 
 # Each row has the totals so far, so the newest says it all.

@@ -11,10 +11,12 @@ from sqlalchemy import Column, Connection, Row, case, func, select
 from shelflife.errors import listing
 from shelflife.model.trained import TrainedModel
 from shelflife.service.errors import Conflict, NotFound
+from shelflife.service.store import shadows
 from shelflife.service.store.database import Database
-from shelflife.service.store.tables import activations, decisions, deletions, labels, models
+from shelflife.service.store.tables import activations, decisions, deletions, labels, models, newest
 
-Cause = Literal["file", "update", "retraining", "rollback"]
+Cause = Literal["file", "promotion", "update", "retraining", "rollback"]
+BY_HAND: tuple[Cause, ...] = ("file", "promotion", "rollback")
 
 
 class Head(NamedTuple):
@@ -24,10 +26,6 @@ class Head(NamedTuple):
     activation: int
     decisions: int
     labels: int
-
-
-def newest(column: Column[int]) -> Any:
-    return select(func.coalesce(func.max(column), 0)).correlate(None).scalar_subquery()
 
 
 def _last(column: Column[int]) -> Any:
@@ -61,6 +59,12 @@ def model_row(connection: Connection, version: int) -> Row[Any]:
     return connection.execute(select(models).where(models.c.version == version)).one()
 
 
+def made_at(connection: Connection, version: int) -> float:
+    return float(
+        connection.execute(select(models.c.created_at).where(models.c.version == version)).scalar_one()
+    )
+
+
 def classes_of(connection: Connection, version: int) -> list[Any]:
     text = connection.execute(select(models.c.classes).where(models.c.version == version)).scalar_one()
     return list(json.loads(text))
@@ -76,11 +80,11 @@ def last_activation(connection: Connection, *causes: Cause) -> Row[Any]:
     return activation_row(connection, connection.execute(found).scalar_one())
 
 
-def switches(connection: Connection, most: int) -> list[Row[Any]]:
-    """The newest activations, and as many more of those that people made, which updates must not crowd out."""
+def switches(connection: Connection, most: int | None = None) -> list[Row[Any]]:
+    """The newest activations, and as many more of each other cause, which updates must not crowd out."""
     query = select(activations).order_by(activations.c.seq.desc()).limit(most)
-    by_hand = query.where(activations.c.cause.in_(["file", "rollback"]))
-    found = {row.seq: row for own in (query, by_hand) for row in connection.execute(own)}
+    rarer = (query.where(activations.c.cause.in_(causes)) for causes in (BY_HAND, ["retraining"]))
+    found = {row.seq: row for own in (query, *rarer) for row in connection.execute(own)}
     return [found[seq] for seq in sorted(found, reverse=True)]
 
 
@@ -131,6 +135,7 @@ def activate(connection: Connection, version: int, cause: Cause) -> None:
     now = head(connection)
     row = {"version": version, "cause": cause, "activated_at": time.time(), "after_decision": now.decisions}
     connection.execute(activations.insert(), {"seq": now.activation + 1, **row})
+    shadows.end_candidate(connection, or_version=version)  # it was made to follow another
 
 
 def version_of(connection: Connection, file: bytes) -> int | None:
@@ -141,22 +146,22 @@ def version_of(connection: Connection, file: bytes) -> int | None:
 
 
 def add_file(connection: Connection, file: bytes, model: TrainedModel) -> int:
+    """The file's version, which is new unless the store has had this very file."""
+    if version := version_of(connection, file):
+        set_file(connection, version, file)  # it may have been retired
+        return version
     # It may have been trained on an export, so no decision so far can be a fair test of it.
     return add_model(connection, file, model, seen_through=head(connection).decisions)
 
 
-def adopt(database: Database, file: bytes, model: TrainedModel) -> None:
-    """Make a file active, unless it is the one last started or predicted with: then retrainings and rollbacks stand."""
+def is_current(connection: Connection, file: bytes) -> bool:
+    """Whether it is the file last started with or promoted. A restart with it leaves later switches standing."""
     arrivals = select(activations.c.version).where(
         activations.c.cause != "rollback", activations.c.version.in_(_FILES)
     )
-    last = arrivals.order_by(activations.c.seq.desc()).limit(1)
-    with database.writing() as connection:
-        if (version := version_of(connection, file)) is None:
-            activate(connection, add_file(connection, file, model), "file")
-        elif version not in (last_activation(connection, "file").version, connection.scalar(last)):
-            set_file(connection, version, file)  # it may have been retired
-            activate(connection, version, "file")
+    last = connection.scalar(arrivals.order_by(activations.c.seq.desc()).limit(1))
+    version = version_of(connection, file)
+    return last is not None and version in (last, last_activation(connection, "file").version)
 
 
 def roll_back(database: Database, version: int | None = None) -> int:
@@ -171,5 +176,7 @@ def roll_back(database: Database, version: int | None = None) -> int:
                 raise Conflict("No version was active before this one, so there is none to go back to.")
             version = activation_row(connection, seq - 1).version
         check_version(connection, version)
+        if version == head(connection).version:
+            raise Conflict(f"Version {version} is active already.")
         activate(connection, version, "rollback")
     return version

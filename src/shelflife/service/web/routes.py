@@ -14,6 +14,7 @@ from starlette.responses import HTMLResponse, Response
 
 from shelflife.errors import InputError
 from shelflife.model.explanation import count_of
+from shelflife.service import admission
 from shelflife.service.alerts import gather_status
 from shelflife.service.deciding import Decider, look_up
 from shelflife.service.errors import TooLarge, Unavailable
@@ -26,6 +27,7 @@ from shelflife.service.messages import (
     DecisionRecord,
     Label,
     LabelReceipt,
+    Promotion,
     Retraining,
     Rollback,
 )
@@ -63,6 +65,7 @@ class Routes:
             Operation("GET", "/v1/status", self.get_status, Status, None, (503,)),
             Operation("POST", "/v1/retrainings", self.retrain, Retraining, None, (409, 503), 202),
             Operation("GET", "/v1/retrainings/{id:int}", self.get_retraining, Retraining, None, (404, 503)),
+            Operation("POST", "/v1/promotion", self.promote, Promotion, Promotion, (409, 503)),
             Operation("POST", "/v1/rollback", self.roll_back, Rollback, Rollback, (404, 409, 503)),
             Operation("GET", "/", self.get_page, "text/html", None, (503,)),
             Operation("GET", "/healthz", self.get_health, "application/json", None, (503,)),
@@ -118,6 +121,11 @@ class Routes:
         """How a retraining stands."""
         with self.database.reading() as connection:
             return json_reply(runs.described(runs.run_row(connection, request.path_params["id"])))
+
+    async def promote(self, request: Request) -> Response:
+        """Make the version in shadow active."""
+        wanted = await _read(request, Promotion)
+        return json_reply(Promotion(await run_in_threadpool(admission.promote, self.database, wanted.model)))
 
     async def roll_back(self, request: Request) -> Response:
         """Make an earlier version active, and pause automatic retraining."""
