@@ -1,5 +1,6 @@
 """Connections, transactions and migrations. All that differs between SQLite and PostgreSQL is here."""
 
+import os
 import sqlite3
 import threading
 import time
@@ -12,7 +13,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, create_engine, event, exc, inspect
+from sqlalchemy import Connection, Table, create_engine, event, exc, inspect, text
 
 from shelflife.errors import InputError
 from shelflife.service.errors import Unavailable, Unstorable
@@ -20,6 +21,7 @@ from shelflife.service.store import checkpoints
 from shelflife.service.store.address import shown, store_url
 
 WAIT_SECONDS = 3  # for a lock or a connection
+ERASING_SECONDS = 15  # for readers to let go of what was deleted
 VERSION_TABLE = "shelflife_schema"
 
 _SQLITE_SETTINGS = (
@@ -30,6 +32,9 @@ _SQLITE_SETTINGS = (
     "PRAGMA secure_delete = ON",  # what is forgotten must not linger in free pages
 )
 _CHECKPOINT_PAGES = 200  # decisions wait for a checkpoint, and in a large store it is slow
+_QUICK_REWRITE_BYTES = 50 * 2**20  # decisions wait while the file is rewritten
+_LONG_LOG_BYTES = 8 * 2**20
+_LOOK_SECONDS, _RETRY_SECONDS = 0.25, 2.0  # between a server's looks at the log, and if it was in use
 _POSTGRES_DEFAULTS = {"connect_timeout": WAIT_SECONDS, "tcp_user_timeout": 10_000, "keepalives_idle": 5}
 # A pooler such as PgBouncer hands a session from client to client, so nothing may outlast a transaction.
 _POSTGRES_FIXED = {"client_encoding": "utf8", "prepare_threshold": None}
@@ -39,6 +44,11 @@ _POSTGRES_BEGIN = (
     f"SELECT pg_advisory_xact_lock({int.from_bytes(b'shelflif')})"
 )
 _UNTRANSLATABLE = "22P05"
+_POSTGRES_STATISTICS = text(
+    "SELECT pg_has_role(relowner, 'USAGE') AS is_own, reltuples > 0 AS saw_rows, EXISTS (SELECT FROM pg_stats "
+    "WHERE tablename = relname AND schemaname = nspname) AS exist "
+    "FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE pg_class.oid = to_regclass(:name)"
+)
 
 
 @contextmanager
@@ -57,6 +67,8 @@ class Database:
         self.address, self.name, self.is_sqlite = store, shown(url), url.drivername == "sqlite"
         self._turn = threading.Lock()  # waiting here is prompt, while SQLite sleeps and tries again
         self._checkpointing: sqlite3.Connection | None = None
+        self._closing = threading.Event()
+        self._log_minder = threading.Thread(target=self._mind_log, name="shelflife-log", daemon=True)
         if self.is_sqlite:
             options: dict[str, Any] = {"connect_args": {"timeout": WAIT_SECONDS, "isolation_level": None}}
         else:
@@ -85,14 +97,20 @@ class Database:
     def claim_for_server(self) -> None:
         if self.is_sqlite:
             self._checkpointing = checkpoints.claim(self.name, WAIT_SECONDS)
+            if not os.access(lock := checkpoints.beside(self.name, "lock"), os.R_OK | os.W_OK):
+                raise InputError(f"This user cannot write {lock}. Give it the same owner as the store.")
             if self._checkpointing is None:
                 raise InputError(
                     f"Another server is using {self.name}, and SQLite is safe with only one. Stop it, choose "
                     "another --store, or share a PostgreSQL store."
                 )
             self.engine.dispose()  # new connections will checkpoint
+            self._log_minder.start()
 
     def close(self) -> None:
+        self._closing.set()
+        if self._log_minder.is_alive():
+            self._log_minder.join()
         self.engine.dispose()
         if self._checkpointing:
             self._checkpointing.close()
@@ -114,14 +132,74 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """A transaction that holds the store's one write lock, and is on disk when the block has ended."""
+        with self._in_turn() as connection, self._checkpoints_if_alone(connection):
+            begin = "BEGIN IMMEDIATE" if self.is_sqlite else _POSTGRES_BEGIN.format(seconds=WAIT_SECONDS)
+            connection.exec_driver_sql(begin)
+            yield connection
+            connection.commit()
+
+    def erase_deleted(self, *tables: Table) -> bool:
+        """Remove the database's own copies of rows that were deleted. False if it is too large to rewrite now."""
+        if not self.is_sqlite:
+            for table in tables:
+                with self.reading() as connection:
+                    _renew_statistics(connection, table)
+                    connection.commit()
+            return True
+        self._await_empty_log()
+        if Path(self.name).stat().st_size > _QUICK_REWRITE_BYTES:
+            if not (lock := checkpoints.claim(self.name, WAIT_SECONDS)):
+                return False
+            lock.close()
+        with self._in_turn() as connection:
+            connection.exec_driver_sql(
+                "VACUUM"
+            )  # secure_delete misses what rows left as they moved between pages
+        self._await_empty_log()
+        return True
+
+    def _await_empty_log(self) -> None:
+        with self.writing() as connection:
+            checkpoints.set_requests(connection, checkpoints.requests(connection) + 1)
+        deadline = time.monotonic() + ERASING_SECONDS
+        while time.monotonic() < deadline:
+            if lock := checkpoints.claim(
+                self.name, 0
+            ):  # else the server, which has the right, sees the request
+                with closing(lock):
+                    self._empty_log()
+            with self.reading() as connection:
+                if not checkpoints.requests(connection):
+                    return
+            time.sleep(_LOOK_SECONDS / 2)
+        raise Unavailable("Another program, such as an export or a backup, is holding the write-ahead log.")
+
+    def _mind_log(self) -> None:
+        """A server checkpoints as it commits, so an idle one would leave all that commands write in the log."""
+        pause, log = _LOOK_SECONDS, checkpoints.beside(self.name, "wal")
+        while not self._closing.wait(pause):
+            pause = _RETRY_SECONDS
+            with suppress(Unavailable, OSError):
+                with self.reading() as connection:
+                    is_due = checkpoints.requests(connection) or log.stat().st_size > _LONG_LOG_BYTES
+                if not is_due or self._empty_log():
+                    pause = _LOOK_SECONDS
+
+    def _empty_log(self) -> bool:
+        with (
+            suppress(Unavailable),
+            self._in_turn() as connection,
+        ):  # in turn, as this process's commits checkpoint
+            return checkpoints.empty_log(connection)
+        return False
+
+    @contextmanager
+    def _in_turn(self) -> Iterator[Connection]:
         if not self._turn.acquire(timeout=WAIT_SECONDS):
             raise Unavailable("The store cannot be used: it is locked by another request.")
         try:
-            with self.reading() as connection, self._checkpoints_if_alone(connection):
-                begin = "BEGIN IMMEDIATE" if self.is_sqlite else _POSTGRES_BEGIN.format(seconds=WAIT_SECONDS)
-                connection.exec_driver_sql(begin)
+            with self.reading() as connection:
                 yield connection
-                connection.commit()
         finally:
             self._turn.release()
 
@@ -136,7 +214,8 @@ class Database:
             try:
                 yield
             finally:
-                connection.exec_driver_sql("PRAGMA wal_autocheckpoint = 0")
+                if not connection.invalidated:  # as it is by Ctrl-C or SIGTERM within a statement
+                    connection.exec_driver_sql("PRAGMA wal_autocheckpoint = 0")
 
     def _configure(self, connection: Any, _record: Any) -> None:
         for setting in _SQLITE_SETTINGS:
@@ -180,6 +259,20 @@ class Database:
     def _absent(self) -> InputError:
         return InputError(
             f"There is no store at {self.name}. Name the one that `shelflife serve` or `predict` uses."
+        )
+
+
+def _renew_statistics(connection: Connection, table: Table) -> None:
+    """PostgreSQL's planner keeps samples of each column, which pg_stats shows."""
+    connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{ERASING_SECONDS}s'; ANALYZE {table.name}")
+    found = connection.execute(_POSTGRES_STATISTICS, {"name": table.name}).one()
+    if found.exist and not found.is_own:  # ANALYZE has only warned
+        raise Unavailable(f"Only the owner of {table.name} may renew its statistics.")
+    if found.exist and not found.saw_rows:  # ANALYZE has kept the old ones. Restating a type drops them.
+        types = (f"ALTER {own.name} TYPE {own.type.compile(connection.dialect)}" for own in table.columns)
+        # Decisions queue behind this lock, so it gives up before they would.
+        connection.exec_driver_sql(
+            f"SET LOCAL lock_timeout = '1s'; ALTER TABLE {table.name} {', '.join(types)}"
         )
 
 
