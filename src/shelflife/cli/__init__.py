@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import logging
 import os
 import signal
 import sys
@@ -58,6 +59,7 @@ def main() -> None:
     # Looking for cycles among the libraries' objects, as they load and at the end, took a quarter of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    logging.lastResort.addFilter(_is_worth_logging)  # type: ignore[union-attr]
     try:
         with warnings.catch_warnings(), arguments_spelt(as_option):
             warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
@@ -66,13 +68,31 @@ def main() -> None:
         _fail(str(error))
     except (OSError, MemoryError) as error:
         _fail(_cause(error))
-    except Exception:  # Python's own status is 1, which would pass for a failed gate
+    except (Exception, KeyboardInterrupt) as error:
+        if _is_interruption(error):
+            sys.exit(130)
         traceback.print_exc()
-        sys.exit(3)
+        sys.exit(3)  # Python's own status is 1, which would pass for a failed gate
     except SystemExit as stop:  # Click turns a closed pipe into status 1 as well
         if isinstance(stop.__context__, OSError):
             _fail(_cause(stop.__context__))
         raise
+    finally:  # a store is closed at exit, which may take a while
+        atexit.register(setattr, sys, "unraisablehook", _tell_unless_interrupted)
+
+
+def _is_interruption(error: BaseException | None) -> bool:
+    """Ctrl-C and SIGTERM can strike a library anywhere, and its cleaning up may then fail."""
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _is_interruption(error.__context__))
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and _is_interruption(record.exc_info[1]))
+
+
+def _tell_unless_interrupted(failure: "sys.UnraisableHookArgs") -> None:
+    if not _is_interruption(failure.exc_value):
+        sys.__unraisablehook__(failure)
 
 
 def _cause(error: Exception) -> str:

@@ -13,7 +13,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, Table, create_engine, event, exc, inspect, text
+from sqlalchemy import Connection, ExceptionContext, Table, create_engine, event, exc, inspect, text
 
 from shelflife.errors import InputError
 from shelflife.service.errors import Unavailable, Unstorable
@@ -81,6 +81,7 @@ class Database:
         self.engine = create_engine(url, hide_parameters=True, pool_timeout=WAIT_SECONDS, **options)
         if self.is_sqlite:
             event.listen(self.engine, "connect", self._configure)
+            event.listen(self.engine, "handle_error", _keep_connection)
 
     @classmethod
     def open(cls, store: str, *, create: bool = False) -> Self:
@@ -214,8 +215,7 @@ class Database:
             try:
                 yield
             finally:
-                if not connection.invalidated:  # as it is by Ctrl-C or SIGTERM within a statement
-                    connection.exec_driver_sql("PRAGMA wal_autocheckpoint = 0")
+                connection.exec_driver_sql("PRAGMA wal_autocheckpoint = 0")
 
     def _configure(self, connection: Any, _record: Any) -> None:
         for setting in _SQLITE_SETTINGS:
@@ -260,6 +260,12 @@ class Database:
         return InputError(
             f"There is no store at {self.name}. Name the one that `shelflife serve` or `predict` uses."
         )
+
+
+def _keep_connection(context: ExceptionContext) -> None:
+    """SQLAlchemy drops one that is interrupted, but SQLite's then holds the write lock while any cursor lives."""
+    if isinstance(context.original_exception, KeyboardInterrupt):
+        context.is_disconnect = False
 
 
 def _renew_statistics(connection: Connection, table: Table) -> None:
