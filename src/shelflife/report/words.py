@@ -53,7 +53,8 @@ def p_value(value: float) -> str:
 
 
 def shortened(text: str, most: int = 40) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+    """Cut in the middle, as long names often differ only in their endings."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[most // 2 + 1 - most :]}"
 
 
 def label(value: Any) -> str:

@@ -20,6 +20,7 @@ _FIELD_TYPES: dict[str, dict[str, Any]] = {
     },
     "category": {"type": ["string", "number", "boolean", "null"]},
 }
+_EMPTY_BODY = {"application/json": {"schema": {"type": "object", "maxProperties": 0}, "example": {}}}
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ def describe(operations: Sequence[Operation], served: Served, needs_token: bool)
         }
         if item.body:
             entry["requestBody"] = {"required": True, "content": content(item.body)}
+        elif item.method == "POST":  # a generated client sends the Content-Type only with a body
+            entry["requestBody"] = {"required": True, "content": _EMPTY_BODY}
         if "{id" in item.path:
             schema = {"type": "integer" if ":int}" in item.path else "string"}
             entry["parameters"] = [{"name": "id", "in": "path", "required": True, "schema": schema}]

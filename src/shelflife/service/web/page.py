@@ -14,6 +14,7 @@ PAGE_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
 }
 _MOST_COLUMNS = 12  # and all that have an alert
+_LONGEST_NAME = 200  # names wrap, so only an absurd one is cut
 
 _templates = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
@@ -22,7 +23,7 @@ _templates.filters |= {
     "percent": percent,
     "count": "{:,}".format,
     "moment": when,
-    "short": lambda value: shortened(text_of(value)),
+    "short": lambda value: shortened(text_of(value), _LONGEST_NAME),
 }
 
 
