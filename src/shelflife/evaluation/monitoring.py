@@ -19,6 +19,7 @@ FEWEST_ROWS = 50  # to judge a cost or a share by
 NOTABLE_SHARE = 0.1
 _BLOCKS, _PARTS = 12, 5
 _BROKEN_LEVEL = 0.01
+_FEWEST_COUNTED, _FAR_OVER = 20, 1.5  # rows that a limit counts, and times what it allows
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,17 @@ class LimitCheck:
     limit: Limit
     share: float | None
     is_broken: bool  # by more than chance
+    is_too_early: bool = False  # not shown to be broken, but only for want of rows
 
     @classmethod
     def of(cls, limit: Limit, flagged: float, counted: float) -> Self:
         """So many of the rows that the limit counts were flagged."""
         used = counted - flagged if limit.is_catch else flagged
         is_broken = bdtrc(round(used) - 1, round(counted), limit.bound) < _BROKEN_LEVEL
-        return cls(limit, flagged / counted if counted else None, bool(is_broken))
+        is_open = counted < _FEWEST_COUNTED or used > _FAR_OVER * limit.bound * counted
+        return cls(
+            limit, flagged / counted if counted else None, bool(is_broken), bool(is_open and not is_broken)
+        )
 
     @classmethod
     def of_table(cls, limit: Limit, table: Predictions) -> Self:
@@ -85,6 +90,8 @@ def standing(recent: Predictions, low: float, high: float, *, window_is_full: bo
     leeway = math.sqrt(recent.loss_variance() / len(recent)) * (1 if window_is_full else 2)
     if recent.loss - leeway > high:
         return "above"
+    if recent.loss > high and not window_is_full:
+        return "unknown"
     return "below" if window_is_full and recent.loss + leeway < low else "within"
 
 

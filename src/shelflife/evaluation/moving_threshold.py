@@ -1,46 +1,112 @@
-"""Keep to `flag_at_most` while the scores drift. The share flagged needs no label."""
+"""Keep to `flag_at_most` while the scores drift, in whatever order the rows come. It needs no label."""
+
+from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import logit
 
 from shelflife._support.arrays import Floats, Mask
-from shelflife.evaluation.limits import Limit, Threshold
+from shelflife.evaluation.limits import Limit, Threshold, lots_by_place
 
-_FLAGS_IN_A_WINDOW, _WINDOW_LIMITS = 50, (500, 10_000)
+MOST_SCORES = 10_000  # of more rows, an even sample is kept
+_FLAGS_IN_A_WINDOW, _FEWEST_SCORES = 50, 500
 _AIM, _LEAST_AIM = 0.95, 0.25  # of the limit
-_ENOUGH, _STEP = 0.4, 0.02  # of a window: to go by, and between two looks at it
+_ENOUGH, _STEP = 0.4, 0.02  # of a window, to go by; and of the scores, between two looks at them
+_FLOOR, _LONE = 0.1, 2  # times the odds at the model's own threshold
+_SHORTEST, _TREND, _CROWDED = 20, 4, 0.75  # rows, standard errors, and a share of the rows
 
 
 class MovingThreshold:
-    """The newest rows' scores, and which of them were flagged."""
+    """Follows the scores of one run of rows, such as a day or a file.
 
-    def __init__(self, limit: Limit) -> None:
-        self.limit, self.window = limit, int(np.clip(_FLAGS_IN_A_WINDOW / limit.share, *_WINDOW_LIMITS))
+    The run so far may be the start of a sorted list. So the threshold leaves its `base`, which whole runs have
+    set, only in a direction that the scores are not turning back from.
+    """
+
+    def __init__(self, limit: Limit, own: Threshold) -> None:
+        self.limit, self.base = limit, own
+        self.window = int(np.clip(_FLAGS_IN_A_WINDOW / limit.share, _FEWEST_SCORES, MOST_SCORES))
+        self._floor = _scaled(own, _FLOOR)
+        self._before: Floats = np.empty(0)
         self._scores: Floats = np.empty(0)
-        self._flags: Mask = np.empty(0, dtype=bool)
-        self._threshold: Threshold | None = None
-        self._added = self.window
+        self._rate, self._rows, self._flagged = 1.0, 0, 0.0
+        self._threshold, self._next_look = own, 0.0
 
     @staticmethod
     def can_keep(limit: Limit) -> bool:
         return not limit.is_catch and 0 < limit.share < 1
 
-    def threshold(self, probabilities: Floats) -> Threshold | None:
-        """For these new rows, or None while there are too few to go by."""
-        if self._added + len(probabilities) < _STEP * self.window:
-            return self._threshold
-        scores = np.append(self._scores, probabilities[:, self.limit.code])[
-            -max(self.window, len(probabilities)) :
-        ]
-        if len(scores) >= _ENOUGH * self.window:
-            # A window lags behind scores that rise, so what was flagged too much is taken off the aim.
-            usual = _AIM * self.limit.share
-            excess = max(self._flags.sum() - usual * len(self._flags), 0) / self.window
-            aim = max(usual - excess, _LEAST_AIM * self.limit.share)
-            self._threshold = self.limit.threshold(scores, np.ones(len(scores)), aim)
-        self._added = 0
+    def start(self, runs: Sequence[Floats], flagged: float, before: Floats) -> None:
+        """With the scores of the last two whole runs, the share that the last one flagged, and the newest window."""
+        found = [self._flagging(own, _AIM) for own in runs]
+        # The middle one of three, so that one odd run moves nothing. A lone run moves it a little.
+        others = [self.base] if len(found) != 1 else [_scaled(self.base, by) for by in (1 / _LONE, _LONE)]
+        self.base = _middle(*found, *others)
+        self._threshold, self._before = self.base, before
+        self._flagged = max(flagged - _AIM * self.limit.share, 0) * self.window
+
+    def resume(self, scores: Floats, flags: Mask, rows: int) -> None:
+        """With an even sample of the rows that this run has had."""
+        self._scores, self._rate, self._rows = scores, len(scores) / rows, rows
+        self._flagged += float(flags.mean() * rows)
+
+    def threshold(self, probabilities: Floats) -> Threshold:
+        """For these new rows."""
+        if self._rows + len(probabilities) >= self._next_look:
+            new = self._sampled(probabilities[:, self.limit.code])
+            scores = np.concatenate([self._before, self._scores, new])
+            scores = scores[-max(self.window, len(self._scores) + len(new)) :]
+            self._next_look = self._rows + _STEP * max(self.window, self._rows)
+            if len(scores) >= _ENOUGH * self.window:
+                self._threshold = self._moved(scores, len(new))
         return self._threshold
 
-    def add(self, probabilities: Floats, flags: Mask) -> None:
-        self._scores = np.append(self._scores, probabilities[:, self.limit.code])[-self.window :]
-        self._flags = np.append(self._flags, flags)[-self.window :]
-        self._added += len(flags)
+    def add(self, scores: Floats, flags: Mask) -> None:
+        self._scores = np.append(self._scores, self._sampled(scores))
+        self._rows, self._flagged = self._rows + len(flags), self._flagged + int(flags.sum())
+        while len(self._scores) > 2 * MOST_SCORES:
+            self._scores, self._rate = self._scores[lots_by_place(len(self._scores)) < 0.5], self._rate / 2
+
+    def _sampled(self, scores: Floats) -> Floats:
+        return scores if self._rate == 1 else scores[lots_by_place(len(scores), self._rows) < self._rate]
+
+    def _moved(self, scores: Floats, new: int) -> Threshold:
+        # The run so far lags behind scores that rise, so what was flagged too much is taken off the aim.
+        excess = max(self._flagged / self.limit.share - _AIM * self._rows, 0)
+        moved = self._flagging(scores, max(_AIM - excess / max(self.window, new / self._rate), _LEAST_AIM))
+        newest, shortest = scores[::-1], min(max(_SHORTEST, new), len(scores))
+        trends = _trends(newest)[shortest - 1 :]
+        held = _middle(self.base, self._threshold, moved)
+        if _height(moved) < _height(self.base):
+            return held if trends.max() > _TREND else moved
+        # The top of a list shows no trend while it is short or tied.
+        is_top = np.mean(newest[:shortest] >= self.base.value - self.base.tolerance) > _CROWDED
+        return held if is_top or trends.min() < -_TREND else moved
+
+    def _flagging(self, scores: Floats, aim: float) -> Threshold:
+        found = self.limit.threshold(scores, np.ones(len(scores)), aim * self.limit.share)
+        if found.value > 1:  # no score was rare enough
+            found = Threshold.flagging(aim * self.limit.share, scores, np.ones(len(scores)))
+        return self._floor if found.value < self._floor.value else found
+
+
+def _height(threshold: Threshold) -> tuple[float, float]:
+    return threshold.value, -threshold.tie_share
+
+
+def _middle(*thresholds: Threshold) -> Threshold:
+    return sorted(thresholds, key=_height)[len(thresholds) // 2]
+
+
+def _scaled(threshold: Threshold, odds: float) -> Threshold:
+    return Threshold(odds * threshold.value / (1 + (odds - 1) * threshold.value))
+
+
+def _trends(newest: Floats) -> Floats:
+    """For the newest row, the newest two, and so on: how the scores rise with time, in standard errors."""
+    odds, rows = logit(newest.clip(1e-12, 1 - 1e-12)), np.arange(1.0, len(newest) + 1)
+    odds -= odds[0]
+    total = odds.cumsum()
+    together = total * (rows + 1) / 2 - (odds * rows).cumsum()
+    spread = ((odds**2).cumsum() - total**2 / rows) * rows * (rows + 1) / 12
+    return np.asarray(together / np.sqrt(spread.clip(1e-12)))

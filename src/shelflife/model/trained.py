@@ -157,8 +157,8 @@ class TrainedModel:
         probabilities = self.probabilities(inputs)
         amounts = self.amounts(inputs, amounts)
         objective = self.objective
-        if moving and (moved := moving.threshold(probabilities)):
-            objective = replace(objective, threshold=moved)
+        if moving:
+            objective = replace(objective, threshold=moving.threshold(probabilities))
         threshold = objective.threshold
         lots = draw_lots(inputs.features.values, ids) if threshold and threshold.parts_a_tie else None
         return Decisions(

@@ -1,5 +1,6 @@
 """Decide the requests that waited together, and store them in one transaction."""
 
+import math
 import time
 import uuid
 from collections.abc import Sequence
@@ -11,18 +12,22 @@ import numpy as np
 from msgspec import json, structs
 from sqlalchemy import Connection
 
+from shelflife._support.arrays import Floats, Mask
 from shelflife._support.plain import plain
 from shelflife.data.frames import text_of
 from shelflife.data.schema import Records
 from shelflife.errors import InputError
-from shelflife.evaluation.moving_threshold import MovingThreshold
+from shelflife.evaluation.limits import Threshold
+from shelflife.evaluation.moving_threshold import MOST_SCORES, MovingThreshold
 from shelflife.learners.fuzzy.fitted import fired_rules
 from shelflife.model.trained import check_margin
 from shelflife.service.errors import Conflict, NotFound, Unstorable
+from shelflife.service.health import DAY, PAUSE, run_start, spread
 from shelflife.service.messages import MOST_ROWS, ArrivedLabel, Case, Decision, DecisionRecord, Reason
 from shelflife.service.registry import Registry, Served
 from shelflife.service.store import log, versions
 from shelflife.service.store.database import Database, sharing_time
+from shelflife.service.store.tables import decisions as stored
 
 Outcome = list[Decision] | Exception  # of one request
 
@@ -38,6 +43,8 @@ class Decider:
     def __init__(self, registry: Registry, margin: float = 0.0) -> None:
         check_margin(margin)
         self.registry, self.margin = registry, margin
+        self._moving: MovingThreshold | None = None
+        self._decided_at = self._followed_from = 0.0
         self._serve(registry.active())
 
     def decide(self, requests: Sequence[list[Case]]) -> list[Outcome]:
@@ -45,6 +52,7 @@ class Decider:
             case.id = _new_id() if case.id is None else str(case.id)
         try:
             while True:
+                self._follow(is_new_file=False)
                 scored = self._score_apart(requests)  # before the lock, which other instances wait for
                 if (outcomes := self._stored(requests, scored)) is not None:
                     return outcomes
@@ -55,6 +63,7 @@ class Decider:
         """Any number, with ids. They share one threshold, and are stored in turns short enough for a running server."""
         replies: list[Decision] = []
         while left := cases[len(replies) :]:
+            self._follow(is_new_file=not self._decided_at)
             (scored,) = self._score_apart([left])
             for turn in (slice(start, start + MOST_ROWS) for start in range(0, len(left), MOST_ROWS)):
                 with sharing_time():
@@ -71,8 +80,15 @@ class Decider:
         return replies
 
     def _serve(self, served: Served) -> None:
-        with self.registry.database.reading() as connection:
-            self._moving, self.served = _moving_threshold(connection, served), served
+        self.served, self._followed_from = served, 0.0
+
+    def _follow(self, *, is_new_file: bool) -> None:
+        """Take up the stored scores: for a new version, and when a run of decisions has ended."""
+        now = time.time()
+        if now - self._followed_from > DAY or now - self._decided_at > PAUSE:
+            self._moving = _moving_threshold(self.registry.database, self.served, is_new_file=is_new_file)
+            self._followed_from = now
+        self._decided_at = now
 
     def _stored(
         self,
@@ -89,11 +105,12 @@ class Decider:
         if head.version != self.served.version:
             self._serve(self.registry.get(head.version))
             return None
+        if from_file and not isinstance(scored[0], Exception):
+            added = scored[0]  # a job that runs again must see the whole of its file
         if self._moving and added:
-            flags = [self.served.codes[own.row.label] == self._moving.limit.code for own in added]
-            self._moving.add(
-                np.array([list(own.reply.probabilities.values()) for own in added]), np.array(flags)
-            )
+            name = list(self.served.classes)[self._moving.limit.code]
+            scores = np.array([own.reply.probabilities[name] for own in added])
+            self._moving.add(scores, np.array([own.row.label == name for own in added]))
         return outcomes
 
     def _score_apart(self, requests: Sequence[list[Case]]) -> list[list[_Scored] | Exception]:
@@ -126,7 +143,6 @@ class Decider:
         amounts = decisions.amounts
         explained = fired_rules(model.rules, inputs.features.values) if model.rules and cases else None
         names, scored = list(served.classes), []
-        threshold = decisions.threshold.value if decisions.threshold else None
         results = zip(cases, decisions.codes.tolist(), decisions.probabilities.tolist(), strict=True)
         for at, (case, code, shares) in enumerate(results):
             probabilities = dict(zip(names, shares, strict=True))
@@ -135,6 +151,9 @@ class Decider:
             name, label = str(case.id), names[code]
             moment = now + at * 1e-6  # where the clock stands in for time, a batch must keep its order
             amount = None if amounts is None else float(amounts[at])
+            threshold = None
+            if decisions.threshold:
+                threshold = _met(decisions.threshold, shares[served.recipe.limits[0].code], self.margin)
             texts = _text(probabilities), _optional(unseen), _optional(reasons), _text(case.features)
             reply = Decision(name, served.classes[label], probabilities, served.version, unseen, reasons)
             scored.append(
@@ -166,18 +185,46 @@ def look_up(database: Database, decision_id: str) -> DecisionRecord:
     )
 
 
-def _moving_threshold(connection: Connection, served: Served) -> MovingThreshold | None:
+def _met(threshold: Threshold, score: float, margin: float) -> float:
+    """The threshold to store. It equals the row's score just if a lot decided, which is how a record tells."""
+    is_tied = abs(score - threshold.value) <= threshold.tolerance
+    if is_tied and threshold.parts_a_tie and not margin:
+        return score
+    return math.nextafter(score, -1 if threshold.tie_share or margin else 2) if is_tied else threshold.value
+
+
+def _moving_threshold(database: Database, served: Served, *, is_new_file: bool) -> MovingThreshold | None:
     """If the model's limit allows one. It starts from the stored rows, scored anew."""
-    model, limits = served.model, served.recipe.limits
-    if not (limits and MovingThreshold.can_keep(limits[0])):
+    model, limits, own = served.model, served.recipe.limits, served.model.objective.threshold
+    if not (limits and own and MovingThreshold.can_keep(limits[0])):
         return None
-    moving = MovingThreshold(limits[0])
-    rows = log.latest_decisions(connection, moving.window)[::-1]
-    with suppress(InputError):  # they may have been for another model's columns
-        scores = model.probabilities(model.inputs(Records([json.decode(row.features) for row in rows])))
-        moving.add(
-            scores, np.array([served.codes.get(row.label) == moving.limit.code for row in rows], dtype=bool)
-        )
+    moving, code = MovingThreshold(limits[0], own), limits[0].code
+
+    def sample(first: int, last: int) -> tuple[Floats, Mask]:
+        rows = spread(connection, first, last, MOST_SCORES, stored.c.label, stored.c.features)
+        with suppress(InputError):  # they may have been for another model's columns
+            inputs = model.inputs(Records([json.decode(row.features) for row in rows]))
+            flags = np.array([served.codes.get(row.label) == code for row in rows], dtype=bool)
+            return model.probabilities(inputs)[:, code], flags
+        return np.empty(0), np.empty(0, dtype=bool)
+
+    with database.reading() as connection:
+        if not (newest := log.latest_decisions(connection, 1)):
+            return moving
+        last = newest[0].seq
+        goes_on = not is_new_file and time.time() - newest[0].decided_at <= PAUSE
+        first = run_start(connection, last) if goes_on else last + 1
+        runs: list[tuple[Floats, Mask]] = []
+        end = first - 1
+        for _ in range(2):  # short runs are taken together, until they fill a window
+            if end >= moving.window:
+                start = run_start(connection, end - moving.window + 1)
+                runs, end = [*runs, sample(start, end)], start - 1
+        runs = [run for run in runs if len(run[0])]
+        flagged = float(runs[0][1].mean()) if runs else 0.0
+        moving.start([scores for scores, _ in runs], flagged, sample(first - moving.window, first - 1)[0])
+        if len((so_far := sample(first, last))[0]):
+            moving.resume(*so_far, last - first + 1)
     return moving
 
 

@@ -1,26 +1,30 @@
 """Measure the model in service against what was promised for it."""
 
+from collections import Counter
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 from msgspec import Struct, json
-from sqlalchemy import Connection, select
+from sqlalchemy import Column, Connection, select
 
 from shelflife.cells.zones import clock_offset
 from shelflife.evaluation.estimate import CostEstimate, estimate_awaited
-from shelflife.evaluation.limits import LimitKind
+from shelflife.evaluation.limits import LimitKind, lots_by_place
 from shelflife.evaluation.monitoring import LimitCheck, Standing, standing
 from shelflife.model.trained import Decisions
 from shelflife.service.messages import ClassLabel
 from shelflife.service.outcomes import Outcomes, probabilities_of, window_rows
 from shelflife.service.registry import Served
 from shelflife.service.store import log, versions
-from shelflife.service.store.tables import retrainings
+from shelflife.service.store.tables import decisions, retrainings
 from shelflife.service.stored_rows import moment_at, stated_times, typed
 
+PAUSE, DAY = 3600, 86_400  # seconds: either ends a run of decisions
 _LAST_FEW = 9
+_MOST_TIMED, _MOST_COUNTED = 1000, 20_000  # decisions
 
 
 class Cost(Struct):
@@ -53,13 +57,17 @@ class Age(Struct):
 
 
 class LimitKept(Struct):
-    """A limit, and the share caught among the same decisions as the cost, or flagged among the newest of all."""
+    """A limit, and the share caught among the same decisions as the cost, or flagged among the newest of all.
+
+    It is `too_early` to call it kept or broken while too few rows count towards it.
+    """
 
     kind: LimitKind
     label: ClassLabel
     limit: float
     share: float | None
     broken: bool
+    too_early: bool = False
 
 
 def cost_of(in_force: Outcomes, served: Served) -> Cost:
@@ -95,25 +103,48 @@ def estimate_of(
     return estimate_awaited(awaited, in_force.predictions, model.track_record, model.recipe.classes)
 
 
+def run_start(connection: Connection, last: int) -> int:
+    """The first decision of the run that leads up to this one: since a pause, or else for a day."""
+    if not (newest := log.latest_decisions(connection, 1, last)):
+        return 1
+    first = log.decided_by(connection, newest[0].decided_at - DAY, last) + 1
+    times = [row.decided_at for row in spread(connection, first, last, _MOST_TIMED, decisions.c.decided_at)]
+    pauses = np.flatnonzero(np.diff(times) > PAUSE)
+    return log.decided_by(connection, times[pauses[-1] + 1] - PAUSE, last) + 1 if len(pauses) else first
+
+
+def spread(connection: Connection, first: int, last: int, most: int, *columns: Column[Any]) -> Sequence[Any]:
+    """These decisions in order; or an even sample of them, by lot so that it falls in step with no pattern."""
+    query = select(*columns).order_by(decisions.c.seq)
+    if (count := last - first + 1) <= most:
+        return connection.execute(query.where(decisions.c.seq.between(first, last))).all()
+    seqs = first + ((np.arange(most) + lots_by_place(most)) * count / most).astype(np.int64)
+    return connection.execute(query.where(decisions.c.seq.in_(seqs.tolist()))).all()
+
+
 def newest_decided(connection: Connection, served: Served, head: versions.Head) -> dict[str, int]:
     """How often each class was decided in the newest window, with a label or without."""
-    start = max(
-        versions.last_activation(connection, "file", "rollback").after_decision,
-        head.decisions - window_rows(served),
-    )
-    return {
-        name: count for name, (count, _) in log.labelled_shares(connection, start + 1, head.decisions).items()
-    }
+    first = head.decisions - window_rows(served) + 1
+    if first > 1 and any(not limit.is_catch for limit in served.model.recipe.limits):
+        first = run_start(connection, first)  # the end of a sorted file is no fair sample of it
+    first = max(first, versions.last_activation(connection, "file", "rollback").after_decision + 1)
+    rows = spread(connection, first, head.decisions, _MOST_COUNTED, decisions.c.label)
+    scale = max((head.decisions - first + 1) / _MOST_COUNTED, 1)
+    return {name: round(count * scale) for name, count in Counter(row.label for row in rows).items()}
 
 
 def limits_of(in_force: Outcomes, decided: dict[str, int], served: Served) -> list[LimitKept]:
-    found = []
+    found, window, rows = [], window_rows(served), sum(decided.values())
     for limit in served.model.recipe.limits:
         name, label = list(served.classes.items())[limit.code]
-        check = LimitCheck.of(limit, decided.get(name, 0), sum(decided.values()))  # flags need no label
         if limit.is_catch:
-            check = LimitCheck.of_table(limit, in_force[-window_rows(served) :].predictions)
-        found.append(LimitKept(limit.kind, label, limit.share, check.share, check.is_broken))
+            check = LimitCheck.of_table(limit, in_force[-window:].predictions)
+        else:  # flags need no label, and a long run is judged no more strictly than a window
+            scale = window / max(rows, window)
+            check = LimitCheck.of(limit, decided.get(name, 0) * scale, rows * scale)
+        found.append(
+            LimitKept(limit.kind, label, limit.share, check.share, check.is_broken, check.is_too_early)
+        )
     return found
 
 

@@ -1,6 +1,6 @@
 """The reasons for decisions, as the store and HTTP have them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,12 +56,13 @@ def explained(registry: Registry, ids: Sequence[str], top: int) -> list[list[Rea
     return [found[name] for name in ids]
 
 
-def record_text(record: DecisionRecord) -> str:
-    """A stored decision with its reasons, for the terminal."""
+def record_text(record: DecisionRecord, model: TrainedModel | None = None) -> str:
+    """A stored decision with its reasons, for the terminal. The `model` that made it names its limit's class."""
     chances = ", ".join(f"{label(name)} {percent(share)}" for name, share in record.probabilities.items())
     lines = [
         f"Version {record.model} decided {label(record.label)} at {record.decided_at:%Y-%m-%d %H:%M:%S} UTC.",
         f"Its probabilities were {chances}.",
+        *_threshold_lines(record, model),
         "",
         "Reasons, strongest first, in log-odds:"
         if record.reasons
@@ -74,3 +75,20 @@ def record_text(record: DecisionRecord) -> str:
         *(f"Labelled {label(own.label)} at {own.arrived_at:%Y-%m-%d %H:%M:%S} UTC." for own in record.labels),
     ]
     return "\n".join(lines if record.labels else [*lines, "It has no label yet."])
+
+
+def _threshold_lines(record: DecisionRecord, model: TrainedModel | None) -> Iterator[str]:
+    if (threshold := record.threshold) is None:
+        return
+    said, verdict = f"The limit's threshold was {percent(threshold, 4)}", "."
+    if model and model.recipe.limits:
+        name = text_of(model.recipe.classes.tolist()[model.recipe.limits[0].code])
+        said += f" for {label(name)}"
+        verdict = f", and this row was {'above' if record.probabilities[name] > threshold else 'below'} it."
+    if threshold in record.probabilities.values():
+        yield f"{said}, and this row tied with it."
+        yield "The limit had room for only some of the tied rows, so a lot drawn from its id decided."
+    else:
+        yield said + verdict
+    if record.margin:
+        yield f"A safety margin of {percent(record.margin)} then lowered the threshold."
