@@ -13,14 +13,14 @@ _FLAGS_IN_A_WINDOW, _FEWEST_SCORES = 50, 500
 _AIM, _LEAST_AIM = 0.95, 0.25  # of the limit
 _ENOUGH, _STEP = 0.4, 0.02  # of a window, to go by; and of the scores, between two looks at them
 _FLOOR, _LONE = 0.1, 2  # times the odds at the model's own threshold
-_SHORTEST, _TREND, _CROWDED = 20, 4, 0.75  # rows, standard errors, and a share of the rows
+_SHORTEST, _TREND, _CROWDED = 20, 4, 0.5  # rows, standard errors, and a share of the rows
 
 
 class MovingThreshold:
     """Follows the scores of one run of rows, such as a day or a file.
 
-    The run so far may be the start of a sorted list. So the threshold leaves its `base`, which whole runs have
-    set, only in a direction that the scores are not turning back from.
+    The run so far may be the start of a sorted list. So the threshold moves away from its `base`, which whole runs
+    have set, upwards only if the scores are not falling, and downwards only if they are not rising.
     """
 
     def __init__(self, limit: Limit, own: Threshold) -> None:
@@ -45,8 +45,9 @@ class MovingThreshold:
         self._threshold, self._before = self.base, before
         self._flagged = max(flagged - _AIM * self.limit.share, 0) * self.window
 
-    def resume(self, scores: Floats, flags: Mask, rows: int) -> None:
-        """With an even sample of the rows that this run has had."""
+    def resume(self, scores: Floats, flags: Mask, rows: int, last: float | None) -> None:
+        """With an even sample of the rows that this run has had, and the threshold of the last."""
+        self._threshold = self.base if last is None else Threshold(last, 0.0)
         self._scores, self._rate, self._rows = scores, len(scores) / rows, rows
         self._flagged += float(flags.mean() * rows)
 
@@ -80,7 +81,9 @@ class MovingThreshold:
         if _height(moved) < _height(self.base):
             return held if trends.max() > _TREND else moved
         # The top of a list shows no trend while it is short or tied.
-        is_top = np.mean(newest[:shortest] >= self.base.value - self.base.tolerance) > _CROWDED
+        is_high = newest >= self.base.value - self.base.tolerance
+        is_short = is_high[: int(_ENOUGH * self.window)].mean() <= _CROWDED
+        is_top = is_high[:shortest].mean() > _CROWDED and (is_short or moved.parts_a_tie)
         return held if is_top or trends.min() < -_TREND else moved
 
     def _flagging(self, scores: Floats, aim: float) -> Threshold:

@@ -224,7 +224,8 @@ def _moving_threshold(database: Database, served: Served, *, is_new_file: bool) 
         flagged = float(runs[0][1].mean()) if runs else 0.0
         moving.start([scores for scores, _ in runs], flagged, sample(first - moving.window, first - 1)[0])
         if len((so_far := sample(first, last))[0]):
-            moving.resume(*so_far, last - first + 1)
+            (final,) = spread(connection, last, last, 1, stored.c.threshold)
+            moving.resume(*so_far, last - first + 1, final.threshold)
     return moving
 
 
