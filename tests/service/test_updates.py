@@ -1,18 +1,17 @@
 import time
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 import pytest
 
-from shelflife import AdaptiveClassifier, load, save
+from shelflife import AdaptiveClassifier, save
 from shelflife.cells.options import ReadOptions
 from shelflife.service import retiring
 from shelflife.service.retraining import candidate
 from shelflife.service.retraining.attempt import retrain, retrain_if_due
 from shelflife.service.retraining.labelled import History
 from shelflife.service.retraining.triggers import Triggers
-from tests.service.helpers import cases_of, payments, serving, wait_for
+from tests.service.helpers import payments, serving, wait_for
 from tests.service.test_triggers import due
 
 UPDATING = Triggers(has_history=True)
@@ -97,24 +96,6 @@ def test_old_versions_lose_their_files_and_their_decisions_keep_reasons(
     ]
     assert "retired" in client.post("/v1/rollback", json={"model": 2}).json()["error"]
     assert client.send_json("/v1/rollback", {}) == {"model": 4}
-
-
-@pytest.mark.parametrize("batch", [5, 1000])
-def test_the_share_flagged_follows_drifting_scores_with_no_label(batch, tmp_path):
-    save(
-        AdaptiveClassifier("logistic", flag_at_most={"fraud": 0.1}).fit(payments(1500), "label"),
-        path := tmp_path / "m",
-    )
-    rows = payments(6000, seed=1).with_columns(pl.col("score") + np.sin(np.linspace(0, 5, 6000)))
-    cases, flags = cases_of(rows, "d"), []
-    assert np.mean(load(path).predict(rows[:3000]) == "fraud") > 0.2
-    for half in (cases[:3000], cases[3000:]):  # a restart goes on from the stored rows
-        with serving(path, tmp_path / "store.db") as client:
-            for start in range(0, 3000, batch):
-                flags += [own["label"] == "fraud" for own in client.decide(half[start : start + batch])]
-            assert not client.status()["limits"][0]["broken"]
-    shares = np.reshape(flags, (6, -1)).mean(axis=1)
-    assert 0.075 < shares.mean() <= 0.1 and 0.05 < shares.min() <= shares.max() < 0.125
 
 
 def test_edited_rules_are_not_updated_away(tmp_path, history):

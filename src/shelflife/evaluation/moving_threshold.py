@@ -8,8 +8,7 @@ from scipy.special import logit
 from shelflife._support.arrays import Floats, Mask
 from shelflife.evaluation.limits import Limit, Threshold, lots_by_place
 
-MOST_SCORES = 10_000  # of more rows, an even sample is kept
-_FLAGS_IN_A_WINDOW, _FEWEST_SCORES = 50, 500
+_FLAGS_IN_A_WINDOW, _FEWEST_SCORES, _MOST_SCORES = 50, 500, 10_000
 _AIM, _LEAST_AIM = 0.95, 0.25  # of the limit
 _ENOUGH, _STEP = 0.4, 0.02  # of a window, to go by; and of the scores, between two looks at them
 _FLOOR, _LONE = 0.1, 2  # times the odds at the model's own threshold
@@ -25,7 +24,8 @@ class MovingThreshold:
 
     def __init__(self, limit: Limit, own: Threshold) -> None:
         self.limit, self.base = limit, own
-        self.window = int(np.clip(_FLAGS_IN_A_WINDOW / limit.share, _FEWEST_SCORES, MOST_SCORES))
+        self.window = int(np.clip(_FLAGS_IN_A_WINDOW / limit.share, _FEWEST_SCORES, _MOST_SCORES))
+        self.sample_size = min(4 * self.window, _MOST_SCORES)  # of a stored run, which must be scored anew
         self._floor = _scaled(own, _FLOOR)
         self._before: Floats = np.empty(0)
         self._scores: Floats = np.empty(0)
@@ -45,11 +45,12 @@ class MovingThreshold:
         self._threshold, self._before = self.base, before
         self._flagged = max(flagged - _AIM * self.limit.share, 0) * self.window
 
-    def resume(self, scores: Floats, flags: Mask, rows: int, last: float | None) -> None:
-        """With an even sample of the rows that this run has had, and the threshold of the last."""
+    def resume(self, scores: Floats, flags: Mask, rate: float, last: float | None) -> None:
+        """With an even sample, at this rate, of the rows that this run has had, and the threshold of the last."""
         self._threshold = self.base if last is None else Threshold(last, 0.0)
-        self._scores, self._rate, self._rows = scores, len(scores) / rows, rows
-        self._flagged += float(flags.mean() * rows)
+        self._scores, self._rate, self._rows = scores, rate, round(len(scores) / rate)
+        # Less two standard errors, so that an unlucky sample is not made up for with real flags.
+        self._flagged += float(flags.sum() - 2 * np.sqrt(flags.sum() * (1 - rate))) / rate
 
     def threshold(self, probabilities: Floats) -> Threshold:
         """For these new rows."""
@@ -65,7 +66,7 @@ class MovingThreshold:
     def add(self, scores: Floats, flags: Mask) -> None:
         self._scores = np.append(self._scores, self._sampled(scores))
         self._rows, self._flagged = self._rows + len(flags), self._flagged + int(flags.sum())
-        while len(self._scores) > 2 * MOST_SCORES:
+        while len(self._scores) > 2 * _MOST_SCORES:
             self._scores, self._rate = self._scores[lots_by_place(len(self._scores)) < 0.5], self._rate / 2
 
     def _sampled(self, scores: Floats) -> Floats:

@@ -18,7 +18,7 @@ from shelflife.data.frames import text_of
 from shelflife.data.schema import Records
 from shelflife.errors import InputError
 from shelflife.evaluation.limits import Threshold
-from shelflife.evaluation.moving_threshold import MOST_SCORES, MovingThreshold
+from shelflife.evaluation.moving_threshold import MovingThreshold
 from shelflife.learners.fuzzy.fitted import fired_rules
 from shelflife.model.trained import check_margin
 from shelflife.service.errors import Conflict, NotFound, Unstorable
@@ -201,7 +201,7 @@ def _moving_threshold(database: Database, served: Served, *, is_new_file: bool) 
     moving, code = MovingThreshold(limits[0], own), limits[0].code
 
     def sample(first: int, last: int) -> tuple[Floats, Mask]:
-        rows = spread(connection, first, last, MOST_SCORES, stored.c.label, stored.c.features)
+        rows = spread(connection, first, last, moving.sample_size, stored.c.label, stored.c.features)
         with suppress(InputError):  # they may have been for another model's columns
             inputs = model.inputs(Records([json.decode(row.features) for row in rows]))
             flags = np.array([served.codes.get(row.label) == code for row in rows], dtype=bool)
@@ -225,7 +225,7 @@ def _moving_threshold(database: Database, served: Served, *, is_new_file: bool) 
         moving.start([scores for scores, _ in runs], flagged, sample(first - moving.window, first - 1)[0])
         if len((so_far := sample(first, last))[0]):
             (final,) = spread(connection, last, last, 1, stored.c.threshold)
-            moving.resume(*so_far, last - first + 1, final.threshold)
+            moving.resume(*so_far, min(moving.sample_size / (last - first + 1), 1), final.threshold)
     return moving
 
 
