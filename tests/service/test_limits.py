@@ -112,7 +112,8 @@ def test_sorted_rows_are_flagged_by_risk_and_raise_no_alert(flagging, tmp_path, 
     rows = payments(2000, seed=2).sort("score", descending=descending)
     with serving(flagging, tmp_path / "store.db") as client:
         flags = flags_of(Decider(client.registry), rows, "a", batch)
-        assert 0.07 < flags.mean() < 0.11 and rows["score"].filter(flags).min() > 1
+        assert flags[load(flagging).predict(rows) == "fraud"].all()
+        assert flags.mean() < 0.1 and rows["score"].filter(flags).min() > 1
         status = client.status()
         assert not status["limits"][0]["broken"] and status["flagged"]["share"] == pytest.approx(flags.mean())
 
@@ -153,7 +154,9 @@ def test_a_record_says_which_threshold_its_row_met(flagging, tmp_path):
         )
         for side in ("above", "below"):
             record = look_up(client.registry.database, side)
-            assert f"for 'fraud', and this row was {side} it." in record_text(record, load(flagging))
+            assert f"for 'fraud', and this row was {side} it." in record_text(
+                record, client.registry.model_of(1)
+            )
             assert "threshold was" in record_text(record) and "a lot" not in record_text(record)
 
 

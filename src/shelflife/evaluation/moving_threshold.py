@@ -12,7 +12,8 @@ _FLAGS_IN_A_WINDOW, _FEWEST_SCORES, _MOST_SCORES = 50, 500, 10_000
 _AIM, _LEAST_AIM = 0.95, 0.25  # of the limit
 _ENOUGH, _STEP = 0.4, 0.02  # of a window, to go by; and of the scores, between two looks at them
 _FLOOR, _LONE = 0.1, 2  # times the odds at the model's own threshold
-_SHORTEST, _TREND, _CROWDED = 20, 4, 0.5  # rows, standard errors, and a share of the rows
+_SHORTEST, _CROWDED = 20, 0.5  # rows, and the share of them that is above the base
+_TREND, _STEEP = 4, 0.2  # in standard errors, and as a correlation
 
 
 class MovingThreshold:
@@ -81,6 +82,8 @@ class MovingThreshold:
         held = _middle(self.base, self._threshold, moved)
         if _height(moved) < _height(self.base):
             return held if trends.max() > _TREND else moved
+        if trends[-1] < -max(_STEEP * np.sqrt(len(scores)), _TREND):  # a list after all, so a rise is undone
+            return self.base
         # The top of a list shows no trend while it is short or tied.
         is_high = newest >= self.base.value - self.base.tolerance
         is_short = is_high[: int(_ENOUGH * self.window)].mean() <= _CROWDED
