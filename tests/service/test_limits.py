@@ -154,7 +154,7 @@ def test_a_record_says_which_threshold_its_row_met(flagging, tmp_path):
         )
         for side in ("above", "below"):
             record = look_up(client.registry.database, side)
-            assert f"for 'fraud', and this row was {side} it." in record_text(
+            assert f'for "fraud", and this row was {side} it.' in record_text(
                 record, client.registry.model_of(1)
             )
             assert "threshold was" in record_text(record) and "a lot" not in record_text(record)
