@@ -18,9 +18,7 @@ def with_columns(**columns):
 
 
 BAD_DAYS = {
-    "all labels good": with_columns(label=pl.lit("good")),
     "all labels bad": with_columns(label=pl.lit("bad")),
-    "labels sorted apart from their rows": with_columns(label=pl.col("label").sort()),
     "thousands for units": with_columns(debt=pl.col("debt") / 1000),
     "a sensor stuck at a code": with_columns(years=pl.lit(-999.0)),
     "a column shuffled": with_columns(debt=pl.col("debt").shuffle(0)),
@@ -37,6 +35,15 @@ def test_a_bad_day_leaves_no_mark(feed, fault):
     assert feed.cost() < 1.05 * before
 
 
+@pytest.mark.parametrize("labels", [pl.lit("good"), pl.col("label").sort()], ids=["all good", "sorted apart"])
+def test_a_bad_day_that_looks_like_late_labels_waits_too(feed, labels):
+    before = feed.cost()
+    assert feed.run(with_columns(label=labels)).state == "skipped"
+    assert feed.status().model == 1 and feed.alerts()
+    feed.run()
+    assert feed.cost() < 1.05 * before
+
+
 def test_a_sound_feed_is_learnt_at_once_and_raises_no_alert(feed):
     assert [feed.run().state for _ in range(4)] == ["switched"] * 4
     assert not feed.alerts()
@@ -44,9 +51,9 @@ def test_a_sound_feed_is_learnt_at_once_and_raises_no_alert(feed):
 
 def test_a_real_change_goes_live_on_its_second_day(feed):
     in_cents = with_columns(debt=pl.col("debt") * 100)
-    before = feed.cost(in_cents)
-    assert [feed.run(in_cents).state for _ in range(3)] == ["held", "switched", "switched"]
-    assert feed.cost(in_cents) < before / 1.5
+    sound = feed.cost()
+    assert [feed.run(in_cents).state for _ in range(4)] == ["held", *["switched"] * 3]
+    assert feed.cost(in_cents) < 1.5 * sound
     assert not feed.status().set_aside and not {"shock", "range"} & feed.alerts().keys()
 
 

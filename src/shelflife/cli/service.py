@@ -304,7 +304,7 @@ def explain(
 
     record = look_up(registry.database, decision_id)
     (record.reasons,) = explained(registry, [decision_id], count_of(reasons))
-    _deliver_json(record) if as_json else show(record_text(record))
+    _deliver_json(record) if as_json else show(record_text(record, registry.model_of(record.model)))
 
 
 def forget(

@@ -13,6 +13,7 @@ from shelflife.errors import InputError
 from shelflife.evaluation.monitoring import share_rose
 from shelflife.model.promotion import FEWEST_TO_UPDATE
 from shelflife.model.shocks import Stray, strays
+from shelflife.report.words import shortened
 from shelflife.service.registry import Served
 from shelflife.service.store import log
 from shelflife.service.stored_rows import moment_at, typed
@@ -50,7 +51,7 @@ def column_health(connection: Connection, served: Served) -> tuple[int, list[Col
         else:
             absent = typed(column, cells).null_count()
         missing, new = (count / max(len(rows), 1) for count in (absent, unseen.total()))
-        examples = [text[:80] for text, _ in unseen.most_common(3)]
+        examples = [shortened(text, 80) for text, _ in unseen.most_common(3)]
         health = ColumnHealth(column.name, missing, column.missing_share, new, examples, None)
         if share_rose(missing, column.missing_share, len(rows)):
             health.alert = "missing"

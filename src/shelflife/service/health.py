@@ -89,7 +89,7 @@ def estimate_of(
     connection: Connection, in_force: Outcomes, served: Served, after: int
 ) -> CostEstimate | None:
     """For the decisions after a number that still wait for a label."""
-    model, start = served.model, versions.last_activation(connection, "file", "rollback").after_decision
+    model, start = served.model, versions.last_activation(connection, *versions.BY_HAND).after_decision
     if not (
         rows := [row for row in log.awaited_after(connection, max(after, start)) if row.label in served.codes]
     ):
@@ -127,7 +127,7 @@ def newest_decided(connection: Connection, served: Served, head: versions.Head) 
     first = head.decisions - window_rows(served) + 1
     if first > 1 and any(not limit.is_catch for limit in served.model.recipe.limits):
         first = run_start(connection, first)  # the end of a sorted file is no fair sample of it
-    first = max(first, versions.last_activation(connection, "file", "rollback").after_decision + 1)
+    first = max(first, versions.last_activation(connection, *versions.BY_HAND).after_decision + 1)
     rows = spread(connection, first, head.decisions, _MOST_COUNTED, decisions.c.label)
     scale = max((head.decisions - first + 1) / _MOST_COUNTED, 1)
     return {name: round(count * scale) for name, count in Counter(row.label for row in rows).items()}

@@ -66,6 +66,8 @@ def headline(status: Status) -> tuple[str, Tone]:
         return "Something needs a look", "warning"
     if status.cost.forecast is None:
         return "Serving a model that has no forecast", "plain"
+    if status.cost.verdict != "unknown" and any(own.too_early for own in status.limits):
+        return "Too early to tell whether the limit is kept", "plain"
     if status.cost.verdict != "unknown":
         return "The model is holding up", "good"
     if not status.decisions:
@@ -172,6 +174,7 @@ def _shares(status: Status) -> Iterator[Card]:
         limit = limits.get(kind)
         if limit:
             detail += f" The limit is {kind.partition('_')[2].replace('_', ' ')} {percent(limit.limit, 3)}."
+            detail += " It is too early to tell whether it is kept." * limit.too_early
         value = "Not yet known" if share is None else percent(share, 3)
         return Card(title, value, detail.strip(), "bad" if limit and limit.broken else "plain")
 
