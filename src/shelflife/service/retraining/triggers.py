@@ -70,9 +70,8 @@ class Triggers:
         if usable < (fewest := FEWEST_TO_UPDATE if can_update else FEWEST_TO_TEST):
             return NotDue(f"It takes {fewest} new labels, and there are {usable}.{no_history}")
         waiting = shadows.candidate(connection)
-        if waiting and waiting.cause != "approval":
-            return "labels"  # they may end the wait
-        if waiting and new_labels < window_rows(served):  # else none would stay long enough to be judged
+        # Else no candidate would stay long enough to be judged.
+        if waiting and waiting.cause == "approval" and new_labels < window_rows(served):
             return NotDue(f"Version {waiting.version} awaits approval.")
         if self._is_scheduled(connection, head):
             return "schedule"
@@ -86,7 +85,7 @@ class Triggers:
             )
         if last and not self._has_time(connection, last):
             return NotDue("They have had their share of the time.")
-        if can_update and new_labels >= _WORTH_AN_UPDATE * model.data.rows:
+        if waiting or (can_update and new_labels >= _WORTH_AN_UPDATE * model.data.rows):
             return "labels"
         few = " The new labels are few beside those that it has learnt from." * can_update
         return staleness(connection, served, head) or NotDue(f"The model is not stale.{few}{no_history}")
