@@ -114,3 +114,10 @@ def test_months_without_a_decision_are_an_alert(feed, monkeypatch):
     for days, is_idle in ((20, False), (90, True)):
         monkeypatch.setattr(time, "time", lambda days=days: now + days * 86_400)
         assert ("idle" in feed.alerts()) == is_idle
+
+
+def test_the_status_dates_its_figures_by_the_rows_own_time(feed):
+    feed.send()
+    times, status = day_of_loans(HISTORY_DAYS)["at"], feed.status()
+    assert f"{status.cost.start:%F %R}" == f"{times[0]:%F %R}"
+    assert f"{status.periods[-1].end:%F %R}" == f"{times[-1]:%F %R}"

@@ -6,8 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 import numpy as np
-import polars as pl
-from msgspec import Struct, json
+from msgspec import Struct
 from sqlalchemy import Column, Connection, select
 
 from shelflife.cells.zones import clock_offset
@@ -20,7 +19,7 @@ from shelflife.service.outcomes import Outcomes, probabilities_of, window_rows
 from shelflife.service.registry import Served
 from shelflife.service.store import log, versions
 from shelflife.service.store.tables import decisions, retrainings
-from shelflife.service.stored_rows import moment_at, stated_times, typed
+from shelflife.service.stored_rows import moment_at, times_stated_in
 
 PAUSE, DAY = 3600, 86_400  # seconds: either ends a run of decisions
 _LAST_FEW = 9
@@ -192,13 +191,7 @@ def _stream_time(connection: Connection, served: Served, through: int) -> float 
     recipe, stored = served.recipe, log.latest_decisions(connection, _LAST_FEW, through)
     if not stored:
         return None
-    rows = [json.decode(row.features) for row in stored]
-    columns = (
-        [recipe.time_column] if recipe.time_column else [served.fields[name] for name in recipe.date_parts]
-    )
-    stated = stated_times(
-        pl.DataFrame([typed(own, [row.get(own.name) for row in rows]) for own in columns]), recipe
-    )
+    stated = times_stated_in(stored, served)
     if stated is not None and (times := sorted(stated.drop_nulls())):
         return _seconds(times[len(times) // 2])
     now = datetime.now(UTC)

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 from sqlalchemy import Connection, Row
 
-from shelflife._support.arrays import Floats
+from shelflife._support.arrays import Floats, Ints
 from shelflife.data.frames import text_of
 from shelflife.evaluation.decay import Cause, can_tell, find_decay
 from shelflife.evaluation.estimate import CostEstimate
@@ -36,7 +36,7 @@ from shelflife.service.outcomes import Outcomes, window_rows
 from shelflife.service.registry import Registry, Served
 from shelflife.service.shadow_verdict import Shadow, shadows_of
 from shelflife.service.store import log, runs, stretches, versions
-from shelflife.service.stored_rows import moment_at
+from shelflife.service.stored_rows import moment_at, moments_of
 
 _RECENT = 20_000  # decisions
 _PERIODS = 24
@@ -200,7 +200,7 @@ def measure_status(registry: Registry) -> Status:
         switches, deleted = versions.switches(connection, _LISTED), deleted_so_far(connection)
         loss, last = LossWords.of(served.model.data), next(iter(log.latest_decisions(connection, 1)), None)
         in_shadow = shadows_of(connection, registry, served, outcomes)
-        return Status(
+        status = Status(
             model=served.version,
             active_since=moment_at(switches[0].activated_at),
             decisions=head.decisions,
@@ -242,6 +242,28 @@ def measure_status(registry: Registry) -> Status:
             set_aside=set_aside(connection, _LISTED),
             is_idle=bool(last and _is_idle(last.decided_at, outcomes.decided_at)),
         )
+        _date_by_the_rows(connection, served, status, recent.times)
+    return status
+
+
+def _date_by_the_rows(connection: Connection, served: Served, status: Status, recent: Ints) -> None:
+    """A file of a month's rows is stored in a moment, so "since when" goes by the dates that the rows state."""
+    spans: list[tuple[Cost | VersionCost, int, int]] = [
+        (own, own.first_decision, own.last_decision) for own in (*status.periods, status.overall) if own
+    ]
+    if len(recent):
+        spans.append((status.cost, int(recent[0]), int(recent[-1])))
+    seqs = [seq for _, *ends in spans for seq in ends] + (
+        [status.decay.since_decision] if status.decay else []
+    )
+    if not (rows := log.decisions_at(connection, seqs)):
+        return
+    moments = dict(zip((row.seq for row in rows), moments_of(rows, served), strict=True))
+    for own, first, last in spans:
+        if first in moments and last in moments:  # else it has just been forgotten
+            own.start, own.end = sorted((moments[first], moments[last]))
+    if status.decay:
+        status.decay.since = moments.get(status.decay.since_decision, status.decay.since)
 
 
 def switch_of(row: Row[Any]) -> Switch:

@@ -13,7 +13,7 @@ from msgspec import json
 from sqlalchemy import Row
 
 from shelflife._support.arrays import Floats
-from shelflife.cells.zones import on_clock
+from shelflife.cells.zones import clock_offset, on_clock
 from shelflife.data.column import Column
 from shelflife.data.frames import text_of
 from shelflife.data.spans import Span
@@ -88,6 +88,28 @@ def times_of(rows: Sequence[Row[Any]], frame: pl.DataFrame, served: Served) -> p
     decided = datetimes([row.decided_at for row in rows]).dt.replace_time_zone("UTC")
     decided = on_clock(decided, served.recipe.zone)
     return decided if given is None else given.fill_null(decided)
+
+
+def times_stated_in(rows: Sequence[Row[Any]], served: Served) -> pl.Series | None:
+    recipe, cells = served.recipe, [json.decode(row.features) for row in rows]
+    columns = (
+        [recipe.time_column] if recipe.time_column else [served.fields[name] for name in recipe.date_parts]
+    )
+    return stated_times(
+        pl.DataFrame([typed(own, [row.get(own.name) for row in cells]) for own in columns]), recipe
+    )
+
+
+def moments_of(rows: Sequence[Row[Any]], served: Served) -> list[datetime]:
+    """In UTC: the date that each row states, or else when it was decided."""
+    stated = times_stated_in(rows, served) if served.recipe.dated else None
+    moments = [moment_at(row.decided_at) for row in rows]
+    for at, own in enumerate(
+        () if stated is None else stated.cast(pl.Datetime("us")).dt.replace_time_zone("UTC")
+    ):
+        if own and 1 < own.year < 9999:
+            moments[at] = (own - clock_offset(own, served.recipe.zone)).astimezone(UTC)
+    return moments
 
 
 def datetimes(seconds: Sequence[float | None]) -> pl.Series:

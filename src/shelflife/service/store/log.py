@@ -102,7 +102,8 @@ def latest_decisions(connection: Connection, most: int, through: int | None = No
 
 
 def decisions_at(connection: Connection, seqs: Sequence[int]) -> list[Row[Any]]:
-    query = select(decisions.c.id, decisions.c.margin, decisions.c.features).where(decisions.c.seq.in_(seqs))
+    columns = (decisions.c[name] for name in ("seq", "id", "decided_at", "margin", "features"))
+    query = select(*columns).where(decisions.c.seq.in_(seqs))
     return list(connection.execute(query.order_by(decisions.c.seq)))
 
 
