@@ -10,7 +10,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::shelflife.HistoryWarning")
 def test_an_update_is_tested_on_the_labels_that_had_arrived():
     X, y = np.arange(1100.0)[:, None], np.random.default_rng(0).integers(2, size=1100)
     model = AdaptiveClassifier(Spy(), gap=150, n_jobs=1).fit(X[:1000], y[:1000])
-    tested = [fit for fit in spied_on(lambda _: model.update(X, y)) if len(fit["test"]) == 100]
+    # The last to score the new rows is the old model, in the look for a shock.
+    *tested, _ = [fit for fit in spied_on(lambda _: model.update(X, y)) if len(fit["test"]) == 100]
     assert model.model_.record.updates == 1
     assert len(tested) == 4 and max(fit["train"].max() for fit in tested) == 849
 

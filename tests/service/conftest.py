@@ -84,3 +84,10 @@ def any_feed(loans_file, store):
     made = Feed(loans_file, store)
     yield made
     made.registry.database.close()
+
+
+@pytest.fixture
+def without_quarantine(monkeypatch):
+    """For tests of what comes after it. They reverse the rule at a stroke, so that a new version is easy to tell."""
+    for name in ("find_shock", "large_step"):
+        monkeypatch.setattr(f"shelflife.service.retraining.quarantine.{name}", lambda *_: None)

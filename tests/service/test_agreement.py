@@ -79,6 +79,7 @@ def history(rows, seed):
 
 
 @pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.usefixtures("without_quarantine")
 def test_python_the_command_and_http_agree(name, tmp_path, shelflife):
     model = AdaptiveClassifier(LEARNERS[name], categorical=["line", "shift"], n_jobs=1).fit(*history(400, 0))
     save(model, path := tmp_path / "m.shelf")

@@ -26,6 +26,7 @@ def feed(client, table, prefix):
     return wrong["lost"].replace(0, 1).sum() / len(table)
 
 
+@pytest.mark.usefixtures("without_quarantine")
 def test_status_comparison_and_retraining_use_the_amounts_that_labels_carry(tmp_path):
     past, new = with_losses(payments(600)), with_losses(payments(500, flipped=True, seed=1))
     model = AdaptiveClassifier("logistic", n_jobs=1).fit(past, "label", amounts="lost", privileged="lost")
@@ -46,6 +47,7 @@ def test_status_comparison_and_retraining_use_the_amounts_that_labels_carry(tmp_
         )
 
 
+@pytest.mark.usefixtures("without_quarantine")
 def test_a_store_of_the_first_release_opens_whole_and_retrains(tmp_path, shelflife):
     store, then = tmp_path / "store.db", json.loads((STORED / "0001.json").read_text())
     store.write_bytes(gzip.decompress((STORED / "0001.db.gz").read_bytes()))
@@ -55,7 +57,8 @@ def test_a_store_of_the_first_release_opens_whole_and_retrains(tmp_path, shelfli
         status = client.status()
         assert (status["model"], status["decisions"], status["labels"]) == (2, 302, 301)
         for record in reversed(then):
-            client.send_json("/v1/rollback", {"model": record["model"]})
+            if client.status()["model"] != record["model"]:
+                client.send_json("/v1/rollback", {"model": record["model"]})
             again = client.decide({"features": record["features"]})
             assert (again["label"], again["probabilities"]) == (
                 record["label"],

@@ -37,6 +37,7 @@ def cron(shelflife, store, tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.usefixtures("without_quarantine")
 def test_decide_label_check_and_retrain(cron):
     for number in (1, 2):
         day(number, flipped=True).write_csv(f"day{number}.csv")
@@ -64,10 +65,11 @@ def test_an_updated_file_takes_over_and_the_old_one_does_not_come_back(cron):
     assert "+300 labelled rows" in cron("update m.shelf history.csv --output n.shelf --n-jobs 1")
     in_python = load("m.shelf").update(pl.read_csv("history.csv"), "label")
     assert load("n.shelf").forecast_ == in_python.forecast_ and load("n.shelf").model_.record.updates == 1
+    cron("promote n.shelf --store STORE")
     for name in ("n.shelf", "m.shelf"):
         assert "Version 2" in cron(f"predict {name} new.csv --store STORE --id id")
     save(AdaptiveClassifier("logistic").fit(day(0).select("score", "label"), "label"), "other.shelf")
-    assert "has no 'amount', 'at', 'shop'" in cron("predict other.shelf new.csv --store STORE --id id", 2)
+    assert "has no 'amount', 'at', 'shop'" in cron("promote other.shelf --store STORE", 2)
 
 
 def test_bad_ids_are_named(cron):

@@ -96,6 +96,7 @@ def test_a_file_can_be_decided_again_after_a_feature_is_dropped(cron):
     cron(
         "train past.csv --label truth --time at --ignore id --ignore shop --model logistic --n-jobs 1 --output m.shelf"
     )
+    cron("promote m.shelf")
     assert "Version 2" in cron("predict m.shelf new.csv --id id --output again.csv")
     assert pl.read_csv("again.csv").equals(pl.read_csv("out.csv"))
     days(1).with_columns(score=0.5).write_csv("new.csv")
@@ -122,6 +123,7 @@ def test_a_model_trained_on_an_export_with_its_history_takes_over(cron):
     assert table.equals(days(0, 1).select(table.columns))
     cron("train all.parquet --label truth --time at --model logistic --n-jobs 1 --output n.shelf")
     days(2).write_csv("new.csv")
+    cron("promote n.shelf")
     assert "Version 2" in cron("predict n.shelf new.csv --id id --output out.csv")
     cron("labels new.csv")
     cron("retrain --if-due --history all.parquet --n-jobs 1")

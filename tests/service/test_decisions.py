@@ -148,6 +148,7 @@ def test_margins_and_reasons_agree_between_python_the_command_and_http(estimator
         assert any(fired) and [[reason["text"] for reason in reply["reasons"]] for reply in replies] == fired
 
 
+@pytest.mark.usefixtures("without_quarantine")
 def test_a_users_pipeline_may_refuse_one_row_and_is_retrained(tmp_path):
     columns = make_column_transformer((OneHotEncoder(sparse_output=False), ["shop"]), remainder="passthrough")
     table, model = payments(200).to_dict(as_series=False), make_pipeline(columns, LogisticRegression())

@@ -19,6 +19,8 @@ from shelflife.service.store import runs
 from shelflife.study.study import Study
 from tests.service.helpers import PASSWORD, cases_of, labels_of, payments, serving, serving_command
 
+pytestmark = pytest.mark.usefixtures("without_quarantine")
+
 CHANGED = payments(400, flipped=True, seed=1)
 LOW = {"features": {"score": -2, "amount": 5, "shop": "web"}}
 
@@ -110,6 +112,8 @@ def test_only_labels_known_at_the_start_are_used(client, monkeypatch):
 
 def test_a_rollback_during_a_retraining_stands(lite):
     lite.feed(CHANGED, "d")
+    retrain(lite.registry, n_jobs=1)
+    lite.feed(CHANGED, "e")
     seq = begin(lite)
     lite.send_json("/v1/rollback", {"model": 1})
     assert "changed meanwhile" in carry_out(lite.registry, seq, None, 1).message
@@ -154,8 +158,9 @@ def test_of_two_instances_asked_at_once_one_retrains(model_file, postgres, monke
         if sys.platform == "linux":
             assert PASSWORD.encode() not in Path(f"/proc/{worker.pid}/environ").read_bytes()
         while one.get("/v1/retrainings/1").json()["state"] == "running":
-            assert verdict(other) in [(1, "ok"), (2, "fraud")]
+            assert verdict(other) == (1, "ok")
             time.sleep(0.05)
+        assert one.ended(1)["state"] == "held" and one.send_json("/v1/promotion", {}) == {"model": 2}
         assert verdict(one) == verdict(other) == (2, "fraud")
         assert len(one.status()["retrainings"]) == 1
 

@@ -62,6 +62,7 @@ def test_a_new_base_rate_shows(lite):
     assert '"fraud" makes up' in alerts(lite)["base_rate"]
 
 
+@pytest.mark.usefixtures("without_quarantine")
 def test_a_model_without_a_forecast(model_file, tmp_path):
     model = load(model_file)
     model.model_ = replace(model.model_, forecast=Unanswered("Edited."), shelf_life=Unanswered("Edited."))
@@ -94,7 +95,7 @@ def test_the_description_covers_the_routes_and_the_models_columns(lite):
 
 
 @pytest.fixture
-def troubled(tmp_path):
+def troubled(without_quarantine, tmp_path):
     """A service with a history, whose columns, classes and categories all hold markup."""
 
     def marked(table):
@@ -153,6 +154,7 @@ def test_a_page_of_another_origin_can_neither_post_nor_read(lite, browser):
     page.close()
 
 
+@pytest.mark.usefixtures("without_quarantine")
 def test_after_a_rollback_old_decisions_do_not_pass_for_the_present(lite, shelflife, tmp_path):
     lite.feed(payments(300, seed=2), "a")
     lite.feed(payments(900, flipped=True), "b")

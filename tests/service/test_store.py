@@ -201,6 +201,7 @@ def test_encodings_work_or_are_refused_on_opening(model_file, postgres, monkeypa
         assert client.status()["decisions"] == 56 and client.status()["outage"] is None
 
 
+@pytest.mark.usefixtures("without_quarantine")
 def test_it_works_behind_pgbouncer_and_leaves_nothing_in_the_session(model_file, postgres):
     if not PGBOUNCER:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("PgBouncer is not installed")

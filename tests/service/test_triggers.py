@@ -21,6 +21,7 @@ def due(client, triggers=None):
     return None if isinstance(cause, NotDue) else cause
 
 
+@pytest.mark.usefixtures("without_quarantine")
 def test_cost_triggers_once_labels_show_it_and_not_after_a_rollback(client):
     changed = payments(400, flipped=True, seed=1)
     client.decide(cases_of(changed, "d"))

@@ -112,6 +112,7 @@ def test_edited_rules_are_not_updated_away(tmp_path, history):
         assert retrain(client.registry, history, 1).state == "kept"
 
 
+@pytest.mark.usefixtures("without_quarantine")
 def test_a_column_that_was_constant_in_training_is_learnt_once_it_varies(tmp_path):
     past = payments(600).with_columns(alarm=0.0)
     past.write_csv(tmp_path / "past.csv")
