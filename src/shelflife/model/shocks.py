@@ -20,6 +20,7 @@ _EVIDENCE = 15.0  # a log likelihood ratio: sound probabilities reach it in one 
 _SLACK = 0.25  # of the labels' entropy, that a row must exceed: a mild drift is no shock, however long
 _DOUBT = 0.02  # of every probability, so that a few confident errors are no shock
 _USUALLY_NEAR = 0.75  # of the rows in a stretch: with fewer, the column is far out
+_LARGE_STEP = 0.05  # of all decisions: a weak model's few flags change at every update
 _MOST_ROWS, _OLD_ROWS = 50_000, 1000
 
 
@@ -93,7 +94,8 @@ def large_step(
     if len(old.labels) < FEWEST_TO_UPDATE or not np.array_equal(rows.classes, model.recipe.classes):
         return None
     before, after = (own.decide(inputs_at(own, old, old.timeline)).codes for own in (model, candidate))
-    if not (_mostly_differ(before, after) and is_clearly_worse(compare(model, candidate, old, 0.0))):
+    is_large = np.mean(before != after) > _LARGE_STEP and _mostly_differ(before, after)
+    if not (is_large and is_clearly_worse(compare(model, candidate, old, 0.0))):
         return None
     cause = (
         f"Learning the new labels changes {np.mean(before != after):.0%} of the decisions on the "
@@ -120,6 +122,13 @@ def _unlikely_labels(model: TrainedModel, probabilities: Floats, labels: Ints) -
         return []
     expected = probabilities[rows].mean(axis=0)
     seen = np.bincount(labels[rows], minlength=len(shares)) / len(labels[rows])
+    # Base rates swing in sound feeds. That is all, if no class has dwindled and the scores still fit at the new level.
+    if (seen >= known / 3).all():
+        moved = probabilities[rows] * seen / np.maximum(expected, 1e-12)
+        own = (moved / moved.sum(axis=1, keepdims=True))[np.arange(len(moved)), labels[rows]]
+        odds = seen[labels[rows]] / ((1 - _DOUBT) * own + _DOUBT * seen[labels[rows]])
+        if np.sum(np.log(odds) - _SLACK * entropy) < _EVIDENCE:
+            return []
     rarer = np.argsort(known)[:-1]  # the commonest class mirrors them
     code = rarer[np.abs(seen - expected)[rarer].argmax()]
     cause = (

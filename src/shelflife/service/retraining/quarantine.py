@@ -87,14 +87,8 @@ class Quarantine:
         unlearnt = np.arange(np.flatnonzero(is_learnt).max(initial=-1) + 1, len(timeline))
         if timeline.dated:
             return unlearnt[unlearnt >= timeline.ahead(start, _LASTING)]
-        has_lasted = (
-            len(timeline) - start > max(_LASTING_LABELS, _LASTING_SHARE * model.data.rows) + FEWEST_TO_UPDATE
-        )
-        return (
-            unlearnt[len(unlearnt) // 2 if len(unlearnt) >= 2 * FEWEST_TO_UPDATE else 0 :]
-            if has_lasted
-            else unlearnt[:0]
-        )
+        has_lasted = len(timeline) - start > max(_LASTING_LABELS, _LASTING_SHARE * model.data.rows)
+        return unlearnt if has_lasted else unlearnt[:0]
 
     def _held(self, shock: Shock, offer: Verdict) -> Verdict:
         cause = shock.described(self.trial.rows)
