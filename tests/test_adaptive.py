@@ -20,7 +20,12 @@ def model():
     )
 
 
-@parametrize_with_checks([AdaptiveClassifier(n_jobs=1)])
+@parametrize_with_checks(
+    [AdaptiveClassifier(n_jobs=1)],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "It shuffles the rows, and their order is time."
+    },
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -52,14 +52,16 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         `{"fraud": 10}` for missing a class, or `{(true, predicted): cost}`. Other errors cost 1.
     horizon : int, str or timedelta, default=None
         How far to forecast, in rows or as a duration. By default a tenth of the rows.
-    gap : int, str or timedelta, default=0
-        How late labels arrive, in rows or as a duration.
+    gap : int, str or timedelta, default=None
+        How late labels arrive, in rows or as a duration. By default at once.
     random_state : int, RandomState or None, default=0
         The seed.
     catch_at_least : dict, default=None
         A limit in place of costs: the share of a class to catch, such as `{"defect": 0.98}`.
     flag_at_most : dict, default=None
         A limit in place of costs: the share of rows to flag, such as `{"fraud": 0.05}`.
+    silence : class, default=None
+        The class of a row that has no label once the `gap` is over, as when only chargebacks are reported.
     categorical : sequence of str, default=()
         Number columns to treat as categories.
     known : sequence of str, default=()
@@ -77,7 +79,8 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         What history was trained on, and how the operating point was moved.
     forecast_ : Forecast
         This very model's mean cost per row over the horizon: `loss`, `low` and `high`. Also `caught`,
-        `false_alarms`, `precision`, `flagged`, `roc_auc` and `average_precision`.
+        `false_alarms`, `precision`, `flagged`, `roc_auc` and `average_precision`. If one kind of row has no
+        labels, it is false and has only a `reason`.
     shelf_life_ : ShelfLife
         When to retrain. It is false, with a `reason`, if the history is too short.
     data_ : DataSummary
@@ -106,11 +109,12 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         estimator: Any = None,
         costs: Any = None,
         horizon: SpanLike | None = None,
-        gap: SpanLike = 0,
+        gap: SpanLike | None = None,
         random_state: Any = 0,
         *,
         catch_at_least: Any = None,
         flag_at_most: Any = None,
+        silence: Any = None,
         categorical: Sequence[str] = (),
         known: Sequence[str] = (),
         tolerance: float = DEFAULT_TOLERANCE,
@@ -124,6 +128,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
         self.catch_at_least = catch_at_least
         self.flag_at_most = flag_at_most
+        self.silence = silence
         self.categorical = categorical
         self.known = known
         self.tolerance = tolerance
@@ -140,6 +145,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         privileged: Any = None,
         correcting_groups: Any = None,
         progress: bool | None = None,
+        sample_weight: Any = None,
     ) -> Self:
         """Test ways to use the history going forward, train the best, and forecast its cost.
 
@@ -162,6 +168,8 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             SVM+'s groups, or a number of time periods to use as such. By default `groups`.
         progress : bool, default=None
             Whether to show a progress bar when standard error is a terminal.
+        sample_weight : array or str, default=None
+            How many rows each one stands for, or its column in X.
 
         Returns
         -------
@@ -174,6 +182,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             groups=groups,
             privileged=privileged,
             correcting_groups=correcting_groups,
+            sample_weight=sample_weight,
         )
         parameters = self.get_params(deep=False)
         n_jobs = parameters.pop("n_jobs")
@@ -197,6 +206,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         privileged: Any = None,
         correcting_groups: Any = None,
         progress: bool | None = None,
+        sample_weight: Any = None,
     ) -> Self:
         """Take in new labels, in a fraction of the time of `fit`. Give the history so far, old rows included.
 
@@ -221,6 +231,8 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             SVM+'s groups, or a number of time periods to use as such. By default `groups`.
         progress : bool, default=None
             Whether to show a progress bar when standard error is a terminal.
+        sample_weight : array or str, default=None
+            How many rows each one stands for, or its column in X.
 
         Returns
         -------
@@ -228,21 +240,23 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             The fitted classifier.
         """
         if not hasattr(self, "model_"):
-            return self.fit(X, y, time, amounts, groups, privileged, correcting_groups, progress)
+            return self.fit(
+                X, y, time, amounts, groups, privileged, correcting_groups, progress, sample_weight
+            )
         roles = GivenRoles(
             time=time,
             amounts=amounts,
             groups=groups,
             privileged=privileged,
             correcting_groups=correcting_groups,
+            sample_weight=sample_weight,
         )
         check_roles(self.model_.recipe, roles := roles_in(self.model_.recipe, X, roles))
         recipe, rows = rows_for(self.model_.recipe, X, y, roles)
         with progress_bar(bool(progress)) as report_progress:
-            model = updated_on_history(self.model_, recipe, rows, self.n_jobs, report_progress)
-        if shock := shock_of_update(
-            self.model_, model, rows
-        ):  # first, so that as an error it changes nothing
+            model, rows = updated_on_history(self.model_, recipe, rows, self.n_jobs, report_progress)
+        # The warning comes first, so that as an error it changes nothing.
+        if shock := shock_of_update(self.model_, model, rows):
             warnings.warn(f"{shock.described(rows)} Check the feed.", ShockWarning, stacklevel=2)
         self.model_ = model
         self._warn_of_history()

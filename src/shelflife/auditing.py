@@ -12,9 +12,10 @@ from shelflife.backtest.kfold import KFolds
 from shelflife.backtest.recent_change import best_plan
 from shelflife.data.spans import SpanLike
 from shelflife.errors import InputError, suggestion
+from shelflife.questions.answers import UNTESTABLE
 from shelflife.questions.blocks import DEFAULT_BLOCKS
 from shelflife.questions.drift import DriftTest, assess_drift
-from shelflife.questions.forecast import check_price, make_forecast
+from shelflife.questions.forecast import Withheld, check_price, make_forecast
 from shelflife.questions.leak_cost import priced_leaks
 from shelflife.questions.learning_curve import assess_learning_curve
 from shelflife.questions.results import QUESTIONS, Results
@@ -32,7 +33,7 @@ from shelflife.study.study import Study
 
 @dataclass(frozen=True, repr=False)
 class AuditResult(Reportable, Results):
-    """The answers. One that was not asked for is None; one that the table is too small for has a `reason`."""
+    """The answers. One that was not asked for is None; one that the table cannot answer has a `reason`."""
 
     def summary(self) -> Summary:
         return audit_summary(self)
@@ -47,13 +48,15 @@ def audit(
     amounts: Any = None,
     groups: Any = None,
     horizon: SpanLike | None = None,
-    gap: SpanLike = 0,
+    gap: SpanLike | None = None,
     questions: Collection[str] | None = None,
     random_state: Any = 0,
     n_jobs: int | None = -1,
     *,
     catch_at_least: Any = None,
     flag_at_most: Any = None,
+    sample_weight: Any = None,
+    silence: Any = None,
     categorical: Sequence[str] = (),
     known: Sequence[str] = (),
     privileged: Any = None,
@@ -93,8 +96,8 @@ def audit(
         Splits keep a group whole, unless it recurs through the history.
     horizon : int, str or timedelta, default=None
         How far to forecast, in rows or as a duration. By default a tenth of the rows.
-    gap : int, str or timedelta, default=0
-        How late labels arrive, in rows or as a duration.
+    gap : int, str or timedelta, default=None
+        How late labels arrive, in rows or as a duration. By default at once.
     questions : collection of str, default=None
         Some of "drift", "forecast", "shelf_life", "learning_curve" and "window". By default all.
     random_state : int, RandomState or None, default=0
@@ -105,6 +108,10 @@ def audit(
         A limit in place of costs: the share of a class to catch, such as `{"defect": 0.98}`.
     flag_at_most : dict, default=None
         A limit in place of costs: the share of rows to flag, such as `{"fraud": 0.05}`.
+    sample_weight : array or str, default=None
+        How many rows each one stands for, or its column in X.
+    silence : class, default=None
+        The class of a row that has no label once the `gap` is over, as when only chargebacks are reported.
     categorical : sequence of str, default=()
         Number columns to treat as categories.
     known : sequence of str, default=()
@@ -156,7 +163,12 @@ def audit(
     if retrain_cost is not None:
         asked = [*asked, "forecast", "shelf_life"]
     roles = GivenRoles(
-        time=time, amounts=amounts, groups=groups, privileged=privileged, correcting_groups=correcting_groups
+        time=time,
+        amounts=amounts,
+        groups=groups,
+        privileged=privileged,
+        correcting_groups=correcting_groups,
+        sample_weight=sample_weight,
     )
     settings = Settings.checked(
         estimator=estimator,
@@ -168,6 +180,7 @@ def audit(
         random_state=random_state,
         categorical=categorical,
         known=known,
+        silence=silence,
         tolerance=tolerance,
         max_rows=max_rows,
     )
@@ -186,8 +199,10 @@ def audit(
             "learning_curve": lambda: assess_learning_curve(periods, label_price, volume),
             "window": lambda: assess_window(plan(), periods, blocks, overlap, periodic),
         }
+        if study.one_sided:
+            ways = dict.fromkeys(ways, lambda: UNTESTABLE) | {"forecast": lambda: Withheld(UNTESTABLE.reason)}
         answers: dict[str, Any] = {name: ways[name]() if name in asked else None for name in QUESTIONS}
-        findings = plan().findings if {"forecast", "window"} & set(asked) else []
+        findings = plan().findings if {"forecast", "window"} & set(asked) and not study.one_sided else []
         leaks = priced_leaks(backtest) if answers["forecast"] else []
     changes = None
     if answers["drift"] and answers["drift"].detected:

@@ -58,7 +58,9 @@ def compare(
     amounts: Any = None,
     groups: Any = None,
     horizon: SpanLike | None = None,
-    gap: SpanLike = 0,
+    gap: SpanLike | None = None,
+    sample_weight: Any = None,
+    silence: Any = None,
     categorical: Sequence[str] = (),
     known: Sequence[str] = (),
     privileged: Any = None,
@@ -95,8 +97,12 @@ def compare(
         Splits keep a group whole, unless it recurs through the history.
     horizon : int, timedelta or str, default=None
         How far to forecast, in rows or as a span such as "30d". By default a tenth of the rows.
-    gap : int, timedelta or str, default=0
-        How late labels arrive.
+    gap : int, timedelta or str, default=None
+        How late labels arrive. By default at once.
+    sample_weight : array or str, default=None
+        How many rows each one stands for, or its column in X.
+    silence : class, default=None
+        The class of a row that has no label once the `gap` is over, as when only chargebacks are reported.
     categorical : sequence of str, default=()
         Number columns that are really codes.
     known : sequence of str, default=()
@@ -129,7 +135,12 @@ def compare(
     ['boost', 'logistic']
     """
     roles = GivenRoles(
-        time=time, amounts=amounts, groups=groups, privileged=privileged, correcting_groups=correcting_groups
+        time=time,
+        amounts=amounts,
+        groups=groups,
+        privileged=privileged,
+        correcting_groups=correcting_groups,
+        sample_weight=sample_weight,
     )
     settings = Settings.checked(
         estimator=None,
@@ -141,6 +152,7 @@ def compare(
         random_state=random_state,
         categorical=categorical,
         known=known,
+        silence=silence,
         tolerance=DEFAULT_TOLERANCE,
         max_rows=max_rows,
     )

@@ -65,6 +65,7 @@ class _Fitter:
     stage: FeatureStage
     basis: Basis
     class_weights: Floats
+    fit_weights: Floats | None
     seed: int
     most_rows: int | None = None  # of a rough fit
     _prepared: dict[Derived | None, tuple[Examples, Any]] = field(default_factory=dict)
@@ -85,9 +86,10 @@ class _Fitter:
         (examples, shared), known = self.prepared(split.basis), split.train
         # Training also scores a row: some estimators only then find that they had too few.
         tested = self.stage.as_new_rows(examples.inputs, known, split.test if len(split.test) else known[:1])
-        split = self._thinned(split)
+        split = self._weighted(self._thinned(split))
         counts = np.bincount(examples.labels[split.train], minlength=len(examples.classes))
-        model: Model = ConstantModel((counts + 1e-3) / (counts + 1e-3).sum())
+        totals = np.bincount(examples.labels[split.train], split.weights, len(examples.classes)) + 1e-3
+        model: Model = ConstantModel(totals / totals.sum())
         failure = None
         if np.count_nonzero(counts) > 1:
             try:
@@ -108,6 +110,16 @@ class _Fitter:
         kept, factors = thin(labels, np.bincount(labels), self.most_rows, self.seed)
         weights = factors[labels[kept]] * (1 if split.weights is None else split.weights[kept])
         return replace(split, train=split.train[kept], weights=weights / weights.mean())
+
+    def _weighted(self, split: Split) -> Split:
+        """With the rows' own weights. A learner that takes none gets each row about as often as its weight says."""
+        if self.fit_weights is None:
+            return split
+        weights = self.fit_weights[split.train] / self.fit_weights[split.train].mean()
+        if not self.learner.takes_weights:
+            copies = np.diff(np.round(weights.cumsum()), prepend=0).astype(np.int64)
+            return replace(split, train=np.repeat(split.train, copies))
+        return replace(split, weights=weights if split.weights is None else weights * split.weights)
 
     def _result(self, model: Model, tested: Inputs, split: Split, failure: str | None) -> _Fitted:
         # A thinned class looks rarer to the learner than it is.
@@ -151,7 +163,13 @@ class Backtest:
         self.fits = 0
         self.basis_after = cache(study.basis_after)
         self._fitter = _Fitter(
-            self.learner, study.stage, self.basis_after(len(study)), study.class_weights, self.seed, most_rows
+            self.learner,
+            study.stage,
+            self.basis_after(len(study)),
+            study.class_weights,
+            study.fit_weights,
+            self.seed,
+            most_rows,
         )
         self._known: dict[bytes, Floats] = {}
         self._foreseen: list[Split] = []

@@ -39,7 +39,7 @@ class ForwardTests:
                 last if horizon.unit != "rows" and last else study.data.in_rows(horizon).length
             )
         else:  # one block of rows, stated as the time that the latest block took
-            self.horizon_rows = float(study.data.rows // (len(self._cuts) - 1))
+            self.horizon_rows = float(study.data.volume // (len(self._cuts) - 1))
             self.horizon = study.timeline.between(self._cuts[-2], len(study))
             if self.horizon.unit == "rows":
                 self.horizon = Span(self.horizon_rows, "rows")
@@ -47,7 +47,7 @@ class ForwardTests:
     @cached_property
     def origins(self) -> list[int]:
         study, since = self.study, self.lineup.since
-        least = max(study.data.rows / _BLOCKS / 2, 2)
+        least = max(study.data.volume / _BLOCKS / 2, 2)
         if since is None:
             # Rows are copied far ahead in an export that was appended to itself, so only the next block counts.
             blocks = pairwise(self._cuts[1:])
@@ -136,14 +136,14 @@ class ForwardTests:
     def span(self, candidate: Candidate) -> Span | None:
         """Its window or half-life at the end of the history, in the user's time unit."""
         study = self.study
-        start = study.data.rows * (1 - candidate.share) if candidate.start is None else candidate.start
+        start = study.data.volume * (1 - candidate.share) if candidate.start is None else candidate.start
         start = study.timeline.edge_before(min(study.position_after(start), len(study) - 1))
         return None if candidate.kind == "all" else study.timeline.between(start, len(study))
 
     def findings(self) -> list[Finding]:
         """How far the forecast could be tested, if a gap leaves less than half of the history to test with."""
         study, gap = self.study, self._settings.gap
-        if study.passed[study.timeline.back(len(study), gap)] >= study.data.rows / 2:
+        if study.passed[study.timeline.back(len(study), gap)] >= study.data.volume / 2:
             return []
         tested = 0
         reach = "no forward test is possible. The forecast rests on shuffled rows, and may be too hopeful"
@@ -151,7 +151,7 @@ class ForwardTests:
             tested = round(study.passed[-1] - study.passed[self.origins[0]])
             reach = (
                 f"the forward tests could score only the newest {tested:,} rows, with models trained on at most "
-                f"{study.weights[self.history(self.origins[-1])].sum():,.0f} of the {study.data.rows:,}. "
+                f"{study.weights[self.history(self.origins[-1])].sum():,.0f} of the {study.data.volume:,.0f}. "
                 "The model learns from all of them, so it may do better than forecast"
             )
         return [Finding("long_gap", "warning", f"With a gap of {gap}, {reach}.", tested, span=gap)]
@@ -161,7 +161,7 @@ class ForwardTests:
         counts = np.array(
             [study.class_counts(*self._window(candidate, history)) for candidate in self.lineup.candidates]
         )
-        is_enough = not too_few(counts[0].round().astype(np.int64), study.classes)
+        is_enough = not too_few(study.label_counts(history), study.classes)
         return Known(float(study.passed[stop]), counts, study.objective_after(stop).typical_amount, is_enough)
 
     def _window(self, candidate: Candidate, history: Ints) -> tuple[Ints, Floats | None]:

@@ -112,6 +112,8 @@ def _is_better(closer: Choice, usual: Choice, study: Study, new_class: int) -> b
 def _start_of_a_new_class(study: Study) -> int:
     """Where a class is first seen, if that is late."""
     _, firsts, counts = np.unique(study.labels, return_index=True, return_counts=True)
-    is_late = (study.passed[firsts] > (1 - _NEWEST) * study.data.rows) & (firsts <= len(study) - _FEWEST_ROWS)
+    is_late = (study.passed[firsts] > (1 - _NEWEST) * study.data.volume) & (
+        firsts <= len(study) - _FEWEST_ROWS
+    )
     is_new = is_late & (counts >= _FEWEST_OF_A_CLASS)
     return study.timeline.edge_before(int(firsts[is_new].min())) if is_new.any() else 0

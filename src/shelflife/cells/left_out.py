@@ -10,6 +10,7 @@ class LeftOut(StrEnum):
     UNNAMED = auto()
     LABEL = auto()
     TIME = auto()
+    WEIGHT = auto()
     GROUP = auto()
     CORRECTING_GROUP = auto()
     PRIVILEGED = auto()

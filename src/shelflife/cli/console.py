@@ -10,7 +10,13 @@ from shelflife._support.atomic import check_writable, write_text
 from shelflife._support.printable import printable
 from shelflife.errors import InputError
 
-_RENAMED = {"amounts": "amount", "correcting_groups": "correcting_group", "costs": "cost", "groups": "group"}
+_RENAMED = {
+    "sample_weight": "weight",
+    "amounts": "amount",
+    "correcting_groups": "correcting_group",
+    "costs": "cost",
+    "groups": "group",
+}
 
 
 def as_option(name: str, value: object) -> str:

@@ -77,6 +77,8 @@ FailUnlessOk = Annotated[
         "Exit with 1 unless the verdict is to use or keep the model.", None, "--fail-unless-ok", panel=SCRIPTS
     ),
 ]
+Gap = Annotated[str | None, _model("How late labels arrive: 500 (rows) or 30d.", "SPAN")]
+Silence = Annotated[str | None, _model("The class of a row with no label once --gap is over.", "CLASS")]
 Margin = Annotated[float, _model("Safety margin from 0 to 1: close calls go to the watched class.", "SHARE")]
 
 
@@ -107,6 +109,7 @@ class Columns:
         ),
     ] = None
     amount: Annotated[str | None, _column("Multiplies the cost of a miss.")] = None
+    weight: Annotated[str | None, _column("How many rows each one stands for.")] = None
     group: Annotated[
         str | None, _column("Rows to keep together, such as a board or a customer, unless they recur.")
     ] = None
@@ -188,7 +191,8 @@ class Modelling:
     horizon: Annotated[
         str | None, _model("How far to forecast: 500 (rows) or 30d. Default: a tenth.", "SPAN")
     ] = None
-    gap: Annotated[str, _model("How late labels arrive: 500 (rows) or 30d.", "SPAN")] = "0"
+    gap: Gap = None
+    silence: Silence = None
     max_rows: Annotated[
         int | None, _model("Thin larger tables to this. Default: 200,000, or fewer for svm.", "N")
     ] = None

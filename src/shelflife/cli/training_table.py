@@ -32,7 +32,13 @@ def read_training_table(
 ) -> TrainingTable:
     if columns.correcting_group and columns.correcting_periods:
         raise InputError("Give --correcting-group or --correcting-periods, not both.")
-    named = (columns.amount, columns.group, columns.correcting_group, *(columns.privileged or ()))
+    named = (
+        columns.amount,
+        columns.weight,
+        columns.group,
+        columns.correcting_group,
+        *(columns.privileged or ()),
+    )
     table = load_table(
         files,
         reading.options,
@@ -56,6 +62,7 @@ def read_training_table(
     roles = {
         "time": several(columns.time) or None,
         "amounts": one(columns.amount),
+        "sample_weight": one(columns.weight),
         "groups": one(columns.group),
         "privileged": several(columns.privileged) or None,
         "correcting_groups": one(columns.correcting_group) or columns.correcting_periods,
@@ -69,7 +76,7 @@ def read_training_table(
         ],
         **{
             name: getattr(modelling, name)
-            for name in ("horizon", "gap", "max_rows", "random_state", "n_jobs")
+            for name in ("horizon", "gap", "silence", "max_rows", "random_state", "n_jobs")
         },
     }
     return TrainingTable(replace(table, frame=without(table.frame, [y.name])), y, roles, settings)

@@ -27,10 +27,11 @@ def checked_amounts(cells: Any, name: str) -> Floats:
     return amounts.astype(np.float64, copy=False)
 
 
-def typical_of(amounts: Floats, is_watched: Mask) -> float | None:
+def typical_of(amounts: Floats, is_watched: Mask, weights: Floats | None = None) -> float | None:
     """The mean for the watched classes, whose misses an amount prices. None if none of theirs is known."""
-    known = amounts[is_watched & ~np.isnan(amounts)]
-    return float(known.mean()) if len(known) else None
+    if not (known := is_watched & ~np.isnan(amounts)).any():
+        return None
+    return float(np.average(amounts[known], weights=None if weights is None else weights[known]))
 
 
 def filled(amounts: Floats, typical: float) -> Floats:

@@ -15,6 +15,7 @@ from shelflife.evaluation.statistics import t_quantile
 NAMES = ("caught", "false_alarms", "precision", "flagged", "base_rate", "roc_auc", "average_precision")
 FLAGGED = NAMES.index("flagged")
 RANKING = [NAMES.index("roc_auc"), NAMES.index("average_precision")]
+_TRACE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -72,12 +73,7 @@ class Tally:
 
     @classmethod
     def of(cls, table: Predictions) -> Self:
-        n_classes = len(table.costs.matrix)
-        cells = table.labels.astype(np.int64) * n_classes + table.decisions
-        sums, squares = (
-            np.bincount(cells, own, n_classes**2).reshape(n_classes, -1)
-            for own in (table.weights, table.weights**2)
-        )
+        sums, squares = cell_sums(table)
         rankings = (
             Ranking.of(table.probabilities[:, code], table.labels == code, table.weights)
             for code in table.costs.reported
@@ -92,8 +88,7 @@ class Tally:
         codes, confusion = costs.reported, sums / sums.sum()
         values, counts = shares_of(confusion)[codes], np.zeros((len(codes), len(NAMES)))
         values[:, RANKING] = ranking
-        with np.errstate(invalid="ignore"):
-            counts[:, :5] = np.nan_to_num(_wholes(sums) ** 2 / _wholes(squares))[codes]  # Kish's rows
+        counts[:, :5] = effective_rows(sums, squares)[codes]
         for own, (auc, _) in zip(counts, ranking, strict=True):
             own[RANKING] = auc_rows(auc, *own[:2]), own[0]
         return cls(confusion, values, counts)
@@ -131,11 +126,31 @@ def assembled(
 
 def shares_of(confusion: Floats) -> Floats:
     """For every class, the values of NAMES that a confusion matrix settles. The others are NaN."""
-    hits, flagged, own = confusion.diagonal(), confusion.sum(axis=0), confusion.sum(axis=1)
     values = np.full((len(confusion), len(NAMES)), np.nan)
     with np.errstate(invalid="ignore", divide="ignore"):
-        values[:, :5] = np.column_stack([hits, flagged - hits, hits, flagged, own]) / _wholes(confusion)
+        values[:, :5] = _parts(confusion) / _wholes(confusion)
     return values.clip(0, 1)
+
+
+def cell_sums(table: Predictions) -> tuple[Array, Array]:
+    """Of the rows' weights, and of their squares, by true class and then by decision."""
+    n_classes = len(table.costs.matrix)
+    cells = table.labels.astype(np.int64) * n_classes + table.decisions
+    sums, squares = (np.bincount(cells, own, n_classes**2) for own in (table.weights, table.weights**2))
+    return sums.reshape(n_classes, -1), squares.reshape(n_classes, -1)
+
+
+def effective_rows(sums: Floats, squares: Floats) -> Floats:
+    """For every class and the first five of NAMES: how many unweighted rows would give as sure a share.
+
+    This is Kish's count, taken apart for the rows inside the share and those outside. Misses that were found by a
+    sample weigh far more than hits, and they set the doubt even if none was found.
+    """
+    trace = _TRACE * sums.max()  # in every cell, so that an empty one has its typical weight
+    padded = sums + trace, squares + trace * _typical_weights(sums, squares)
+    inside, outside = ([_parts(own) for own in padded], [_wholes(own) - _parts(own) for own in padded])
+    share = inside[0] / _wholes(padded[0])
+    return np.asarray(_wholes(sums) / ((1 - share) * inside[1] / inside[0] + share * outside[1] / outside[0]))
 
 
 def auc_rows(auc: float, positives: float, negatives: float) -> float:
@@ -146,6 +161,21 @@ def auc_rows(auc: float, positives: float, negatives: float) -> float:
             positives * negatives / (1 + max(mean - 1, 0) * ((1 - auc) / (2 - auc) + auc / (1 + auc)))
         )
     )
+
+
+def _typical_weights(sums: Floats, squares: Floats) -> Floats:
+    """Of a row in each cell: a factor for its class, times one for its decision as the commonest class shows that."""
+    is_seen, classes = sums > 0, np.arange(len(sums))
+    weights = np.divide(squares, sums, out=np.ones(sums.shape), where=is_seen)
+    usual, own = sums.sum(axis=1).argmax(), sums.argmax(axis=1)
+    by_decision = np.where(is_seen[usual], weights[usual], weights[usual, own[usual]])
+    return np.where(is_seen, weights, np.outer(weights[classes, own] / by_decision[own], by_decision))
+
+
+def _parts(confusion: Array) -> Floats:
+    """What each of the first five of NAMES counts."""
+    hits, flagged = confusion.diagonal(), confusion.sum(axis=0)
+    return np.column_stack([hits, flagged - hits, hits, flagged, confusion.sum(axis=1)])
 
 
 def _wholes(confusion: Array) -> Floats:

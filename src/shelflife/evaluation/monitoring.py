@@ -7,8 +7,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from scipy.special import bdtrc
 
-from shelflife._support.arrays import Array, Ints
+from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.evaluation.costs import Costs
+from shelflife.evaluation.figures import NAMES, cell_sums, effective_rows
 from shelflife.evaluation.limits import Limit
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.statistics import Paired
@@ -31,10 +32,11 @@ class BaseRate:
     moved: bool
 
 
-def base_rate_of(labels: Ints, classes: Array, costs: Costs) -> BaseRate:
+def base_rate_of(labels: Ints, classes: Array, costs: Costs, weights: Floats | None = None) -> BaseRate:
     """For the watched class; of several, the one that moved most."""
-    parts = np.array_split(labels, min(_PARTS, len(labels)))
-    counts = np.array([np.bincount(part, minlength=len(classes)) for part in parts])
+    parts = np.array_split(labels, count := min(_PARTS, len(labels)))
+    masses = [None] * count if weights is None else np.array_split(weights, count)
+    counts = np.array([np.bincount(*part, len(classes)) for part in zip(parts, masses, strict=True)])
     shares = counts / counts.sum(axis=1, keepdims=True)
     code = int(np.argmax(np.where(costs.watched, np.abs(shares[-1] - shares[0]), -1)))
     low, high = sorted(shares[[0, -1], code].tolist())
@@ -67,7 +69,8 @@ class LimitCheck:
     def of_table(cls, limit: Limit, table: Predictions) -> Self:
         counted = limit.counted(table.labels)
         weights = table.weights[counted]
-        rows = weights.sum() ** 2 / max(weights @ weights, 1e-300)  # Kish's effective number
+        figure = NAMES.index("caught" if limit.is_catch else "flagged")
+        rows = effective_rows(*cell_sums(table))[limit.code, figure] if len(weights) else 0.0
         share = weights @ (table.decisions[counted] == limit.code) / max(weights.sum(), 1e-300)
         return cls.of(limit, float(share * rows), float(rows))
 

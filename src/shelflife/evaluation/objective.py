@@ -49,7 +49,7 @@ class Objective(ABC):
         catch_at_least: Any,
         flag_at_most: Any,
         classes: Array,
-        counts: Ints,
+        counts: Array,
         *,
         with_amounts: bool,
     ) -> "Objective":

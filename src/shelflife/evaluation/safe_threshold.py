@@ -53,7 +53,11 @@ def _with_margin(
     """It aims one standard error inside the limit. Also gives the share of the counted rows that this flags."""
     counted = limit.counted(rows.labels)
     sample = scores[counted], rows.weights[counted] / rows.weights[counted].sum()
-    noise, swings = _variances(limit, *sample, period[counted])
+    is_sampled = any(
+        np.ptp(own.weights[own.labels == limit.code] if limit.code in own.labels else 0)
+        for own in evidence.periods
+    )
+    noise, swings = _variances(limit, *sample, period[counted], is_sampled=is_sampled)
     ahead = 0 if limit.is_catch else 0.25 / evidence.horizon_rows  # reviewers must cope in each horizon
     aim = from_arcsine(arcsine(limit.bound) - np.sqrt(noise * evidence.overlap + swings + ahead))
     aim = max(float(aim), _LEAST_AIM * limit.bound)
@@ -62,7 +66,9 @@ def _with_margin(
     )
 
 
-def _variances(limit: Limit, scores: Floats, weights: Floats, period: Ints) -> tuple[float, float]:
+def _variances(
+    limit: Limit, scores: Floats, weights: Floats, period: Ints, *, is_sampled: bool
+) -> tuple[float, float]:
     """Of the share that the limit bounds, on the arcsine scale: from sampling, and from period to period."""
     is_used = limit.threshold(scores, weights).flags(scores) != limit.is_catch
     counts, shares = np.bincount(period), np.bincount(period, weights)
@@ -70,7 +76,14 @@ def _variances(limit: Limit, scores: Floats, weights: Floats, period: Ints) -> t
     levels = arcsine((usage * counts + 3 / 8) / (counts + 3 / 4))  # Anscombe's, which is steadier on few rows
     noise = shares * (1 - shares) @ (0.25 / np.maximum(counts, 1))
     swings = max((shares @ (levels - shares @ levels) ** 2 - noise) / max(1 - shares @ shares, 0.1), 0)
-    return float(0.25 * weights @ weights), float(swings * (1 + shares @ shares))
+    # The rows that use the limit up may weigh more than the rest, as misses do that a sample found.
+    used = weights[is_used]
+    typical = (
+        max(weights @ weights, used @ used / max(used.sum(), 1e-300) * (1 - used.sum()))
+        if is_sampled
+        else weights @ weights
+    )
+    return float(0.25 * typical), float(swings * (1 + shares @ shares))
 
 
 def _catching(limit: Limit, scores: Floats, weights: Floats, missed: float) -> Threshold:

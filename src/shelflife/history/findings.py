@@ -14,6 +14,7 @@ Kind = Literal[
     "sorted_rows",
     "recent_change",
     "long_gap",
+    "one_sided_labels",
 ]
 # "critical": every figure may be wrong, and only the user can tell. "warning": treated, or worth a look.
 Severity = Literal["critical", "warning"]

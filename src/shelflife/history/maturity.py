@@ -9,6 +9,7 @@ from scipy.special import chdtrc, xlogy
 
 from shelflife._support.arrays import Array, Floats, Ints, Mask
 from shelflife.data.timeline import Timeline
+from shelflife.evaluation.coverage import evidence_of_change
 
 _EVIDENCE, _EVIDENCE_OF_A_FALL = 8, 12  # in nats, at the best of all starts
 _FEWEST_RUNS = 6  # that the newest rows should have had
@@ -102,14 +103,9 @@ def _fall(hits: Array, rows: Array) -> tuple[int, float]:
         return 0, 0.0
     head = (hits[starts - 1], rows[starts - 1])
     tail = (hits[-1] - hits[starts - 1], rows[-1] - rows[starts - 1])
-    evidence = _fit(*head) + _fit(*tail) - _fit(hits[-1], rows[-1])
+    evidence = evidence_of_change(np.array(head), np.array(tail))
     evidence[tail[0] / tail[1] >= head[0] / head[1]] = 0
     return int(starts[evidence.argmax()]), float(evidence.max())
-
-
-def _fit(hits: Array, rows: Array) -> Floats:
-    """The log-likelihood of so many hits at their own rate."""
-    return np.asarray(xlogy(hits, hits / rows) + xlogy(rows - hits, 1 - hits / rows))
 
 
 def _lowest_rate(hits: Mask, length: int) -> float:

@@ -14,7 +14,7 @@ from shelflife.evaluation.limits import Limit
 from shelflife.evaluation.monitoring import LimitCheck, gains
 from shelflife.evaluation.predictions import Predictions
 from shelflife.model.trained import TrainedModel
-from shelflife.model.updating import inputs_at
+from shelflife.model.training import inputs_at
 from shelflife.study.rows import LabelledRows
 
 ShadowVerdict = Literal["better", "worse", "undecided"]
@@ -76,7 +76,7 @@ def compare(active: TrainedModel, candidate: TrainedModel, test: LabelledRows, m
     def predictions(model: TrainedModel) -> Predictions:
         known = amounts if recipe.roles.amount_known else None
         decisions = model.decide(inputs_at(model, test, test.timeline), known, margin)
-        return model.predictions(decisions, test.labels, test.timeline.times)
+        return model.predictions(decisions, test.labels, test.timeline.times, test.weights)
 
     return compared(predictions(active), predictions(candidate), recipe.limits, amounts)
 

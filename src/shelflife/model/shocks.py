@@ -12,7 +12,7 @@ from shelflife.data.timeline import moment_text
 from shelflife.learners.base import Inputs
 from shelflife.model.promotion import FEWEST_TO_UPDATE, compare, is_clearly_worse
 from shelflife.model.trained import TrainedModel
-from shelflife.model.updating import inputs_at
+from shelflife.model.training import inputs_at
 from shelflife.study.rows import LabelledRows
 
 _FEWEST = 50  # rows in a shock

@@ -23,7 +23,7 @@ from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.recalibration import pooled, reweighted
 from shelflife.learners.base import Inputs, Model
 from shelflife.learners.fuzzy.constraints import unread_columns
-from shelflife.questions.answers import Unanswered
+from shelflife.questions.answers import UNTESTABLE, Unanswered
 from shelflife.questions.forecast import Forecast
 from shelflife.questions.shelf_life import ShelfLife
 from shelflife.study.recipe import Recipe
@@ -56,9 +56,9 @@ class Component:
 class TrainedModel:
     recipe: Recipe
     blend: tuple[Component, ...]
-    class_weights: Floats  # undo the thinning of the training rows
+    class_weights: Floats  # undo the thinning or undersampling of the training rows
     policy: Policy
-    forecast: Forecast | Unanswered  # unanswered only after rules were edited by hand
+    forecast: Forecast | Unanswered  # unanswered for edited rules, and for one-sided labels
     shelf_life: ShelfLife | Unanswered
     data: DataSummary
     track_record: TrackRecord | None = None  # None for edited rules, and in files of format 1
@@ -140,7 +140,7 @@ class TrainedModel:
 
     def probabilities_by_member(self, inputs: Inputs) -> list[Floats]:
         each = [member.probabilities(inputs) for member in self.members]
-        if self.data.rows_used < self.data.rows:
+        if (self.class_weights != 1).any():
             return [reweighted(probabilities, self.class_weights) for probabilities in each]
         return each
 
@@ -171,15 +171,19 @@ class TrainedModel:
     def estimate(self, expected: Expectation | None) -> CostEstimate | Unanswered:
         if expected is None or not expected.rows.any():
             return Unanswered("There are no rows to estimate.")
+        if self.data.one_sided:
+            return UNTESTABLE
         if self.track_record is None:
             return Unanswered(
                 "This model has no record of how its estimates fare. Train it again to get one."
             )
         return self.track_record.estimate(expected, self.objective, self.recipe.classes)
 
-    def predictions(self, decisions: Decisions, labels: Ints, times: Array) -> Predictions:
+    def predictions(
+        self, decisions: Decisions, labels: Ints, times: Array, weights: Floats | None = None
+    ) -> Predictions:
         return self.objective.predictions(
-            times, labels, decisions.probabilities, amounts=decisions.amounts, decided=decisions.codes
+            times, labels, decisions.probabilities, weights, decisions.amounts, decisions.codes
         )
 
     def amounts(self, inputs: Inputs, given: Any = None) -> Floats | None:

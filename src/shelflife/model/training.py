@@ -11,16 +11,22 @@ from shelflife.backtest.forward import ForwardTests
 from shelflife.backtest.kfold import KFolds
 from shelflife.backtest.policy import policy_of
 from shelflife.backtest.recent_change import Plan, best_plan
+from shelflife.data.frames import only
+from shelflife.data.timeline import Timeline
 from shelflife.evaluation.limits import Threshold
 from shelflife.evaluation.recalibration import pooled, reweighted
+from shelflife.learners.base import Inputs
 from shelflife.model.trained import Component, TrainedModel
-from shelflife.questions.answers import Unanswered
-from shelflife.questions.forecast import Forecast, make_forecast, track_record_of
+from shelflife.questions.answers import UNTESTABLE, Unanswered
+from shelflife.questions.forecast import Forecast, Withheld, make_forecast, track_record_of
 from shelflife.questions.leak_cost import priced_leaks
 from shelflife.questions.shelf_life import ShelfLife, assess_shelf_life
+from shelflife.study.dates import stated_days
+from shelflife.study.rows import LabelledRows
 from shelflife.study.study import Study
 
 _NEWEST = 0.5  # of the rows, whose scores turn a share to flag into a threshold
+_MOST_SCORED = 100_000
 
 
 def train(study: Study, n_jobs: int | None, progress: Progress | None = None) -> TrainedModel:
@@ -29,9 +35,10 @@ def train(study: Study, n_jobs: int | None, progress: Progress | None = None) ->
     backtest.foresee(kfolds.shuffled(0))
     plan = best_plan(backtest)
     plan = replace(plan, findings=[*plan.findings, *priced_leaks(backtest)])
-    return built(
-        backtest, plan, make_forecast(plan.tested, kfolds), assess_shelf_life(ForwardTests(backtest))
-    )
+    forecast = make_forecast(plan.tested, kfolds)
+    if study.one_sided:
+        return _without_promises(built(backtest, plan, forecast, UNTESTABLE), study.one_sided)
+    return built(backtest, plan, forecast, assess_shelf_life(ForwardTests(backtest)))
 
 
 def built(
@@ -61,9 +68,26 @@ def built(
 def threshold_of(choice: Choice, blend: tuple[Component, ...], study: Study) -> Threshold | None:
     if choice.point.flag_share is None:
         return choice.point.threshold
-    newest = np.arange(study.position_after((1 - _NEWEST) * study.data.rows), len(study))
+    newest = np.arange(study.position_after((1 - _NEWEST) * study.data.volume), len(study))
     inputs = study.stage.examples(study.recipe.derived).inputs[newest]
     each = (
         (part.weight, reweighted(part.model.probabilities(inputs), study.class_weights)) for part in blend
     )
     return choice.point.threshold_for(study.predictions(newest, pooled(each, choice.record.lineup.pooling)))
+
+
+def inputs_at(model: TrainedModel, rows: LabelledRows, timeline: Timeline) -> Inputs:
+    """Some of the rows, as the model would have met them."""
+    table = only(rows.features, model.recipe.schema.names)[timeline.rows]
+    return model.inputs(table, days=stated_days(rows, timeline))
+
+
+def _without_promises(model: TrainedModel, rows: LabelledRows) -> TrainedModel:
+    """For one-sided labels. A share to flag can still be kept, since it needs none."""
+    policy, limits = model.policy, model.recipe.limits
+    if limits and not limits[0].is_catch and rows.whole:
+        newest = rows.whole.take(slice(-min(round(_NEWEST * len(rows.whole)), _MOST_SCORED), None))
+        scores = model.probabilities(inputs_at(model, rows, newest))[:, limits[0].code]
+        threshold = limits[0].threshold(scores, np.ones(len(scores)))
+        policy = replace(policy, threshold=threshold.value, tie_share=threshold.tie_share)
+    return replace(model, policy=policy, forecast=Withheld(UNTESTABLE.reason), track_record=None, record=None)

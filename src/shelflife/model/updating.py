@@ -11,17 +11,15 @@ from shelflife.backtest.engine import Backtest
 from shelflife.backtest.forward import ForwardTests
 from shelflife.backtest.recent_change import Plan, start_of_trouble
 from shelflife.backtest.record import ForwardRecord
-from shelflife.data.frames import only
-from shelflife.data.timeline import Timeline, moment_text
+from shelflife.data.timeline import moment_text
 from shelflife.errors import InputError, argument, listing
 from shelflife.history.findings import Finding
 from shelflife.history.sort_order import is_sorted_by_label
-from shelflife.learners.base import Inputs
 from shelflife.model.trained import TrainedModel
-from shelflife.model.training import built, threshold_of, train
+from shelflife.model.training import built, inputs_at, threshold_of, train
 from shelflife.questions.forecast import forecast_from
-from shelflife.study.dates import stated_days
 from shelflife.study.dormant import with_dormant_columns
+from shelflife.study.partial_labels import accounted_for
 from shelflife.study.recipe import Recipe
 from shelflife.study.row_order import shuffled
 from shelflife.study.rows import LabelledRows
@@ -38,8 +36,8 @@ def updated_on_history(
     rows: LabelledRows,
     n_jobs: int | None,
     progress: Progress | None = None,
-) -> TrainedModel:
-    """The rows that are later than the model's last are new."""
+) -> tuple[TrainedModel, LabelledRows]:
+    """The rows that are later than the model's last are new. Also gives the rows that it could use."""
     data, timeline = model.data, rows.timeline
     if (timeline.unit, timeline.dated) != (data.span.unit, recipe.dated):
         ways = {"rows": "the order of the rows", "units": "numbers", "seconds": "dates"}
@@ -64,7 +62,19 @@ def updated_on_history(
         raise InputError(f"No row has the class {listing(absent)}. Give the whole history.")
     is_new = np.zeros(len(rows.features), dtype=bool)
     is_new[timeline.rows[old:]] = True
-    return updated(model, recipe, rows, is_new, n_jobs, progress)
+    rows = _as_decided_by(model, recipe, rows)
+    return updated(model, recipe, rows, is_new, n_jobs, progress), rows
+
+
+def _as_decided_by(model: TrainedModel, recipe: Recipe, rows: LabelledRows) -> LabelledRows:
+    """Account for the rows with no label. The model shows how the new ones were decided."""
+    if rows.everyone is None or not np.array_equal(recipe.classes, model.recipe.classes):
+        return rows
+    learnt = np.isin(rows.everyone.rows, rows.timeline.rows[: rows.timeline.after(model.data.end)])
+    new = rows.everyone.take(slice(np.flatnonzero(learnt).max(initial=-1) + 1, None))
+    decisions, watched = model.decide(inputs_at(model, rows, new)), recipe.costs.watched
+    newest = watched[decisions.codes], decisions.probabilities[:, watched].sum(axis=1)
+    return accounted_for(recipe, rows, newest, has_sound_past=not model.data.one_sided)
 
 
 def refitted(model: TrainedModel, recipe: Recipe, rows: LabelledRows, n_jobs: int | None) -> TrainedModel:
@@ -114,7 +124,7 @@ def updated(
     )
     # Only a full fit looks into a change. One that it has seen is looked at again once it is twice as old.
     trouble = start_of_trouble(choice)
-    if trouble is not None and choice.record.added >= (study.data.rows - trouble) / 2:
+    if trouble is not None and choice.record.added >= (study.data.volume - trouble) / 2:
         return train(study, n_jobs, progress)
     if study.recipe.limits and choice.point.threshold is None:  # the record has no row to set it by
         return train(study, n_jobs, progress)
@@ -124,12 +134,6 @@ def updated(
         shuffled=model.forecast.shuffled,
     )
     return built(backtest, Plan(choice, choice, forward.findings()), forecast, model.shelf_life)
-
-
-def inputs_at(model: TrainedModel, rows: LabelledRows, timeline: Timeline) -> Inputs:
-    """Some of the rows, as the model would have met them."""
-    table = only(rows.features, model.recipe.schema.names)[timeline.rows]
-    return model.inputs(table, days=stated_days(rows, timeline))
 
 
 def _with_same_record(model: TrainedModel, forward: ForwardTests, record: ForwardRecord) -> TrainedModel:
@@ -160,14 +164,14 @@ def _can_go_on(model: TrainedModel, record: ForwardRecord, study: Study, is_new:
         {(column.name, column.kind) for column in side.recipe.schema.columns} for side in (model, study)
     )
     # Older rows may have come too.
-    growth = max(float(study.weights @ is_new), study.data.rows - model.data.rows)
+    growth = max(float(study.weights @ is_new), study.data.volume - model.data.volume)
     return bool(
         before <= now
         and (study.timeline.unit, study.data.classes) == (model.data.span.unit, model.data.classes)
         and not (study.data.too_few or _sorted_rows(study.data))
         and record.updates < _MOST_UPDATES
-        and record.added + growth <= _MOST_GROWTH * (model.data.rows - record.added)
-        and study.weights @ ~is_new >= model.data.rows / 2
+        and record.added + growth <= _MOST_GROWTH * (model.data.volume - record.added)
+        and study.weights @ ~is_new >= model.data.volume / 2
     )
 
 

@@ -15,9 +15,12 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Unanswered:
-    """Stands where the table is too small to answer a question."""
+    """Stands where the table cannot answer a question."""
 
     reason: str
 
     def __bool__(self) -> Literal[False]:
         return False
+
+
+UNTESTABLE = Unanswered("One kind of row has no labels, so no test can show what a model does with it.")

@@ -58,8 +58,8 @@ def check_blocks(
 def _blocks(study: Study, count: int, overlap: float) -> list[tuple[int, int]]:
     if not overlap:
         return list(pairwise(even_cuts(study.timeline.edges, count, study.weights)))
-    length, near = study.data.rows / count, study.edge_near
-    starts = np.linspace(0, study.data.rows - length, round((count - 1) / (1 - overlap)) + 1)
+    length, near = study.data.volume / count, study.edge_near
+    starts = np.linspace(0, study.data.volume - length, round((count - 1) / (1 - overlap)) + 1)
     return sorted(
         {(near(start), near(start + length)) for start in starts if near(start) < near(start + length)}
     )

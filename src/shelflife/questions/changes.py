@@ -56,7 +56,7 @@ class Changes:
 def find_changes(study: Study) -> Changes:
     features = study.stage.examples(study.recipe.derived).inputs.features
     labels, n_classes = study.labels, len(study.classes)
-    middle = min(max(study.edge_near(study.data.rows / 2), 1), len(study) - 1)
+    middle = min(max(study.edge_near(study.data.volume / 2), 1), len(study) - 1)
     late = (np.arange(len(study)) >= middle).astype(np.int64)
     counts = np.bincount(labels)
     entropy = -xlogy(counts, counts / len(labels)).sum()
@@ -78,14 +78,14 @@ def find_changes(study: Study) -> Changes:
                 if n_classes == 2
                 else int(np.abs(table - expected).sum(axis=(0, 1)).argmax())
             )
-            intervals = _described(table * study.class_weights, names, shown)
+            intervals = _described(_crossed(late, cells, labels, table.shape, study.weights), names, shown)
             changed.append(
                 FeatureChange(column.name, study.classes.tolist()[shown], float(effect / entropy), intervals)
             )
         elif (distance := _distance(column, values, late)) > _LEAST_MOVE + 3 / np.sqrt(len(values)):
             moved.append((distance, column.name))
 
-    shares = _crossed(late, np.zeros_like(late), labels, (2, 1, n_classes))[:, 0] * study.class_weights
+    shares = _crossed(late, np.zeros_like(late), labels, (2, 1, n_classes), study.weights)[:, 0]
     shares /= shares.sum(axis=1, keepdims=True)
     shown = study.recipe.costs.positive if n_classes == 2 else int(np.abs(shares[1] - shares[0]).argmax())
     return Changes(
@@ -127,9 +127,11 @@ def _spelled(column: Column, cuts: Floats) -> list[str]:
     return marks
 
 
-def _crossed(late: Ints, cells: Ints, labels: Ints, shape: tuple[int, int, int]) -> Floats:
+def _crossed(
+    late: Ints, cells: Ints, labels: Ints, shape: tuple[int, ...], weights: Floats | None = None
+) -> Floats:
     flat = np.ravel_multi_index((late, cells, labels), shape)
-    return np.bincount(flat, minlength=int(np.prod(shape))).reshape(shape).astype(np.float64)
+    return np.bincount(flat, weights, int(np.prod(shape))).reshape(shape).astype(np.float64)
 
 
 def _change_in_relation(table: Floats) -> tuple[float, int, float]:

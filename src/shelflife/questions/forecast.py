@@ -26,6 +26,7 @@ from shelflife.evaluation.outlook import Outlook
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import TradeOff, trade_off
 from shelflife.evaluation.statistics import t_quantile
+from shelflife.questions.answers import Unanswered
 
 _ERRORS_A_PERIOD = 50
 _ORDINARY = 0.3  # of the median loss, besides two standard errors
@@ -88,6 +89,15 @@ class Forecast(Figures):
     forward: Figures | None = None  # all forward tests together
     trade_off: TradeOff | None = None
     promises: tuple[Promise, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Withheld(Unanswered, Figures):
+    """Stands for a forecast that the labels cannot give. It is false, and has a `reason` and no figure."""
+
+    loss: None = None
+    low: None = None
+    high: None = None
 
 
 def make_forecast(choice: Choice, kfolds: KFolds, volume: float | None = None) -> Forecast:

@@ -21,8 +21,8 @@ QUESTIONS = ("drift", "forecast", "shelf_life", "learning_curve", "window")
 
 @dataclass(frozen=True)
 class Results:
-    drift: Drift | None
-    forecast: Forecast | None
+    drift: Drift | Unanswered | None
+    forecast: Forecast | Unanswered | None
     shelf_life: ShelfLife | Unanswered | None
     learning_curve: LearningCurve | Unanswered | None
     window: WindowAdvice | Unanswered | None

@@ -73,7 +73,7 @@ def assess_shelf_life(forward: ForwardTests) -> ShelfLife | Unanswered:
     study = forward.study
     if study.data.too_few:
         return Unanswered(study.data.too_few.reason)
-    size = _TRAINING_SHARE * study.data.rows
+    size = _TRAINING_SHARE * study.data.volume
     sizes = {start: study.weights[forward.history(start)].sum() for start in forward.origins}
     if len(starts := [start for start in sizes if sizes[start] >= 0.8 * size]) < 3:
         return Unanswered("Comparing old models with fresh ones needs more distinct times, or a smaller gap.")

@@ -39,7 +39,7 @@ def audit_summary(results: Results) -> Summary:
     return Summary(
         command="audit",
         verdict=verdict_of(
-            data, results.forecast, results.drift, every, step, ages=bool(life and life.keeps)
+            data, results.forecast or None, results.drift or None, every, step, ages=bool(life and life.keeps)
         ),
         facts=f"{facts_of(data)} Model: {results.model}.",
         answers=answers,

@@ -15,6 +15,7 @@ from shelflife.study.summary import DataSummary
 _CRITICAL = {
     "leak": "Check for a leak before you trust any figure",
     "sorted_rows": "The order of the rows is not time",
+    "one_sided_labels": "The labels cover only one kind of row",
 }
 
 
@@ -95,6 +96,8 @@ def _priced(finding: Finding, loss: LossWords) -> str:
 
 
 def _remedy(finding: Finding) -> str:
+    if finding.kind == "one_sided_labels":
+        return "Get labels for a random share of the other rows."
     if finding.kind != "leak":
         return "Name the time column, if there is one."
     names = joined([label(name) for name in finding.columns[:5]])

@@ -146,7 +146,8 @@ def order_words(unit: str, start: float | datetime, end: float | datetime) -> st
 def table_sentence(data: DataSummary) -> str:
     order = order_words(data.span.unit, data.start, data.end)
     shape = f"{counted(len(data.features), 'feature')}, {len(data.classes)} classes"
-    return f"{counted(data.rows, 'row')} {order}, {shape}."
+    weighted = f", standing for {data.volume:,.0f}," * (round(data.volume) != data.rows)
+    return f"{counted(data.rows, 'row')}{weighted} {order}, {shape}."
 
 
 def data_notes(data: DataSummary) -> list[str]:
@@ -167,6 +168,7 @@ def left_out_words(left_out: dict[str, LeftOut]) -> dict[str, list[str]]:
         LeftOut.UNNAMED: "has no name",
         LeftOut.LABEL: "it is the label",
         LeftOut.TIME: "it is the time",
+        LeftOut.WEIGHT: "it is the weight",
         LeftOut.GROUP: "it names the group",
         LeftOut.CORRECTING_GROUP: "it names the correcting group",
         LeftOut.PRIVILEGED: "it is privileged: known only after the decision",

@@ -6,8 +6,6 @@ from itertools import compress
 import numpy as np
 
 from shelflife._support.arrays import Floats, Ints
-from shelflife._support.threads import thread_pools
-from shelflife.data.frames import only
 from shelflife.data.schema import Features
 from shelflife.data.timeline import moment_text
 from shelflife.errors import argument, listing
@@ -15,13 +13,13 @@ from shelflife.history.far_times import believable
 from shelflife.history.findings import Finding
 from shelflife.history.leaks import leaking_columns
 from shelflife.history.maturity import Tail, odd_tail
-from shelflife.learners.base import Examples, Inputs
 from shelflife.learners.logistic import Logistic
+from shelflife.study.partial_labels import accounted_for
 from shelflife.study.recipe import Recipe
 from shelflife.study.rows import LabelledRows
-from shelflife.study.thinning import thin
+from shelflife.study.side_models import SideModels
 
-_MODEL_ROWS, _MODEL_CELLS = 5000, 500_000
+_MODEL_ROWS = 5000
 
 
 def with_believable_times(rows: LabelledRows) -> LabelledRows:
@@ -46,8 +44,8 @@ def with_believable_times(rows: LabelledRows) -> LabelledRows:
 
 
 def trustworthy(recipe: Recipe, rows: LabelledRows) -> LabelledRows:
-    """Without the rows whose time cannot be right, or whose label has not had time to come in."""
-    rows = with_believable_times(rows)
+    """Without the rows whose time cannot be right, or whose labels are one-sided or have not had time to come in."""
+    rows = accounted_for(recipe, with_believable_times(rows))
     if tail := odd_tail(
         rows.labels, rows.unlabelled, rows.timeline, lambda start: _expected(recipe, rows, start)
     ):
@@ -110,16 +108,8 @@ def _tail_finding(tail: Tail, recipe: Recipe, rows: LabelledRows) -> Finding:
 
 def _expected(recipe: Recipe, rows: LabelledRows, start: int) -> Floats:
     """The shares of the classes that a linear model of the earlier rows gives to those from `start` on."""
-    most = int(np.clip(_MODEL_CELLS // len(recipe.schema.columns), 500, _MODEL_ROWS))
-    earlier, class_weights = thin(
-        rows.labels[:start], np.bincount(rows.labels[:start], minlength=len(recipe.classes)), most, 0
+    later = np.arange(start, len(rows.labels), (len(rows.labels) - start) // _MODEL_ROWS + 1)
+    models = SideModels.of(recipe, rows.features, rows.timeline.rows)
+    return np.asarray(
+        models.probabilities(Logistic(), rows.labels, np.arange(start), later, _MODEL_ROWS).mean(axis=0)
     )
-    later = np.arange(start, len(rows.labels), (len(rows.labels) - start) // most + 1)
-    used = np.append(earlier, later)
-    frame = only(rows.features, recipe.schema.names)[rows.timeline.rows[used]]
-    inputs = Inputs(recipe.schema.fitted(frame).encode(frame))
-    learnt, learner = np.arange(len(earlier)), Logistic()
-    examples = Examples(inputs[learnt], rows.labels[earlier], recipe.classes, np.ones(len(recipe.classes)))
-    with thread_pools().limit(limits=1):
-        model = learner.fit(examples, learner.prepare(examples), learnt, class_weights[examples.labels], 0)
-    return np.asarray(model.probabilities(inputs[np.arange(len(earlier), len(used))]).mean(axis=0))

@@ -20,6 +20,7 @@ class GivenRoles:
     groups: Any = None
     privileged: Any = None
     correcting_groups: Any = None
+    sample_weight: Any = None
 
 
 @dataclass(frozen=True, eq=False)

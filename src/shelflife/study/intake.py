@@ -31,7 +31,7 @@ from shelflife.learners.registry import learner_for
 from shelflife.study.dates import derived_columns
 from shelflife.study.features import ChosenFeatures
 from shelflife.study.given import Given, GivenRoles, check_indexes, names_of
-from shelflife.study.labels import checked_labels, coded, timeline_of_labelled
+from shelflife.study.labels import checked_labels, labelled_rows
 from shelflife.study.own_table import OwnTable
 from shelflife.study.recipe import Recipe, Roles, Settings
 from shelflife.study.row_order import checked_order
@@ -54,7 +54,7 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
     own = OwnTable(learner, X)
     check_indexes(X, {"y": y, **vars(given)})
     times = Times.of(X, given.time, as_numbers=in_own_units([settings.horizon, settings.gap]))
-    rows, roles, left_out = rows_and_roles(own, frame, y, given, times.on_clock(times.zone))
+    rows, roles, left_out = rows_and_roles(own, frame, y, given, times.on_clock(times.zone), settings)
     table = replace(table, frame=without(frame, left_out), left_out=table.left_out | left_out)
     categorical = {*settings.categorical, *own.named_categories(table.frame.columns)}
     if roles.amount in table.frame.columns and roles.amount not in categorical and not own.picks_columns:
@@ -77,7 +77,7 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
     _check_horizon(settings.horizon, rows.timeline)
     stated = settings.costs, settings.catch_at_least, settings.flag_at_most
     objective = Objective.parse(
-        *stated, rows.classes, np.bincount(rows.labels), with_amounts=rows.amounts is not None
+        *stated, rows.classes, rows.class_totals, with_amounts=rows.amounts is not None
     )
     costs, limits = objective.costs, objective.limits
     restated: dict[str, Any] = {
@@ -112,7 +112,9 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
         left_out=table.left_out,
     )
     own_cells = own.cells(chosen.schema, table.frame) if chosen.form else None
-    return recipe, replace(rows, features=table.frame, own_cells=own_cells, notes=notes, derivable=derived)
+    return recipe, replace(
+        rows, features=table.frame, own_cells=own_cells, notes=notes + rows.notes, derivable=derived
+    )
 
 
 def _check_horizon(horizon: Span | None, timeline: Timeline) -> None:
@@ -156,7 +158,13 @@ def _stated_time(X: Any, frame: pl.DataFrame, times: Times, column: Column | Non
 
 
 def rows_and_roles(
-    own: OwnTable, frame: pl.DataFrame, y: Any, given: GivenRoles, times: Times, least_classes: int = 2
+    own: OwnTable,
+    frame: pl.DataFrame,
+    y: Any,
+    given: GivenRoles,
+    times: Times,
+    settings: Settings,
+    least_classes: int = 2,
 ) -> tuple[LabelledRows, Roles, dict[str, LeftOut]]:
     """Also the columns of X that are no features, each with its reason."""
     X = own.X
@@ -164,8 +172,9 @@ def rows_and_roles(
     if getattr(y, "shape", None) == (len(frame), 1):
         y = y.iloc[:, 0] if is_pandas(y) else as_frame(y).to_series() if is_frame(y) else y[:, 0]
     labels, time = checked_labels(y, len(frame)), time_values(X, given.time)
-    timeline, unlabelled = timeline_of_labelled(times.columns, labels)
-    classes, codes = coded(labels, y, timeline.rows, least_classes)
+    weight = Given.of(X, frame, given.sample_weight, "weights")
+    rows = labelled_rows(labels, y, times, weight.series, settings, least_classes)
+    timeline = rows.timeline
 
     periods = int(given.correcting_groups) if isinstance(given.correcting_groups, int | np.integer) else None
     if periods is not None and periods < 1:
@@ -184,6 +193,7 @@ def rows_and_roles(
         left_out |= {name: LeftOut.TIME for name in names_of(time) if name in frame.columns}
     if has_names(X):
         left_out |= dict.fromkeys(privileged.copies, LeftOut.PRIVILEGED)
+    left_out |= dict.fromkeys(weight.own_columns, LeftOut.WEIGHT)
     left_out |= dict.fromkeys(label.own_columns, LeftOut.LABEL)
 
     late = []  # the privileged columns that hold the amounts
@@ -194,6 +204,7 @@ def rows_and_roles(
         label=label.name,
         time=names_of(time),
         amount=amount,
+        weight=weight.name,
         group=groups.name,
         privileged=privileged.names,
         correcting_group=correcting.name,
@@ -205,23 +216,19 @@ def rows_and_roles(
                 ("groups", groups),
                 ("privileged", privileged),
                 ("correcting_groups", correcting),
+                ("sample_weight", weight),
             )
             if role.values is not None
         ),
         amount_known=not late and amount not in left_out,
         groups_recur=recur,
     )
-    rows = LabelledRows(
-        timeline=timeline,
-        classes=classes,
-        labels=codes,
-        unlabelled=unlabelled,
+    rows = replace(
+        rows,
         features=frame,
         amounts=amounts.series,
         groups=groups.series,
         correcting_groups=correcting.series,
         privileged=privileged.values,
-        without_label=labels.null_count(),
-        without_time=len(labels) - labels.null_count() - len(timeline),
     )
     return rows, roles, left_out

@@ -9,8 +9,43 @@ import polars as pl
 from shelflife._support.arrays import Array, Ints
 from shelflife.data.frames import as_series, check_length, take, text_of
 from shelflife.data.timeline import Timeline
-from shelflife.errors import InputError, listing
+from shelflife.data.times import Times
+from shelflife.errors import InputError, argument, listing
 from shelflife.learners.base import MAX_CLASSES
+from shelflife.study.recipe import Settings
+from shelflife.study.rows import LabelledRows
+from shelflife.study.silence import silenced
+from shelflife.study.weights import checked_weights
+
+
+def labelled_rows(
+    labels: pl.Series, y: Any, times: Times, weights: pl.Series | None, settings: Settings, least_classes: int
+) -> LabelledRows:
+    """As yet without their features. A row of no weight is as good as absent."""
+    has_label = labels.is_not_null().to_numpy() | (settings.silence is not None)
+    masses = None if weights is None else checked_weights(weights, has_label)
+    counted = pl.Series(np.ones(len(labels), dtype=bool) if masses is None else ~has_label | (masses > 0))
+    everyone, silent, notes = timeline_of(times.columns, counted), None, tuple[str, ...]()
+    without_time = int((counted & pl.Series(has_label)).sum() - has_label[everyone.rows].sum())
+    if settings.silence is not None:
+        found = silenced(labels, everyone, settings.silence, settings.gap)
+        y = labels = found.labels
+        everyone, silent, notes = found.timeline, found.silent, found.notes
+    timeline, unlabelled = labelled_part(everyone, labels)
+    classes, codes = coded(labels, y, timeline.rows, least_classes)
+    rows = LabelledRows(
+        timeline=timeline,
+        classes=classes,
+        labels=codes,
+        unlabelled=unlabelled,
+        everyone=everyone if len(everyone) > len(timeline) or silent is not None else None,
+        silent=silent,
+        features=pl.DataFrame(),
+        without_label=int(np.sum(~has_label)),
+        without_time=without_time,
+        notes=notes,
+    )
+    return rows if masses is None else rows.weighted(masses[timeline.rows])
 
 
 def checked_labels(y: Any, n_rows: int) -> pl.Series:
@@ -28,7 +63,7 @@ def checked_labels(y: Any, n_rows: int) -> pl.Series:
 
 def coded(labels: pl.Series, y: Any, rows: Ints, least: int = 2) -> tuple[Array, Ints]:
     """The classes in the user's own type, sorted, and the class of each of `rows`."""
-    labels = labels.gather(rows)
+    labels, labels_lacking = labels.gather(rows), labels.has_nulls()
     firsts = labels.arg_unique().to_numpy()
     if len(firsts) > MAX_CLASSES:
         raise InputError(
@@ -39,6 +74,8 @@ def coded(labels: pl.Series, y: Any, rows: Ints, least: int = 2) -> tuple[Array,
         raise InputError(
             f"The label has only one class, {labels[0]!r}, so there is nothing to tell apart. "
             "Add rows of another class, or check that this is the right column."
+            + f" If no label means another class, name it with {argument('silence')}."
+            * labels_lacking
         )
     originals = np.asarray(take(y if hasattr(y, "shape") else np.asarray(y, dtype=object), rows[firsts]))
     originals = np.array(originals.tolist()) if originals.dtype.kind in "OU" else originals
@@ -49,22 +86,31 @@ def coded(labels: pl.Series, y: Any, rows: Ints, least: int = 2) -> tuple[Array,
     return originals[order], codes.to_numpy()
 
 
-def timeline_of_labelled(times: list[pl.Series], labels: pl.Series) -> tuple[Timeline, Ints | None]:
-    """The order of the rows that have a label and a time, and how many with no label come just before each."""
-    timed = pl.repeat(True, len(labels), eager=True)
+def timeline_of(times: list[pl.Series], counted: pl.Series) -> Timeline:
+    """The order of those rows that are `counted` and have a time."""
     for column in times:
-        check_length(len(labels), len(column), "times")
-        timed &= column.is_not_null()
-    if not (timed & labels.is_not_null()).any():
+        check_length(len(counted), len(column), "times")
+        counted = counted & column.is_not_null()
+    if not counted.any():
         raise InputError(f"No row has a label{' and a time' if times else ''}. Check the column names.")
-    timeline = Timeline.of([column.filter(timed) for column in times], int(timed.sum()))
-    if not timed.all():
-        timeline = replace(timeline, rows=timed.arg_true().to_numpy().astype(np.int64)[timeline.rows])
+    timeline = Timeline.of([column.filter(counted) for column in times], int(counted.sum()))
+    if counted.all():
+        return timeline
+    return replace(timeline, rows=counted.arg_true().to_numpy().astype(np.int64)[timeline.rows])
+
+
+def labelled_part(everyone: Timeline, labels: pl.Series) -> tuple[Timeline, Ints | None]:
+    """The rows that have a label, and how many with none come just before each."""
     if not labels.has_nulls():
-        return timeline, None
-    labelled = np.flatnonzero(labels.is_not_null().to_numpy()[timeline.rows])
+        return everyone, None
+    if not len(labelled := np.flatnonzero(labels.is_not_null().to_numpy()[everyone.rows])):
+        timed = everyone.unit != "rows"
+        raise InputError(f"No row has a label{' and a time' * timed}. Check the column names.")
     ranks = np.arange(len(labelled))  # a span in rows counts labelled ones
-    columns = timeline.take(labelled).columns if times else (ranks,)
-    return replace(timeline, rows=timeline.rows[labelled], columns=columns, ranks=ranks), np.diff(
-        labelled, prepend=-1
-    ) - 1
+    columns = (ranks,) if everyone.unit == "rows" else everyone.take(labelled).columns
+    timeline = replace(everyone, rows=everyone.rows[labelled], columns=columns, ranks=ranks)
+    return timeline, np.diff(labelled, prepend=-1) - 1
+
+
+def timeline_of_labelled(times: list[pl.Series], labels: pl.Series) -> tuple[Timeline, Ints | None]:
+    return labelled_part(timeline_of(times, pl.repeat(True, len(labels), eager=True)), labels)

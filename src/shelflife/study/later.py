@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from shelflife._support.arrays import Array, Ints
+from shelflife._support.arrays import Array
 from shelflife._support.forks import require_polars
 from shelflife.cells.options import ReadOptions
 from shelflife.data.column import Column
@@ -37,7 +37,7 @@ def read_later_table(
     roles, schema = recipe.roles, recipe.schema
     if "-" in files:
         raise InputError("The history is read twice, so it must be a file.")
-    named = (roles.amount, roles.group, roles.correcting_group, *roles.privileged)
+    named = (roles.amount, roles.weight, roles.group, roles.correcting_group, *roles.privileged)
     others = list(dict.fromkeys(name for name in named if name and name not in schema.names))
     groups = [name for name in others if name in (roles.group, roles.correcting_group) and name not in time]
     table = load_table(files, options, label=label, time=time, categorical=groups, features=(), keep=others)
@@ -65,6 +65,7 @@ def roles_in(recipe: Recipe, X: Any, given: GivenRoles) -> GivenRoles:
     usual = GivenRoles(
         time=held(*roles.time),
         amounts=held(roles.amount),
+        sample_weight=held(roles.weight),
         groups=held(roles.group),
         privileged=held(*roles.privileged),
         correcting_groups=held(roles.correcting_group),
@@ -90,18 +91,20 @@ def rows_for(recipe: Recipe, X: Any, y: Any, given: GivenRoles) -> tuple[Recipe,
     check_indexes(X, {"y": y, **vars(given)})
     times = Times.of(X, given.time, as_numbers=not recipe.dated).on_clock(recipe.zone)
     rows, _, _ = rows_and_roles(
-        OwnTable(learner_for(recipe.settings.estimator), X), frame, y, given, times, 1
+        OwnTable(learner_for(recipe.settings.estimator), X), frame, y, given, times, recipe.settings, 1
     )
     classes = _with_new_classes(recipe.classes, rows)
     labels = np.array([class_index(label, classes) for label in rows.classes.tolist()])[rows.labels]
     if len(classes) > len(recipe.classes):
-        recipe = _for_classes(recipe, classes, np.bincount(labels, minlength=len(classes)))
+        recipe = _for_classes(recipe, classes, np.bincount(labels, rows.weights, len(classes)))
     cells = recipe.schema.select(recipe.features_of(X))
     features = pl.DataFrame(list(map(Column.series, recipe.schema.columns, cells)))
     features = features.with_columns(
         frame[column.name] for column in dormant_columns(recipe) if column.name in frame.columns
     )
-    return recipe, replace(rows, classes=classes, labels=labels, features=features, notes=times.notes)
+    return recipe, replace(
+        rows, classes=classes, labels=labels, features=features, notes=times.notes + rows.notes
+    )
 
 
 def _with_new_classes(classes: Array, rows: LabelledRows) -> Array:
@@ -120,7 +123,7 @@ def _with_new_classes(classes: Array, rows: LabelledRows) -> Array:
     return np.union1d(classes, new) if new else classes
 
 
-def _for_classes(recipe: Recipe, classes: Array, counts: Ints) -> Recipe:
+def _for_classes(recipe: Recipe, classes: Array, counts: Array) -> Recipe:
     settings, old = recipe.settings, recipe.classes.tolist()
     # A matrix has no room for another class.
     if settings.costs is not None and not isinstance(settings.costs, dict):

@@ -5,6 +5,8 @@ from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
 
+import numpy as np
+
 from shelflife._support.arrays import Array
 from shelflife.cells.left_out import LeftOut
 from shelflife.data.column import Column
@@ -37,6 +39,7 @@ class Settings:
     catch_at_least: Any = None
     flag_at_most: Any = None
     known: tuple[str, ...] = ()
+    silence: Any = None  # the class of a row that has no label once the gap is over
 
     @classmethod
     def checked(
@@ -45,7 +48,7 @@ class Settings:
         estimator: Any,
         costs: Any,
         horizon: SpanLike | None,
-        gap: SpanLike,
+        gap: SpanLike | None,
         random_state: Any,
         categorical: Any,
         tolerance: float,
@@ -53,6 +56,7 @@ class Settings:
         catch_at_least: Any = None,
         flag_at_most: Any = None,
         known: Any = (),
+        silence: Any = None,
     ) -> Self:
         if not tolerance > 0:
             raise InputError(
@@ -69,7 +73,8 @@ class Settings:
             catch_at_least=catch_at_least,
             flag_at_most=flag_at_most,
             horizon=None if horizon is None else Span.parse(horizon, "The horizon"),
-            gap=Span.parse(gap, "The gap", zero_allowed=True),
+            gap=checked_gap(gap, silence),
+            silence=silence.item() if isinstance(silence, np.generic) else silence,
             random_state=int(random_state if is_seed else check_random_state(random_state).randint(2**31))
             % 2**31,
             categorical=_names(categorical),
@@ -77,6 +82,15 @@ class Settings:
             tolerance=float(tolerance),
             max_rows=None if max_rows is None else int(max_rows),
         )
+
+
+def checked_gap(gap: SpanLike | None, silence: Any) -> Span:
+    if gap is None and silence is not None:
+        raise InputError(
+            f"{argument('silence')} needs {argument('gap')}: how long news of a row may take, as in "
+            f"{argument('gap', '60d')}. If all the news is in, give {argument('gap', 0)}."
+        )
+    return Span.parse(0 if gap is None else gap, "The gap", zero_allowed=True)
 
 
 def _names(columns: Any) -> tuple[str, ...]:
@@ -90,6 +104,7 @@ class Roles:
     label: str | None = None
     time: tuple[str, ...] = ()
     amount: str | None = None
+    weight: str | None = None
     group: str | None = None
     privileged: tuple[str, ...] = ()
     correcting_group: str | None = None

@@ -28,6 +28,9 @@ def checked_order(rows: LabelledRows, features: pl.DataFrame, *, named: bool, se
 
 
 def shuffled(rows: LabelledRows, finding: Finding, seed: int) -> LabelledRows:
-    order = np.random.default_rng(seed).permutation(len(rows.labels))
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(len(rows.labels))
     timeline = replace(rows.timeline, rows=rows.timeline.rows[order])
-    return replace(rows, timeline=timeline, labels=rows.labels[order], unlabelled=None).with_finding(finding)
+    everyone = rows.everyone and replace(rows.everyone, rows=rng.permutation(rows.everyone.rows))
+    mixed = replace(rows.take(order), timeline=timeline, unlabelled=None, everyone=everyone)
+    return mixed.with_finding(finding)

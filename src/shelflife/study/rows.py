@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from shelflife._support.arrays import Array, Ints, Mask
+from shelflife._support.arrays import Array, Floats, Ints, Mask
 from shelflife.data.derived import Derived
 from shelflife.data.timeline import Timeline
 from shelflife.history.findings import Finding
@@ -14,7 +14,7 @@ from shelflife.history.findings import Finding
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LabelledRows:
-    """`timeline`, `labels` and `unlabelled` are for the usable rows, in time order.
+    """`timeline`, `labels`, `weights` and `unlabelled` are for the usable rows, in time order.
 
     All else has every row, in the order given.
     """
@@ -22,7 +22,11 @@ class LabelledRows:
     timeline: Timeline
     classes: Array
     labels: Ints
+    weights: Floats | None = None  # how many rows each one stands for, unless that is one
     unlabelled: Ints | None = None  # how many rows with no label come just before each
+    everyone: Timeline | None = None  # with the rows that have no label, until those are accounted for
+    whole: Timeline | None = None  # the same, if no weight could account for them
+    silent: Mask | None = None  # the label is only that no news came
     features: pl.DataFrame
     own_cells: list[Any] | None = (
         None  # the same columns in the user's library, for an estimator that reads those
@@ -39,10 +43,20 @@ class LabelledRows:
     findings: tuple[Finding, ...] = ()
 
     def take(self, kept: Ints | slice) -> Self:
-        unlabelled = None if self.unlabelled is None else self.unlabelled[kept]
-        return replace(
-            self, timeline=self.timeline.take(kept), labels=self.labels[kept], unlabelled=unlabelled
-        )
+        ordered = {name: getattr(self, name) for name in ("labels", "weights", "unlabelled")}
+        taken = {name: own[kept] for name, own in ordered.items() if own is not None}
+        return replace(self, timeline=self.timeline.take(kept), **taken)
+
+    def weighted(self, weights: Floats) -> Self:
+        """A span in rows then counts the rows that these stand for."""
+        if np.allclose(weights, 1):
+            return replace(self, weights=None)
+        ranks = np.round(weights.cumsum() - weights).astype(np.int64)
+        return replace(self, weights=weights, timeline=replace(self.timeline, ranks=ranks))
+
+    @property
+    def class_totals(self) -> Floats:
+        return np.bincount(self.labels, self.weights, len(self.classes)).astype(np.float64)
 
     def absent_classes(self) -> list[Any]:
         return list(self.classes[np.bincount(self.labels, minlength=len(self.classes)) == 0].tolist())

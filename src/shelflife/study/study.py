@@ -29,6 +29,7 @@ from shelflife.study.rows import LabelledRows
 from shelflife.study.stage import Basis, FeatureStage
 from shelflife.study.summary import DataSummary
 from shelflife.study.thinning import checked_limit, thin, usual_limit
+from shelflife.study.weights import split_weights
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -40,11 +41,14 @@ class Study:
     stage: FeatureStage
     timeline: Timeline
     weights: Floats  # how many of the user's rows each one stands for
-    class_weights: Floats  # how much rarer thinning has made each class look
+    thinning: Floats  # how many labelled rows one of each class stands for
+    class_weights: Floats  # how much rarer each class looks to a learner than it is
+    fit_weights: Floats | None  # the rest of the weights, which a learner must heed itself
     amounts: Floats | None
     groups: Ints | None  # the user's
     copies: Ints | None
     data: DataSummary  # of the whole table, with what the checks of its history found
+    one_sided: LabelledRows | None  # the rows, if those with no label are unlike the others
 
     @classmethod
     def of(cls, recipe: Recipe, rows: LabelledRows) -> Self:
@@ -52,7 +56,8 @@ class Study:
         rows = trustworthy(recipe, rows)
         counts = np.bincount(rows.labels, minlength=len(recipe.classes))
         limit = checked_limit(settings.max_rows or default_rows(recipe, rows), counts)
-        kept, class_weights = thin(rows.labels, counts, limit, settings.random_state)
+        kept, thinning = thin(rows.labels, counts, limit, settings.random_state)
+        weights, class_weights, fit_weights = split_weights(rows, kept, thinning)
         timeline = rows.timeline if len(kept) == len(rows.labels) else rows.timeline.take(kept)
         amounts, typical = _amounts(recipe, rows, timeline.rows)
 
@@ -84,7 +89,7 @@ class Study:
         features = stage.examples(derived).inputs.features
         findings = (
             None if copies is None else copies_finding(copies),
-            leak_finding(recipe, features, amounts, encoded.labels, class_weights),
+            leak_finding(recipe, features, amounts, encoded.labels, _class_means(encoded, weights)),
         )
         data = DataSummary.of(recipe, rows, len(kept), too_few(distinct, recipe.classes)).with_remarks(
             [*rows.findings, *filter(None, findings)],
@@ -95,12 +100,15 @@ class Study:
             learner=learner,
             stage=stage,
             timeline=timeline,
-            weights=class_weights[encoded.labels],
+            weights=weights,
+            thinning=thinning,
+            fit_weights=fit_weights,
             class_weights=class_weights,
             amounts=amounts,
             groups=groups,
             copies=copies,
             data=data,
+            one_sided=rows if rows.whole else None,
         )
 
     def __len__(self) -> int:
@@ -145,12 +153,20 @@ class Study:
         masses = self.weights[rows] * (1 if weights is None else weights)
         return np.bincount(self.labels[rows], masses, len(self.classes)).astype(np.float64)
 
+    def label_counts(self, rows: Ints) -> Ints:
+        """Of the labelled rows that these were thinned from. A weight adds no evidence."""
+        return np.round(np.bincount(self.labels[rows], minlength=len(self.classes)) * self.thinning).astype(
+            np.int64
+        )
+
     def objective_after(self, known: int) -> Objective:
         """As the first `known` rows would have set it."""
         typical = self.recipe.typical_amount
         if self.amounts is not None and known < len(self):
             is_watched = self.recipe.costs.watched[self.labels[:known]]
-            typical = typical_of(self.amounts[:known], is_watched) or float(self.amounts[: known + 1].mean())
+            typical = typical_of(self.amounts[:known], is_watched, self.weights[:known]) or float(
+                self.amounts[: known + 1].mean()
+            )
         return self.recipe.objective.as_of(self.class_counts(np.arange(known)), typical)
 
     def basis_after(self, known: int) -> Basis:
@@ -184,7 +200,12 @@ class Study:
 
     def size(self, rows: Ints) -> int:
         """How many labelled rows these are worth: a thinned class counts in full while the rarest is whole."""
-        return round(float(self.weights[rows].sum() / self.class_weights.min()))
+        return round(float(self.thinning[self.labels[rows]].sum() / self.thinning.min()))
+
+
+def _class_means(examples: Examples, weights: Floats) -> Floats:
+    sums, counts = (np.bincount(examples.labels, own, len(examples.classes)) for own in (weights, None))
+    return np.where(counts > 0, sums / np.maximum(counts, 1), 1.0)
 
 
 def _notes(recipe: Recipe, rows: int, kept: int, groups: Ints | None) -> Iterator[str]:
@@ -216,7 +237,9 @@ def _amounts(recipe: Recipe, rows: LabelledRows, kept: Ints) -> tuple[Floats | N
     if rows.amounts is None:
         return None if typical is None else np.full(len(kept), typical), typical
     amounts = checked_amounts(rows.amounts, rows.amounts.name)
-    if (mean := typical_of(amounts[rows.timeline.rows], recipe.costs.watched[rows.labels])) is not None:
+    if (
+        mean := typical_of(amounts[rows.timeline.rows], recipe.costs.watched[rows.labels], rows.weights)
+    ) is not None:
         typical = mean
     elif typical is None:
         raise InputError(

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from shelflife._support.arrays import Floats
 from shelflife.cells.left_out import LeftOut
 from shelflife.data.spans import Span, Unit
 from shelflife.evaluation.limits import Limit
@@ -45,6 +46,7 @@ class DataSummary:
     limits: tuple[Limit, ...] = ()
     base_rate: BaseRate | None = None
     derived: dict[str, str] = field(default_factory=dict)  # column: what it measures of the row's time
+    class_totals: tuple[float, ...] = ()  # the rows that each class's stand for, if they have weights
 
     @classmethod
     def of(cls, recipe: Recipe, rows: LabelledRows, rows_used: int, too_few: TooFew | None) -> Self:
@@ -68,10 +70,28 @@ class DataSummary:
             left_out=recipe.left_out,
             too_few=too_few,
             limits=recipe.limits,
-            base_rate=base_rate_of(rows.labels, recipe.classes, recipe.costs),
+            base_rate=base_rate_of(rows.labels, recipe.classes, recipe.costs, rows.weights),
+            class_totals=() if rows.weights is None else tuple(rows.class_totals.tolist()),
             derived={
                 column.name: column.measure for column in recipe.learnt_schema.columns if column.measure
             },
+        )
+
+    @property
+    def volume(self) -> float:
+        """How many rows the labelled ones stand for."""
+        return sum(self.class_totals) or self.rows
+
+    @property
+    def class_shares(self) -> Floats:
+        return np.asarray(np.array(self.class_totals or self.class_counts) / self.volume)
+
+    @property
+    def one_sided(self) -> Finding | None:
+        """Why no figure can be had, if the labels leave out a kind of row."""
+        return next(
+            (own for own in self.findings if (own.kind, own.severity) == ("one_sided_labels", "critical")),
+            None,
         )
 
     def with_remarks(self, findings: Iterable[Finding] = (), notes: Iterable[str] = ()) -> Self:
@@ -86,7 +106,7 @@ class DataSummary:
         return (
             span
             if span.unit == "rows"
-            else Span(math.ceil(span.length * self.rows / (self.span.length or 1)), "rows")
+            else Span(math.ceil(span.length * self.volume / (self.span.length or 1)), "rows")
         )
 
     def as_measured(self, span: Span, unit: Unit) -> Span:
@@ -96,5 +116,7 @@ class DataSummary:
     def in_time(self, span: Span) -> Span:
         """The reverse, in the table's own unit."""
         return (
-            span if span.unit != "rows" else Span(span.length * self.span.length / self.rows, self.span.unit)
+            span
+            if span.unit != "rows"
+            else Span(span.length * self.span.length / self.volume, self.span.unit)
         )

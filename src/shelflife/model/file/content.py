@@ -14,7 +14,7 @@ from shelflife.model.file.estimators import estimator_from_data, unfitted_to_dat
 from shelflife.model.file.members import member_from_data, member_to_data
 from shelflife.model.trained import Component, TrainedModel
 from shelflife.questions.answers import Unanswered
-from shelflife.questions.forecast import Forecast
+from shelflife.questions.forecast import Forecast, Withheld
 from shelflife.questions.shelf_life import ShelfLife
 from shelflife.study.recipe import Recipe
 from shelflife.study.summary import DataSummary
@@ -48,6 +48,8 @@ def model_from_data(data: PlainData) -> TrainedModel:
         name: rebuilt(data[name], Unanswered if "reason" in data[name] else kind)
         for name, kind in _ACCOUNTS.items()
     }
+    if accounts["data"].one_sided:
+        accounts["forecast"] = Withheld(accounts["forecast"].reason)
     accounts |= {name: data[name] and rebuilt(data[name], kind) for name, kind in _RECORDS.items()}
     model = TrainedModel(
         recipe=replace(recipe, settings=replace(recipe.settings, estimator=estimator, **stated)),

@@ -1,0 +1,211 @@
+"""Which rows get a label? Where that depends on the decision, the labelled rows are weighted to stand for the rest.
+
+The rows are cut into periods wherever the labelled share changes, and each period into strata by decision and score.
+A stratum with a sample of labels is weighted by the inverse of its share. One with none cannot be made up for.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import xlogy
+
+from shelflife._support.arrays import Array, Floats, Ints, Mask
+
+NO_LABEL = -1
+
+_EVIDENCE, _EVIDENCE_AT_THRESHOLD = 10, 5  # in nats: at the best of all cuts, and at the one to be expected
+_CANDIDATES = 4000
+_FEWEST_LABELS = 5  # to stand for a stratum
+_NOTABLE = 0.1  # of a side, for a stratum with no labels to matter
+_COMPLETE, _MOSTLY, _ALL_BUT = 0.9, 0.8, 0.95
+_FEWEST_BLOCKED = 20
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """The side whose outcomes the labels do not show. It is false if they show both."""
+
+    flagged: bool = False
+    passed: bool = False
+    is_bad_news: bool = False  # passed rows get a label only when they turn out bad
+
+    def __bool__(self) -> bool:
+        return self.flagged or self.passed
+
+    def __or__(self, other: Self) -> Self:
+        return type(self)(
+            *(mine or its for mine, its in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Decided:
+    """Rows in time order, with a label or without."""
+
+    labels: Ints  # NO_LABEL where there is none
+    flagged: Mask
+    scores: Floats
+    silent: Mask | None = None  # the label is only that no news came
+    chances: Floats | None = None  # of being drawn for a check, or 0
+    checked: Mask | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return replace(self, **{name: own[rows] for name, own in vars(self).items() if own is not None})
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    """For each row."""
+
+    weights: Floats  # 0 for a row with no label that can be used
+    one_sided: Mask  # in a period of which some part is unseen
+    is_unseen: Mask  # in such a part
+    unseen: Unseen = Unseen()
+
+    @classmethod
+    def complete(cls, has_label: Mask) -> Self:
+        return cls(has_label.astype(np.float64), *np.zeros((2, len(has_label)), dtype=bool))
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        unseen = Unseen()
+        for part in parts:
+            unseen |= part.unseen
+        weights, one_sided, is_unseen = (
+            np.concatenate([getattr(part, name) for part in parts])
+            for name in ("weights", "one_sided", "is_unseen")
+        )
+        return cls(weights, one_sided, is_unseen, unseen)
+
+    @property
+    def is_sampled(self) -> bool:
+        return bool((self.weights[~self.one_sided] > 1 + 1e-9).any())
+
+
+def coverage_of(rows: Decided, watched: Mask) -> Coverage:
+    """`watched` has the classes that a flag stands for."""
+    rows = _without_blocked(rows)
+    has_label = rows.labels != NO_LABEL
+    if has_label.all() or not has_label.any():
+        return Coverage.complete(has_label)
+    periods = [rows[start:stop] for start, stop in pairwise(steady_runs(has_label, rows.flagged))]
+    parts = [_of_period(period, watched) for period in periods]
+    unseen = Coverage.joined(parts).unseen
+    # A lull with no row of the unseen side, or with only its bad news, looks complete and is not.
+    return Coverage.joined(
+        [
+            part if _shows(period, unseen, watched) else replace(part, one_sided=np.full(len(period), True))
+            for period, part in zip(periods, parts, strict=True)
+        ]
+    )
+
+
+def steady_runs(hits: Mask, sides: Mask | None = None) -> list[int]:
+    """Bounds between which the share of hits is steady, on each side. This is binary segmentation."""
+    members = np.ones((1, len(hits)), dtype=bool) if sides is None else np.array([sides, ~sides])
+    totals = np.pad(np.array([members & hits, members]).cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))
+    bounds, open_runs = {0, len(hits)}, [(0, len(hits))]
+    while open_runs:
+        start, stop = open_runs.pop()
+        cuts = np.arange(start + 1, stop, (stop - start) // _CANDIDATES + 1)
+        head = totals[..., cuts] - totals[..., [start]]
+        evidence = evidence_of_change(head, totals[..., [stop]] - totals[..., cuts]).sum(axis=0)
+        if evidence.max(initial=0) > _EVIDENCE:
+            bounds.add(cut := int(cuts[evidence.argmax()]))
+            open_runs += [(start, cut), (cut, stop)]
+    return sorted(bounds)
+
+
+def evidence_of_change(one: Array, other: Array) -> Floats:
+    """The log likelihood ratio of two shares against one. Each has its hits first, and then its rows."""
+
+    def fit(hits: Array, rows: Array) -> Floats:
+        share = hits / np.maximum(rows, 1)
+        return np.asarray(xlogy(hits, share) + xlogy(rows - hits, 1 - share))
+
+    return fit(*one) + fit(*other) - fit(*(one + other))
+
+
+def _of_period(rows: Decided, watched: Mask) -> Coverage:
+    weights, by_lot = _design_weights(rows)
+    has_label, result = weights > 0, Coverage.complete(weights > 0)
+    if has_label.all() or not has_label.any():
+        return result
+    strata = _strata(rows, has_label)
+    best = max(has_label[stratum].mean() for stratum in strata)
+    for stratum in strata:
+        if has_label[stratum].sum() >= _FEWEST_LABELS or len(strata) == 1:
+            result.weights[stratum] = weights[stratum] * best * len(stratum) / weights[stratum].sum()
+        elif has_label[stratum].mean() < best / 2:
+            result.is_unseen[stratum] = True
+
+    def is_only_bad(side: Mask, least: float) -> bool:
+        known = side & has_label
+        is_thin = _FEWEST_LABELS <= known.sum() < _COMPLETE * side.sum() and not by_lot[known].any()
+        return bool(is_thin and watched[rows.labels[known]].mean() >= least)
+
+    # Swapped labels are bad news too, but their share does not depend on the score.
+    is_bad_news = is_only_bad(~rows.flagged, _MOSTLY if len(strata) > 1 else _ALL_BUT)
+    if is_bad_news:
+        result.is_unseen[~rows.flagged | is_only_bad(rows.flagged, _ALL_BUT)] = True
+    flagged, passed = (
+        bool(result.is_unseen[side].sum() > _NOTABLE * side.sum()) for side in (rows.flagged, ~rows.flagged)
+    )
+    result.one_sided[:] = flagged or passed
+    return replace(result, unseen=Unseen(flagged, passed, is_bad_news))
+
+
+def _design_weights(rows: Decided) -> tuple[Floats, Mask]:
+    """Where a side gets its labels through checks, those alone are a fair sample. Also gives the rows so weighted."""
+    has_label = rows.labels != NO_LABEL
+    weights, by_lot = has_label.astype(np.float64), np.zeros(len(rows), dtype=bool)
+    if rows.chances is None or rows.checked is None:
+        return weights, by_lot
+    for side in (rows.flagged, ~rows.flagged):
+        drawn, others = side & rows.checked, side & ~rows.checked
+        answered = drawn & has_label
+        if (
+            answered.sum() >= _FEWEST_LABELS
+            and has_label[others].sum() < _MOSTLY * others.sum() * has_label[drawn].mean()
+        ):
+            weights[side], by_lot[side] = 0, True
+            weights[answered] = 1 / rows.chances[answered]
+    return weights, by_lot
+
+
+def _strata(rows: Decided, has_label: Mask) -> list[Ints]:
+    order = np.lexsort((rows.scores, rows.flagged))
+    sides = [side for side in np.split(order, [int(np.sum(~rows.flagged))]) if len(side)]
+    counts = [np.array([has_label[side].sum(), len(side)]) for side in sides]
+    if len(sides) == 2 and evidence_of_change(*counts) < _EVIDENCE_AT_THRESHOLD:
+        sides = [order]
+    return [side[start:stop] for side in sides for start, stop in pairwise(steady_runs(has_label[side]))]
+
+
+def _shows(rows: Decided, unseen: Unseen, watched: Mask) -> bool:
+    """Whether these rows have labels for what is unseen elsewhere."""
+    has_label = rows.labels != NO_LABEL
+    passed = has_label & ~rows.flagged & ~(watched[rows.labels] & unseen.is_bad_news)
+    wanted = [has_label & rows.flagged] * unseen.flagged + [passed] * unseen.passed
+    return not has_label.any() or all(side.sum() >= _FEWEST_LABELS for side in wanted)
+
+
+def _without_blocked(rows: Decided) -> Decided:
+    """A blocked row brings no news, whatever it was. Flagged rows that bring less than passed ones do were blocked."""
+    if rows.silent is None:
+        return rows
+    has_label, labels = rows.labels != NO_LABEL, rows.labels.copy()
+    is_news = has_label & ~rows.silent
+    flagged = np.flatnonzero(rows.flagged & has_label & (True if rows.checked is None else ~rows.checked))
+    for start, stop in pairwise(steady_runs(is_news[flagged])):
+        if len(run := flagged[start:stop]) >= _FEWEST_BLOCKED:
+            passed = (has_label & ~rows.flagged)[run[0] : run[-1]]
+            usual = is_news[run[0] : run[-1]][passed].sum() / max(passed.sum(), 1)
+            if is_news[run].mean() <= usual / 2:
+                labels[run[rows.silent[run]]] = NO_LABEL
+    return replace(rows, labels=labels)

@@ -1,0 +1,55 @@
+"""Where no decisions are on record, a row's features show how likely it was to get a label."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shelflife._support.arrays import Floats, Ints
+from shelflife.evaluation.coverage import NO_LABEL, Coverage, Decided, coverage_of, steady_runs
+from shelflife.learners.boost import Boost
+from shelflife.learners.logistic import Logistic
+from shelflife.study.recipe import Recipe
+from shelflife.study.rows import LabelledRows
+from shelflife.study.side_models import SideModels
+
+_FEWEST = 30  # rows with a label, and with none, to tell them apart
+_NOTABLE = 0.1  # of the rows, or of the watched class, for unseen ones to matter
+_ROWS = 20_000
+
+
+def coverage_by_features(recipe: Recipe, rows: LabelledRows, labels: Ints) -> Coverage:
+    """`labels` are those of the first rows of `rows.everyone`."""
+    assert rows.everyone is not None
+    has_label = labels != NO_LABEL
+    complete = Coverage.complete(has_label)
+    if min(has_label.sum(), np.sum(~has_label)) < _FEWEST:
+        return complete
+    bounds = np.array(steady_runs(has_label))
+    shares = np.repeat(np.add.reduceat(has_label * 1.0, bounds[:-1]) / np.diff(bounds), np.diff(bounds))
+    mixed = np.flatnonzero((shares > 0) & (shares < 1))  # the others say nothing of who gets a label
+    if min(has_label[mixed].sum(), np.sum(~has_label[mixed])) < _FEWEST:
+        return complete
+    models = SideModels.of(recipe, rows.features, rows.everyone.rows[: len(labels)])
+    chances = _chances_of_a_label(models, has_label * 1, mixed)
+    likely = chances > np.median(chances[mixed][has_label[mixed]]) / 2
+    coverage = coverage_of(Decided(labels, likely, chances), watched := recipe.costs.watched)
+    if not coverage.unseen or coverage.unseen.is_bad_news:
+        return coverage
+    # A few rows of an odd kind do no harm, unless they look like the watched class.
+    unseen, known = coverage.is_unseen[coverage.one_sided], np.flatnonzero(has_label)
+    risks = models.probabilities(
+        Logistic(), watched[labels] * 1, known, np.flatnonzero(coverage.one_sided), _ROWS
+    )[:, 1]
+    if max(unseen.mean(), risks[unseen].sum() / max(risks.sum(), 1e-300)) > _NOTABLE:
+        return coverage
+    return replace(complete, weights=coverage.weights)
+
+
+def _chances_of_a_label(models: SideModels, has_label: Ints, learnt: Ints) -> Floats:
+    """Each row's is from models that did not learn it. A line suits a score's threshold, and trees suit rules."""
+    chances, halves = np.zeros(len(has_label)), np.random.default_rng(0).integers(2, size=len(has_label))
+    for half in (0, 1):
+        train, test = learnt[halves[learnt] != half], np.flatnonzero(halves == half)
+        for learner in (Logistic(), Boost()):
+            chances[test] += models.probabilities(learner, has_label, train, test, _ROWS)[:, 1] / 2
+    return chances
