@@ -35,14 +35,44 @@ def test_sorted_ties_are_parted_as_the_model_would():
     assert flags_of(scores, own=Threshold(0.6, 0.24)).mean() == pytest.approx(0.048, abs=0.003)
 
 
-@pytest.mark.parametrize("shift", [-0.5, 0.5, 2.5])
+@pytest.mark.parametrize("shift", [-1.5, -0.5, 0.5, 2.5])
 def test_it_follows_lasting_drift(shift):
     assert 0.04 < flags_of(scores_of(30_000, shift)).mean() < 0.051
 
 
 def test_it_does_not_fill_the_limit_with_rows_of_far_lower_risk():
-    scores = scores_of(5000, -2)
-    assert scores[flags_of(scores)].min() > OWN.value / 10
+    scores = scores_of(5000, -3)
+    assert scores[flags_of(scores)].min() > OWN.value / 100
+
+
+@pytest.mark.parametrize(
+    "shift",
+    [
+        np.linspace(2, 0, 20_000),
+        np.linspace(0, 2, 20_000),
+        np.sin(np.arange(20_000) / 800),
+        np.repeat([0, -1.5], 10_000),
+    ],
+    ids=["a rise that fades", "a ramp", "a cycle", "a lasting fall"],
+)
+def test_drift_is_not_taken_for_a_sorted_list(shift):
+    assert 0.042 < flags_of(scores_of(20_000, shift)).mean() < 0.053
+
+
+def test_a_stuck_feed_is_not_taken_for_the_top_of_a_list_for_long():
+    assert flags_of(np.full(20_000, 0.99))[2000:].mean() < 0.05
+
+
+def test_a_whole_file_keeps_one_threshold_unless_it_is_short():
+    moving, scores = MovingThreshold(LIMIT, OWN), np.sort(scores_of(2000, 1.5))
+    assert not moving.settle(scores[:100]) and moving.settle(scores)
+    flags = [moving.threshold(own[:, None]).flags(own) for own in np.split(scores, 4)]
+    assert np.concatenate(flags).tolist() == [False] * 1905 + [True] * 95
+
+
+@pytest.mark.parametrize("value", [1.0, np.inf])
+def test_it_sinks_from_a_threshold_that_no_score_reaches(value):
+    assert flags_of(scores_of(5000), own=Threshold(value)).mean() > 0.04
 
 
 def test_identical_rows_at_the_top_share_the_limit():

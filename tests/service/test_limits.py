@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from shelflife import AdaptiveClassifier, load, save
-from shelflife.service import deciding
+from shelflife.service import deciding, flag_share
 from shelflife.service.deciding import Decider, look_up
 from shelflife.service.health import DAY
 from shelflife.service.messages import Case
@@ -39,7 +39,8 @@ def flagging(tmp_path_factory):
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(ahead=0, time=lambda: time.time() + clock.ahead, time_ns=time.time_ns)
-    monkeypatch.setattr(deciding, "time", clock)
+    for module in (deciding, flag_share):
+        monkeypatch.setattr(module, "time", clock)
     return clock
 
 
@@ -47,7 +48,7 @@ def flags_of(decider, table, prefix, batch=None):
     """As one file, or in requests of so many rows."""
     cases = [Case(**own) for own in cases_of(table, prefix)]
     if batch is None:
-        replies = decider.decide_all(cases)
+        replies = decider.decide_all(cases, [table])
     else:
         replies = [
             own for at in range(0, len(cases), batch) for own in decider.decide([cases[at : at + batch]])[0]
@@ -127,16 +128,27 @@ def test_a_lasting_rise_is_followed_across_a_restart(flagging, store):
         assert not client.status()["limits"][0]["broken"]
 
 
-@pytest.mark.parametrize("batch", [None, 100])
-def test_sorted_days_follow_a_lasting_rise_once_two_agree(flagging, tmp_path, clock, batch):
+def test_sorted_days_of_requests_follow_a_lasting_rise_once_two_agree(flagging, tmp_path, clock):
     with serving(flagging, tmp_path / "store.db") as client:
         decider, broken = Decider(client.registry), []
         for day in range(3):
             clock.ahead = day * 0.9 * DAY
             rows = shifted(800, 0.8, seed=day).sort("score", descending=True)
-            flags = flags_of(decider if batch else Decider(client.registry), rows, f"{day}-", batch)
+            flags = flags_of(decider, rows, f"{day}-", 100)
             broken.append(client.status()["limits"][0]["broken"])
         assert broken == [True, True, False] and 0.06 < flags.mean() < 0.12
+
+
+def test_each_command_flags_the_riskiest_of_all_its_rows(flagging, tmp_path, shelflife, monkeypatch):
+    monkeypatch.setattr(flag_share, "_MOST_OF_A_FILE", 500)
+    halves, out = [tmp_path / "top.csv", tmp_path / "rest.csv"], tmp_path / "out.csv"
+    for day, by in enumerate([1.5, -0.5]):
+        rows = shifted(800, by, day).sort("score", descending=True).with_row_index("id", 800 * day)
+        for path, half in zip(halves, rows.iter_slices(400), strict=True):
+            half.write_csv(path)
+        shelflife("predict", flagging, *halves, "--id", "id", "--store", tmp_path / "s.db", "--output", out)
+        flagged = pl.read_csv(out).filter(label="fraud")
+        assert 70 < len(flagged) <= 80 and flagged["id"].max() < 800 * day + 100
 
 
 def test_a_long_run_is_judged_by_a_sample(flagging, store, monkeypatch):

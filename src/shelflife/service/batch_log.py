@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -16,6 +17,7 @@ from shelflife.learners.base import Inputs
 from shelflife.model.batch import BatchPrediction, Wanted
 from shelflife.model.trained import Decisions
 from shelflife.service.deciding import Decider
+from shelflife.service.flag_share import file_sample
 from shelflife.service.messages import MOST_ID_CHARACTERS, Case, Id
 from shelflife.service.registry import Registry
 from shelflife.service.store import shadows
@@ -29,6 +31,7 @@ class LoggedPrediction(BatchPrediction):
         self._decider, self._id_column = Decider(registry, wanted.margin), id_column
         self._served = self._decider.served
         self.version = self._served.version
+        self._sample: list[pl.DataFrame] = []
         with registry.database.reading() as connection:
             waiting = [registry.shadow(row.version) for row in shadows.waiting(connection)]
         wanted_later = [
@@ -50,7 +53,11 @@ class LoggedPrediction(BatchPrediction):
         others = [own for own in self._stored.values() if own.name not in taken]
         if not recipe.schema.named:
             time, others = (), []
-        return stream_table(files, options, self._served.original.needed, self.wanted.keep, time, others)
+        read = partial(
+            stream_table, files, options, self._served.original.needed, self.wanted.keep, time, others
+        )
+        self._sample = file_sample(self._served, read())
+        return read()
 
     def decide(self, batch: pl.DataFrame, inputs: Inputs) -> Decisions:
         spelt = {name.removeprefix(AS_SPELT): name for name in batch.columns}
@@ -62,7 +69,10 @@ class LoggedPrediction(BatchPrediction):
             if own.name in self._stored
         ]
         rows = pl.DataFrame(cells).to_dicts()
-        replies, codes = self._decider.decide_all(list(map(Case, rows, ids))), self._served.codes
+        replies, codes = (
+            self._decider.decide_all(list(map(Case, rows, ids)), self._sample),
+            self._served.codes,
+        )
         if self.wanted.reasons and (
             older := next((own for own in replies if own.model != self.version), None)
         ):

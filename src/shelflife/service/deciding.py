@@ -4,7 +4,6 @@ import math
 import time
 import uuid
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -12,7 +11,6 @@ import numpy as np
 from msgspec import json, structs
 from sqlalchemy import Connection
 
-from shelflife._support.arrays import Floats, Mask
 from shelflife._support.plain import plain
 from shelflife.data.frames import text_of
 from shelflife.data.schema import Records
@@ -22,12 +20,12 @@ from shelflife.evaluation.moving_threshold import MovingThreshold
 from shelflife.learners.fuzzy.fitted import fired_rules
 from shelflife.model.trained import check_margin
 from shelflife.service.errors import Conflict, NotFound, Unstorable
-from shelflife.service.health import DAY, PAUSE, run_start, spread
+from shelflife.service.flag_share import moving_threshold
+from shelflife.service.health import DAY, PAUSE
 from shelflife.service.messages import MOST_ROWS, ArrivedLabel, Case, Decision, DecisionRecord, Reason
 from shelflife.service.registry import Registry, Served
 from shelflife.service.store import log, versions
 from shelflife.service.store.database import Database, sharing_time
-from shelflife.service.store.tables import decisions as stored
 
 Outcome = list[Decision] | Exception  # of one request
 
@@ -52,18 +50,21 @@ class Decider:
             case.id = _new_id() if case.id is None else str(case.id)
         try:
             while True:
-                self._follow(is_new_file=False)
+                self._follow()
                 scored = self._score_apart(requests)  # before the lock, which other instances wait for
                 if (outcomes := self._stored(requests, scored)) is not None:
                     return outcomes
         except Unstorable as error:
             return [error] if len(requests) == 1 else [self.decide([request])[0] for request in requests]
 
-    def decide_all(self, cases: list[Case]) -> list[Decision]:
-        """Any number, with ids. They share one threshold, and are stored in turns short enough for a running server."""
+    def decide_all(self, cases: list[Case], sample: Sequence[Any] = ()) -> list[Decision]:
+        """Any number, with ids, stored in turns short enough for a running server.
+
+        `sample` holds tables with an even sample of the whole file that they are from.
+        """
         replies: list[Decision] = []
         while left := cases[len(replies) :]:
-            self._follow(is_new_file=not self._decided_at)
+            self._follow(sample)
             (scored,) = self._score_apart([left])
             for turn in (slice(start, start + MOST_ROWS) for start in range(0, len(left), MOST_ROWS)):
                 with sharing_time():
@@ -82,11 +83,11 @@ class Decider:
     def _serve(self, served: Served) -> None:
         self.served, self._followed_from = served, 0.0
 
-    def _follow(self, *, is_new_file: bool) -> None:
+    def _follow(self, sample: Sequence[Any] = ()) -> None:
         """Take up the stored scores: for a new version, and when a run of decisions has ended."""
         now = time.time()
         if now - self._followed_from > DAY or now - self._decided_at > PAUSE:
-            self._moving = _moving_threshold(self.registry.database, self.served, is_new_file=is_new_file)
+            self._moving = moving_threshold(self.registry.database, self.served, sample)
             self._followed_from = now
         self._decided_at = now
 
@@ -105,8 +106,6 @@ class Decider:
         if head.version != self.served.version:
             self._serve(self.registry.get(head.version))
             return None
-        if from_file and not isinstance(scored[0], Exception):
-            added = scored[0]  # a job that runs again must see the whole of its file
         if self._moving and added:
             name = list(self.served.classes)[self._moving.limit.code]
             scores = np.array([own.reply.probabilities[name] for own in added])
@@ -191,42 +190,6 @@ def _met(threshold: Threshold, score: float, margin: float) -> float:
     if is_tied and threshold.parts_a_tie and not margin:
         return score
     return math.nextafter(score, -1 if threshold.tie_share or margin else 2) if is_tied else threshold.value
-
-
-def _moving_threshold(database: Database, served: Served, *, is_new_file: bool) -> MovingThreshold | None:
-    """If the model's limit allows one. It starts from the stored rows, scored anew."""
-    model, limits, own = served.model, served.recipe.limits, served.model.objective.threshold
-    if not (limits and own and MovingThreshold.can_keep(limits[0])):
-        return None
-    moving, code = MovingThreshold(limits[0], own), limits[0].code
-
-    def sample(first: int, last: int) -> tuple[Floats, Mask]:
-        rows = spread(connection, first, last, moving.sample_size, stored.c.label, stored.c.features)
-        with suppress(InputError):  # they may have been for another model's columns
-            inputs = model.inputs(Records([json.decode(row.features) for row in rows]))
-            flags = np.array([served.codes.get(row.label) == code for row in rows], dtype=bool)
-            return model.probabilities(inputs)[:, code], flags
-        return np.empty(0), np.empty(0, dtype=bool)
-
-    with database.reading() as connection:
-        if not (newest := log.latest_decisions(connection, 1)):
-            return moving
-        last = newest[0].seq
-        goes_on = not is_new_file and time.time() - newest[0].decided_at <= PAUSE
-        first = run_start(connection, last) if goes_on else last + 1
-        runs: list[tuple[Floats, Mask]] = []
-        end = first - 1
-        for _ in range(2):  # short runs are taken together, until they fill a window
-            if end >= moving.window:
-                start = run_start(connection, end - moving.window + 1)
-                runs, end = [*runs, sample(start, end)], start - 1
-        runs = [run for run in runs if len(run[0])]
-        flagged = float(runs[0][1].mean()) if runs else 0.0
-        moving.start([scores for scores, _ in runs], flagged, sample(first - moving.window, first - 1)[0])
-        if len((so_far := sample(first, last))[0]):
-            (final,) = spread(connection, last, last, 1, stored.c.threshold)
-            moving.resume(*so_far, min(moving.sample_size / (last - first + 1), 1), final.threshold)
-    return moving
 
 
 def _store(
