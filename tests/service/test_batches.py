@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -12,6 +13,12 @@ import polars as pl
 import pytest
 
 from shelflife import AdaptiveClassifier, load, save
+from shelflife.model.file import read_with_bytes
+from shelflife.service import retiring
+from shelflife.service.admission import promote_file
+from shelflife.service.deciding import Decider
+from shelflife.service.registry import Registry
+from shelflife.service.store.database import Database
 from tests.service.helpers import cases_of, payments, serving
 
 
@@ -70,6 +77,30 @@ def test_an_updated_file_takes_over_and_the_old_one_does_not_come_back(cron):
         assert "Version 2" in cron(f"predict {name} new.csv --store STORE --id id")
     save(AdaptiveClassifier("logistic").fit(day(0).select("score", "label"), "label"), "other.shelf")
     assert "has no 'amount', 'at', 'shop'" in cron("promote other.shelf --store STORE", 2)
+
+
+def test_reasons_come_from_the_version_that_decided(cron, store, monkeypatch):
+    day(0, 900, flipped=True).write_csv("other.csv")
+    cron("train other.csv --label label --time at --ignore id --model logistic --n-jobs 1 --output n.shelf")
+    for number in (1, 2):
+        day(number, 20).write_csv(f"day{number}.csv")
+    for name, number in (("m", 1), ("n", 2)):
+        cron(f"predict {name}.shelf day{number}.csv --keep id --reasons 4 --output {name}.csv")
+    wanted, decide_all = pl.concat([pl.read_csv("m.csv"), pl.read_csv("n.csv")]), Decider.decide_all
+
+    def then_switch(decider, *arguments):
+        replies = decide_all(decider, *arguments)
+        promote_file(decider.registry, *read_with_bytes("n.shelf", ()))
+        return replies
+
+    monkeypatch.setattr(Decider, "decide_all", then_switch)
+    for run in ("interrupted", "again", "retired"):
+        if run == "retired":
+            monkeypatch.setattr(retiring, "_spare", lambda _: [1])
+            with closing(Database.open(store)) as database:
+                retiring.retire_old_versions(Registry(database))
+        cron("predict m.shelf day1.csv day2.csv --store STORE --id id --reasons 4 --output out.csv")
+        assert pl.read_csv("out.csv").equals(wanted), run
 
 
 def test_bad_ids_are_named(cron):

@@ -61,7 +61,7 @@ class BatchPrediction:
             *map(pl.Series, names, decisions.probabilities.T),
         ]
         if count := self.wanted.reasons:
-            texts = Explanation.of(self.model, inputs, decisions, count).columns()
+            texts = self.reasons(inputs, decisions)
             texts += [[None] * len(batch)] * (count - len(texts))
             results += [pl.Series(f"reason_{rank}", own, pl.String) for rank, own in enumerate(texts, 1)]
         if self.wanted.is_ranked:
@@ -76,3 +76,7 @@ class BatchPrediction:
 
     def decide(self, batch: pl.DataFrame, inputs: Inputs) -> Decisions:
         return self.model.decide(inputs, margin=self.wanted.margin, ids=self.rows)
+
+    def reasons(self, inputs: Inputs, decisions: Decisions) -> list[list[str | None]]:
+        """For each rank, every row's reason."""
+        return Explanation.of(self.model, inputs, decisions, self.wanted.reasons).columns()

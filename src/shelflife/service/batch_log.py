@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 
 import msgspec
 import numpy as np
@@ -10,6 +11,7 @@ import polars as pl
 
 from shelflife.cells.names import Names
 from shelflife.cells.options import ReadOptions
+from shelflife.data.frames import text_of
 from shelflife.errors import InputError
 from shelflife.files.reader import stream_table
 from shelflife.files.streaming import AS_SPELT
@@ -17,8 +19,10 @@ from shelflife.learners.base import Inputs
 from shelflife.model.batch import BatchPrediction, Wanted
 from shelflife.model.trained import Decisions
 from shelflife.service.deciding import Decider
+from shelflife.service.errors import Unavailable
 from shelflife.service.flag_share import file_sample
-from shelflife.service.messages import MOST_ID_CHARACTERS, Case, Id
+from shelflife.service.messages import MOST_ID_CHARACTERS, MOST_ROWS, Case, Decision, Id
+from shelflife.service.reasons import explained
 from shelflife.service.registry import Registry
 from shelflife.service.store import shadows
 from shelflife.service.stored_rows import table_columns
@@ -31,6 +35,7 @@ class LoggedPrediction(BatchPrediction):
         self._decider, self._id_column = Decider(registry, wanted.margin), id_column
         self._served = self._decider.served
         self.version = self._served.version
+        self._replies: list[Decision] = []  # to the batch at hand
         self._sample: list[pl.DataFrame] = []
         with registry.database.reading() as connection:
             waiting = [registry.shadow(row.version) for row in shadows.waiting(connection)]
@@ -73,13 +78,7 @@ class LoggedPrediction(BatchPrediction):
             self._decider.decide_all(list(map(Case, rows, ids)), self._sample),
             self._served.codes,
         )
-        if self.wanted.reasons and (
-            older := next((own for own in replies if own.model != self.version), None)
-        ):
-            raise InputError(
-                f"Version {older.model} decided the id {older.id!r}, and is not the active one. "
-                "Leave out --reasons, and ask `shelflife explain` for those."
-            )
+        self._replies = replies
         probabilities = np.array([[own.probabilities.get(name, 0.0) for name in codes] for own in replies])
         decided = {label: code for code, label in enumerate(self._served.classes.values())}
         return Decisions(
@@ -87,6 +86,32 @@ class LoggedPrediction(BatchPrediction):
             probabilities.reshape(len(ids), len(codes)),
             self.model.amounts(inputs),
         )
+
+    def reasons(self, inputs: Inputs, decisions: Decisions) -> list[list[str | None]]:
+        """Each by the version that made the decision: in an earlier run, or after an update during this one."""
+        columns = super().reasons(inputs, decisions)
+        columns += [[None] * len(inputs) for _ in range(self.wanted.reasons - len(columns))]
+        for version in {own.model for own in self._replies} - {self.version}:
+            rows = [at for at, own in enumerate(self._replies) if own.model == version]
+            found = self._reasons_by(version, [self._replies[at].id for at in rows])
+            for at, texts in zip(rows, found, strict=True):
+                for column, text in zip_longest(columns, texts):
+                    column[at] = text
+        return columns
+
+    def _reasons_by(self, version: int, ids: list[str]) -> list[list[str]]:
+        registry = self._decider.registry
+        try:
+            has_rules = (registry.model_of(version) or self.model).rules
+            return [
+                [own.text if has_rules else f"{own.text} (for {text_of(own.label)})" for own in reasons]
+                for start in range(0, len(ids), MOST_ROWS)
+                for reasons in explained(registry, ids[start : start + MOST_ROWS], self.wanted.reasons)
+            ]
+        except Unavailable:
+            raise
+        except InputError:  # a user's own estimator has no reasons to give
+            return [[]] * len(ids)
 
     def _check(self, ids: list[str | None]) -> None:
         try:
