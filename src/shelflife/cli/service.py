@@ -318,14 +318,11 @@ def forget(
     if (before is None) == (not ids):
         raise InputError("Give one of --before and --id.")
     database = open_store(store)
-    from shelflife.report.words import counted
     from shelflife.service.forgetting import forget_before, forget_ids
     from shelflife.service.stored_rows import seconds_of
 
-    decisions, labels = (
-        forget_ids(database, ids) if ids else forget_before(database, seconds_of(str(before), "--before"))
-    )
-    show(f"Deleted {counted(decisions, 'decision')} and {counted(labels, 'label')}.")
+    gone = forget_ids(database, ids) if ids else forget_before(database, seconds_of(str(before), "--before"))
+    show(f"{gone.deleted}.{gone.remains}")
 
 
 COMMANDS = (
