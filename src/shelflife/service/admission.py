@@ -2,6 +2,7 @@
 
 from msgspec import json
 
+from shelflife.data.frames import text_of
 from shelflife.errors import InputError, listing
 from shelflife.model.trained import TrainedModel
 from shelflife.service.errors import Conflict
@@ -13,6 +14,9 @@ from shelflife.service.store.database import Database
 
 def recognise(registry: Registry, file: bytes, model: TrainedModel) -> None:
     """For `predict`, which never changes what is live. Only an empty store takes the file."""
+    with registry.database.reading() as connection:
+        if versions.head(connection).version and versions.version_of(connection, file):
+            return
     with registry.database.writing() as connection:
         if not versions.head(connection).version:
             versions.activate(connection, versions.add_file(connection, file, model), "file")
@@ -38,6 +42,11 @@ def start_with(registry: Registry, file: bytes, model: TrainedModel) -> None:
 def put_in_shadow(registry: Registry, file: bytes, model: TrainedModel) -> int:
     active = registry.active()
     _check_fit(registry, model)
+    if more := [name for name in map(text_of, model.recipe.classes.tolist()) if name not in active.classes]:
+        raise InputError(
+            f"The active model has no class {listing(more)}, so the two could not be compared. "
+            "To make this one live without a trial, run `shelflife promote`."
+        )
     if unknown := [name for name in model.needed.names if name not in active.fields]:
         raise InputError(
             f"The active model refuses rows with {listing(unknown)}, so this one would never see that. "
