@@ -3,13 +3,16 @@
 import time
 from dataclasses import replace
 
+import polars as pl
 import pytest
 
-from shelflife import InputError
+from shelflife import AdaptiveClassifier, InputError, save
+from shelflife.model.file import read_with_bytes
+from shelflife.service.admission import recognise
 from shelflife.service.forgetting import forget_ids
-from shelflife.service.retraining.attempt import retrain_if_due
+from shelflife.service.retraining.attempt import carry_out, retrain, retrain_if_due
 from shelflife.service.retraining.triggers import NotDue, Triggers
-from shelflife.service.store import versions
+from shelflife.service.store import runs, versions
 from tests.service.feeds import HISTORY_DAYS, ROWS_A_DAY, Feed, day_of_loans, write_model
 from tests.service.helpers import serving
 
@@ -77,6 +80,21 @@ def test_a_model_for_another_job_is_refused_everywhere(feed, model_file, shelfli
     assert len(feed.status().versions) == 1
 
 
+def test_a_model_with_one_more_class_can_be_promoted_but_not_compared(feed, shelflife, tmp_path):
+    rows = day_of_loans(0, 2).with_columns(
+        label=pl.when(pl.col("noise") > 1).then(pl.lit("odd")).otherwise("label")
+    )
+    save(AdaptiveClassifier("logistic", n_jobs=1).fit(rows, "label", time="at"), path := tmp_path / "m")
+    code, _, error = shelflife("shadow", path, "--store", feed.store)
+    assert code == 2 and "no class 'odd'" in error and feed.status().shadow is None
+    assert shelflife("promote", path, "--store", feed.store)[0] == 0
+
+
+def test_a_known_file_is_recognised_without_the_write_lock(feed, loans_file, monkeypatch):
+    monkeypatch.setattr(feed.registry.database, "writing", None)
+    recognise(feed.registry, *read_with_bytes(str(loans_file), ()))
+
+
 def test_forgetting_what_was_learnt_refits_once(any_feed):
     feed = any_feed
     feed.run()
@@ -86,6 +104,16 @@ def test_forgetting_what_was_learnt_refits_once(any_feed):
     assert isinstance(retrain_if_due(feed.registry, feed.history, 1), NotDue)
 
 
+def test_forget_lists_the_versions_that_may_keep_a_row(any_feed, blind_file, shelflife):
+    feed = any_feed
+    feed.run()
+    feed.run()
+    shelflife("shadow", blind_file, "--store", feed.store)
+    feed.send()
+    for day, ending in enumerate(["amounts: 2, 3, 4.", "amounts: 3, 4.", "and 1 label."], HISTORY_DAYS):
+        assert shelflife("forget", "--id", f"{day}-7", "--store", feed.store)[1].strip().endswith(ending)
+
+
 def test_a_failed_update_is_tried_again_and_a_server_rests_first(feed):
     feed.send()
     assert retrain_if_due(feed.registry, replace(feed.history, files=("absent.csv",)), 1).state == "failed"
@@ -93,6 +121,26 @@ def test_a_failed_update_is_tried_again_and_a_server_rests_first(feed):
         due = Triggers(has_history=True).due(connection, feed.registry.active(), versions.head(connection))
     assert "tried again" in due.why
     assert retrain_if_due(feed.registry, feed.history, 1).state == "switched"
+
+
+def test_a_failed_schedule_is_tried_again_and_a_failed_request_must_be_repeated(feed):
+    feed.send()
+    database, absent = feed.registry.database, replace(feed.history, files=("absent.csv",))
+
+    def due(every):
+        triggers = replace(Triggers.parse(False, every), retry_seconds=0)
+        with database.reading() as connection:
+            return triggers.due(connection, feed.registry.active(), versions.head(connection))
+
+    def advice():
+        return next(own.advice for own in feed.status().alerts if own.kind == "retraining")
+
+    with database.writing() as connection:
+        seq = runs.begin(connection, "schedule")
+    assert carry_out(feed.registry, seq, absent, 1).state == "failed"
+    assert due(str(ROWS_A_DAY)) == "schedule" and "tried again" in advice()
+    assert retrain(feed.registry, absent, 1).state == "failed"
+    assert isinstance(due(None), NotDue) and "ask for it again" in advice()
 
 
 def test_no_switch_drops_off_the_record(feed, shelflife):

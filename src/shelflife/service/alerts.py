@@ -122,7 +122,8 @@ def _of_retraining(status: Status) -> Iterator[Alert]:
     ended = [run for run in status.retrainings if run.state != "running"]
     if ended and ended[0].state == "failed":
         message = f"The last retraining failed, at {when(ended[0].started_at)}. {ended[0].message}"
-        yield Alert("retraining", message, "Mend the cause. It will be tried again.", ended[0].started_at)
+        then = "Then ask for it again." if ended[0].cause == "request" else "It will be tried again."
+        yield Alert("retraining", message, f"Mend the cause. {then}", ended[0].started_at)
     elif ended and ended[0].state == "kept" and ended[0].comparison and not ended[0].comparison.held_out:
         message = f"The candidate of {when(ended[0].started_at)} was turned away. {ended[0].message}"
         advice = "Look for wild values or wrong labels in shelflife export, and shelflife forget those rows."

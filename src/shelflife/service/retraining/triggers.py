@@ -64,7 +64,7 @@ class Triggers:
         if runs.is_under_way(connection):
             return NotDue("One is under way.")
         if self._is_resting(connection):
-            return NotDue("The last one failed. It will be tried again.")
+            return NotDue("The last one failed. If one is still due after a rest, it will be tried again.")
         if self.when_stale and runs.has_forgotten(connection, served.version, last.started_at if last else 0):
             return "forgetting"
         if usable < (fewest := FEWEST_TO_UPDATE if can_update else FEWEST_TO_TEST):

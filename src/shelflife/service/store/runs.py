@@ -67,8 +67,10 @@ def latest(connection: Connection, most: int) -> list[Row[Any]]:
 
 
 def last_full(connection: Connection) -> Row[Any] | None:
-    """The newest that was asked for or scheduled."""
-    query = select(retrainings).where(retrainings.c.cause.in_(["request", "schedule"]))
+    """The newest that was asked for or scheduled, and did not fail."""
+    query = select(retrainings).where(
+        retrainings.c.cause.in_(["request", "schedule"]), retrainings.c.state.not_in(["failed", "running"])
+    )
     return connection.execute(query.order_by(retrainings.c.seq.desc()).limit(1)).first()
 
 
