@@ -124,7 +124,7 @@ def test_a_saved_model_is_judged_by_its_own_decisions():
         (np.where(ROWS == 7, "oops", SCORES.astype(str)), {}, "Scores must be numbers"),
         (None, {}, "one for each row"),
         (SCORES * np.nan, {}, "No row has a score"),
-        (SCORES, {"watched": 0, "catch_at_least": {1: 0.9}}, "another class"),
+        (SCORES > 0.5, {"watched": 0, "catch_at_least": {1: 0.9}}, "another class"),
         (SCORES, {"threshold": "high"}, "must be a number"),
         (SCORES[:10], {}, "10"),
         (np.ones((4000, 3)) / 3, {}, "3 columns of scores"),

@@ -90,6 +90,23 @@ def arguments_spelt(spelling: Callable[[str, object], str]) -> Iterator[None]:
         _spellings.pop()
 
 
+_lacking: list[str] = []
+
+
+def advice_on(name: str, words: str) -> str:
+    """Words that end in an argument, or nothing where the caller has no such argument."""
+    return "" if name in _lacking else f"{words} {argument(name)}"
+
+
+@contextmanager
+def lacking_argument(name: str) -> Iterator[None]:
+    _lacking.append(name)
+    try:
+        yield
+    finally:
+        _lacking.pop()
+
+
 def listing(values: Iterable[object], most: int = 8) -> str:
     """Quote the first few values for a message."""
     shown = [repr(value) for value in values]

@@ -1,18 +1,23 @@
 """Judge a model that is in service, from its log or on new rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from shelflife._support.arrays import Array, Floats
+from shelflife._support.plain import INTERNAL
+from shelflife.data.frames import columns_of, has_names
+from shelflife.data.roles import columns_named
 from shelflife.data.spans import Span, SpanLike
-from shelflife.errors import InputError, argument
+from shelflife.errors import InputError
 from shelflife.questions.log_review import LogReview, review
 from shelflife.report.log_review import log_summary
 from shelflife.report.result import Reportable
 from shelflife.report.summary import Summary
 from shelflife.study.given import check_indexes
 from shelflife.study.log import Log, Pricing, log_of
+from shelflife.study.log_checks import checked
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -26,7 +31,7 @@ class EvaluateResult(Reportable, LogReview):
     can_tell : bool
         Whether there are enough labelled rows.
     since : float, datetime or None
-        When the decay began.
+        When the decay began. For a `model` that falls short of its forecast throughout, the time of the first row.
     cause : {"ranking", "base_rate", "threshold"} or None
         Lost ranking needs retraining. For the others a new threshold may do.
     overall, before, after : Stretch
@@ -39,7 +44,18 @@ class EvaluateResult(Reportable, LogReview):
         The figures of present practice, and what the model saves on it.
     estimate : CostEstimate or None
         What to expect of the rows with no label yet.
+    forecast : ForecastCheck or None
+        What a `model` was forecast to do, and the `cause` if it clearly does worse.
+    findings : tuple of Finding
+        What is odd about the log, such as labels that are not mature.
+    decisions : ndarray of shape (n_rows,) or None
+        With `model`, its class for every row given, in their order. Not in `to_dict()`.
+    probabilities : ndarray of shape (n_rows, n_classes) or None
+        Likewise, with a column for each of `classes`.
     """
+
+    decisions: Array | None = field(default=None, compare=False, metadata=INTERNAL)
+    probabilities: Floats | None = field(default=None, compare=False, metadata=INTERNAL)
 
     def summary(self) -> Summary:
         return log_summary(self)
@@ -54,8 +70,9 @@ def evaluate(
     catch_at_least: Any = None,
     flag_at_most: Any = None,
     amounts: Any = None,
+    groups: Any = None,
     baseline: Any = None,
-    threshold: float | None = None,
+    threshold: float | str | None = None,
     watched: Any = None,
     period: SpanLike | None = None,
     model: Any = None,
@@ -66,9 +83,10 @@ def evaluate(
     ----------
     scores : array, series or frame
         One model's output: the watched class's probabilities or any score that rises with it, a column for each
-        class, or decisions. With `model`, the rows for it to decide.
+        class, decisions, or two columns with the decisions and the confidence in each. With `model`, the rows
+        for it to decide.
     y : array or series
-        The true classes. Rows with none yet get an `estimate`, and count for nothing else.
+        The true classes. Rows with none yet, or too new to trust, get an `estimate` and count for nothing else.
     time : array, series or list of those, default=None
         Numbers or dates. By default an index of dates, else the row order.
     costs : dict or matrix, default=None
@@ -79,17 +97,21 @@ def evaluate(
         In place of costs, the share of all rows that may be flagged, such as `{"fraud": 0.05}`.
     amounts : array or series, default=None
         Each row's factor on the cost of a miss.
+    groups : array or series, default=None
+        Whose row it is, where one customer or part has several. Tests and intervals then allow for that.
     baseline : array, series or one class, default=None
         The decisions of present practice.
-    threshold : float, default=None
-        The score from which a row was flagged. By default probabilities get the decision of least expected cost.
-        For other scores, or under a limit, one is set on the oldest 30% of the rows.
+    threshold : float or str, default=None
+        The score from which a row was given the `watched` class, such as 620 or "20%". By default probabilities
+        get the decision of least expected cost. For other scores, or under a limit, one is set on the oldest
+        30% of the rows.
     watched : class, default=None
-        Whose score it is, if no cost or limit says so.
+        The class that the score rises with. By default that of the cost or limit, which the figures are always for.
     period : int, timedelta or str, default=None
         The length of each of `periods`, in rows or as a span such as "30d". By default there are up to ten.
     model : AdaptiveClassifier, default=None
-        Fitted. It brings its own costs or limit, and `y`, `time` and `amounts` may then name columns.
+        Fitted. It brings its own costs or limit, and is held to its own forecast. `y`, `time`, `amounts` and
+        `groups` may then name columns.
 
     Returns
     -------
@@ -106,20 +128,17 @@ def evaluate(
     (True, 'ranking')
     """
     length = None if period is None else Span.parse(period, "The period")
-    check_indexes(scores, {"y": y, "time": time, "amounts": amounts, "baseline": baseline}, "scores")
+    others = {"y": y, "time": time, "amounts": amounts, "groups": groups, "baseline": baseline}
+    check_indexes(scores, others, "scores")
     pricing = Pricing(costs=costs, catch_at_least=catch_at_least, flag_at_most=flag_at_most, watched=watched)
     if model is None:
-        if any(isinstance(given, str) for given in (scores, y, time, amounts)):
+        if any(isinstance(given, str) for given in (scores, y, time, amounts, groups)):
             raise InputError(
                 "For a log, give columns, not their names, as in evaluate(log['score'], log['label'])."
             )
-        log = log_of(scores, y, time, pricing, amounts, threshold, baseline)
+        by_calendar = length is not None and length.unit == "seconds"
+        log = log_of(scores, y, time, pricing, amounts, threshold, baseline, by_calendar=by_calendar)
         _check_one_model(log)
-        if threshold is not None and not log.has_scores:
-            raise InputError(
-                "These are decisions, which no threshold can change. "
-                f"Leave out {argument('threshold')}, or give scores."
-            )
     else:
         from shelflife.model.on_new_rows import log_of_model
 
@@ -130,7 +149,16 @@ def evaluate(
                 "A saved model brings its own costs or limit, and its own threshold. Leave those out."
             )
         log = log_of_model(model.model_, model.inputs(scores), scores, y, time, amounts, baseline)
-    return EvaluateResult(**vars(review(log, length)))
+        if groups is None and has_names(scores) and model.model_.recipe.roles.group in columns_of(scores):
+            groups = model.model_.recipe.roles.group
+        groups = columns_named(scores, groups)
+    rows = log.as_given
+    log = checked(log, groups, len(y if rows is None else rows))
+    return EvaluateResult(
+        **vars(review(log, length)),
+        decisions=None if rows is None else log.classes[rows.decisions],
+        probabilities=None if rows is None else rows.probabilities,
+    )
 
 
 def _check_one_model(log: Log) -> None:

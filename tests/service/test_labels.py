@@ -34,13 +34,34 @@ def test_labels_from_a_file(client, store, tmp_path, shelflife):
     client.decide([{"id": name, "features": {}} for name in ("007", "7", "NA", "8")])
     path = tmp_path / "labels.csv"
     path.write_text("Ref;Truth;depth\n007;ok;1,5\n7;ok;2,5\nNA;ok;\n8;;\n7;fraud;3,5\ngone;ok;\n")
-    command = ("labels", path, "--store", store, "--id", "ref", "--label", "truth")
+    command = ("labels", path, "--store", store, "--id", "ref", "--label", "truth", "--keep-last")
     status, _, notes = shelflife(*command)
     assert status == 2 and "'gone'" in notes and client.status()["labels"] == 0
     assert "3 added" in shelflife(*command, "--skip-unknown")[1]
     assert "3 unchanged" in shelflife(*command, "--skip-unknown")[1]
     given = [client.get(f"/v1/decisions/{name}").json()["labels"] for name in ("007", "7", "8")]
     assert [[item["label"] for item in items] for items in given] == [["ok"], ["fraud"], []]
+
+
+def test_a_file_s_ids_and_corrections_are_matched_or_refused(lite, tmp_path, shelflife):
+    def load(text, *options):
+        (tmp_path / "labels.csv").write_text(text)
+        return shelflife("labels", tmp_path / "labels.csv", "--store", tmp_path / "store.db", *options)
+
+    def labels(*ids):
+        return [lite.get(f"/v1/decisions/{name}").json()["labels"][-1]["label"] for name in ids]
+
+    lite.decide([{"id": name, "features": {}} for name in ("3000", "5.0", "7", "7.0")])
+    assert "4 added" in load("id,label\n3000.0,ok\n5,ok\n7,ok\n7.0,fraud\n7,ok\n")[1]
+    assert labels("3000", "5.0", "7", "7.0") == ["ok", "ok", "ok", "fraud"]
+    assert "labels.csv, row 3: There is no class 'fruad'" in load("id,label\n7,ok\n3000,fruad\n")[2]
+    assert "row 2 gives the id '3000'" in load("id,label\n3000,fraud\n3000.0,ok\n")[2]
+    load("id,label,paid_at,Review Date\n7,fraud,2026-01-01,02/11/2026\n7,ok,2026-01-01,25/10/2026\n")
+    assert labels("7") == ["fraud"]
+    for unclear in ("1,2\n7,fraud,2,1", "1,1\n7,fraud,1,1", ",\n7,fraud,1,1"):
+        assert "which is newer" in load(f"id,label,made_at,due_at\n7,ok,{unclear}\n")[2]
+    load("id,label,round\n7,ok,10\n7,fraud,9\n", "--time", "round")
+    assert labels("7") == ["ok"]
 
 
 def test_the_export_is_the_table_that_was_sent_and_can_be_audited(client, store, tmp_path, shelflife):

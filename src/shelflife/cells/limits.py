@@ -1,6 +1,6 @@
 """The sizes past which a file is refused. Below them, time and memory follow the size of the file."""
 
-from shelflife.errors import InputError, argument
+from shelflife.errors import InputError, advice_on
 
 MAX_COLUMNS = 20_000
 MAX_CELL_BYTES = 100_000
@@ -40,5 +40,5 @@ def check_parquet(file: str, cells: int, size: int) -> None:
     if cells > max(FREE_PARQUET_CELLS, MAX_CELLS_PER_BYTE * size):
         raise InputError(
             f"{file} unpacks to {cells:,} cells from {size:,} bytes. The limit is {MAX_CELLS_PER_BYTE} "
-            f"cells a byte. Leave out its empty and constant columns with {argument('ignore')}."
+            f"cells a byte. Leave out its empty and constant columns{advice_on('ignore', ' with')}."
         )

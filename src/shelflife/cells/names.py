@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
-from shelflife.errors import InputError, argument, listing, suggestion
+from shelflife.errors import InputError, advice_on, listing, suggestion
 
 
 def tidy(name: str) -> str:
@@ -45,8 +45,8 @@ class Names:
         if len(found) > 1:
             raise InputError(
                 f"{self.file} has more than one column called {name!r:.60}: columns "
-                f"{listing(position + 1 for position in found)}. Rename all but one, "
-                f"or leave them out with {argument('ignore')}.{self.hint}"
+                f"{listing(position + 1 for position in found)}. Rename all but one"
+                f"{advice_on('ignore', ', or leave them out with')}.{self.hint}"
             )
         return found[0]
 

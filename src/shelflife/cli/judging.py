@@ -19,7 +19,7 @@ from shelflife.cli.options import (
     option,
     with_option_groups,
 )
-from shelflife.errors import InputError
+from shelflife.errors import InputError, lacking_argument
 
 _LOG = "More about the log"
 
@@ -51,6 +51,7 @@ def compare(
 
 
 @with_option_groups
+@lacking_argument("ignore")  # it reads only the columns that it needs
 def evaluate(
     files: Files,
     *,
@@ -62,14 +63,25 @@ def evaluate(
         list[str] | None,
         option("One model's score for the watched class; or repeat it for each class.", "COL"),
     ] = None,
-    decision: Annotated[str | None, option("Or the decisions that were made.", "COL")] = None,
+    decision: Annotated[
+        str | None,
+        option("Or the decisions that were made. A --score is then the confidence in each.", "COL"),
+    ] = None,
     model_file: Annotated[str | None, option("Or a model to decide these rows.", "MODEL.shelf")] = None,
     costing: Costing,
-    threshold: Annotated[float | None, option("The score from which a row was flagged.", "N")] = None,
+    threshold: Annotated[
+        str | None, option("The score from which a row got the watched class: 620 or 20%.", "N")
+    ] = None,
     baseline: Annotated[str | None, option("The decisions of present practice.", "COL", panel=_LOG)] = None,
     amount: Annotated[str | None, option("Multiplies the cost of a miss.", "COL", panel=_LOG)] = None,
+    group: Annotated[
+        str | None, option("Whose row it is, where a customer has several.", "COL", panel=_LOG)
+    ] = None,
     watched: Annotated[
-        str | None, option("Whose score it is, if no cost or limit says so.", "CLASS", panel=_LOG)
+        str | None,
+        option(
+            "The class that the score rises with. Default: that of the cost or limit.", "CLASS", panel=_LOG
+        ),
     ] = None,
     period: Annotated[
         str | None, option("Such as 1mo, 7d or 5000 (rows). Default: a tenth.", "SPAN", panel=_LOG)
@@ -87,11 +99,12 @@ def evaluate(
 ) -> None:
     """Say how a model has done, from a log of its scores or decisions, or from its file and new rows."""
     publishing.check([*files, model_file or ""])
-    if sum(map(bool, (score, decision, model_file))) != 1:
+    if bool(score or decision) == bool(model_file) or (decision and len(score or ()) > 1):
         raise InputError("Give one of --score, --decision and --model-file.")
     import polars as pl
 
     from shelflife import evaluating
+    from shelflife.cli.log_hints import hints_of
     from shelflife.cli.training_table import label_of, pricing_of
     from shelflife.files.reader import load_table, stream_table
 
@@ -109,13 +122,13 @@ def evaluate(
     if not label:
         raise InputError("Name the column of true classes with --label.")
     decided = [name for name in (decision, baseline) if name]
-    used = [*(score or ()), *decided, *([amount] if amount else [])]
+    used = [*(score or ()), *decided, *filter(None, (amount, group))]
     table = load_table(
         files,
         reading.options,
         label=label,
         time=time,
-        categorical=[*decided, *(categorical or ())],
+        categorical=[*decided, *filter(None, [group]), *(categorical or ())],
         features=used,
     )
     judged = [table.name(name) for name in (label, *(score or ()), *([decision] if decision else []))]
@@ -127,30 +140,43 @@ def evaluate(
     def column(name: str | None) -> Any:
         return table.frame[table.name(name)] if name else None
 
+    groups = column(group)
     if model:
+        trained = model.model_.recipe.roles.group
+        if groups is None and trained in (*table.left_out, *table.frame.columns):
+            groups = load_table(
+                files, reading.options, categorical=trained, features=trained
+            ).frame.to_series()
         scores = pl.concat(
             stream_table(files, reading.options, model.model_.needed, time=model.model_.recipe.derived_from),
             how="diagonal",
         )
     else:
-        scores = (
-            pl.DataFrame(list(map(column, score)))
-            if score and len(score) > 1
-            else column(decision or (score or [""])[0])
-        )
+        outputs = [column(name) for name in (*(score or ()), decision) if name]
+        scores = pl.DataFrame(outputs) if len(outputs) > 1 else outputs[0]
     result = evaluating.evaluate(
         scores,
         column(label),
         list(map(column, time)) if time else None,
         **pricing_of(costing, column(label)),
         amounts=column(amount),
+        groups=groups,
         baseline=column(baseline),
         threshold=threshold,
         watched=watched,
         period=period,
         model=model,
     )
-    publishing.publish(replace(result, notes=(*table.notes, *result.notes)))
+    hints = hints_of(
+        files,
+        reading.options,
+        list(table.left_out),
+        versions=not model,
+        groups=groups is None and result.decayed,
+    )
+    kept = (own for own in result.findings if own.kind not in {hint.kind for hint in hints})
+    result = replace(result, findings=(*kept, *hints), notes=(*table.notes, *result.notes))
+    publishing.publish(result)
     fail_gates(
         [
             objection_to(result) if fail_unless_ok else None,

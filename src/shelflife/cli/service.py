@@ -90,6 +90,10 @@ def labels(
     privileged: Annotated[
         list[str] | None, option("Known only afterwards. Repeatable. Default: as in training.", "COL")
     ] = None,
+    time: Annotated[str | None, option("When each label was given, if an id has several.", "COL")] = None,
+    keep_last: Annotated[
+        bool, option("Of an id's labels, the lowest row counts.", None, "--keep-last")
+    ] = False,
     skip_unknown: Annotated[
         bool, option("Pass over ids that have no decision.", None, "--skip-unknown")
     ] = False,
@@ -100,7 +104,7 @@ def labels(
     from shelflife.service.label_files import read_labels
     from shelflife.service.labelling import load_labels
 
-    rows = read_labels(registry, files, reading.options, id_column, label, privileged or ())
+    rows = read_labels(registry, files, reading.options, id_column, label, privileged or (), time, keep_last)
     receipt, unknown = load_labels(registry, rows, skip_unknown=skip_unknown)
     show(
         f"Labels: {receipt.added:,} added, {receipt.corrected:,} corrected, {receipt.unchanged:,} unchanged."

@@ -6,9 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from shelflife._support.arrays import Floats
+from shelflife._support.arrays import Floats, Ints
 from shelflife.data.folds import even_cuts
 from shelflife.data.timeline import edges_of
+from shelflife.evaluation.grouped import block_covariance, placements
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import Ranking
 
@@ -16,7 +17,7 @@ Cause = Literal["ranking", "base_rate", "threshold"]
 
 FEWEST_ROWS, FEWEST_RARE = 200, 20
 _LEVEL_OF_RANKING, _LEVEL_OF_LOSS = 0.025, 0.005
-_LEAST_FALL, _LEAST_RISE = 0.02, 0.1  # in AUC; as a share of the loss
+LEAST_FALL, LEAST_RISE = 0.02, 0.1  # in AUC; as a share of the loss
 _BEFORE, _AFTER = 0.15, 0.07  # the least shares of the evidence on each side of a break
 _DRAWS = 10_000
 
@@ -42,13 +43,21 @@ def can_tell(table: Predictions) -> bool:
     return len(table) >= FEWEST_ROWS and len(table) - np.bincount(table.labels).max() >= FEWEST_RARE
 
 
-def find_decay(table: Predictions) -> Decay | None:
-    """Call it only if `can_tell`. It raises a false alarm on about one steady log in thirty."""
+def find_decay(table: Predictions, groups: Ints | None = None) -> Decay | None:
+    """Call it only if `can_tell`. It raises a false alarm on about one steady log in thirty.
+
+    The rows of one of the `groups`, such as a customer, may rise and fall together.
+    """
     rare, edges = len(table) - np.bincount(table.labels).max(), edges_of(table.times)
     bounds = even_cuts(edges if len(edges) > 2 else np.arange(len(table) + 1), int(np.clip(rare // 8, 5, 40)))
-    aucs, variances = _ranking([table[start:stop] for start, stop in pairwise(bounds)])
-    rise = _steepest_rise(-aucs, variances)
-    if rise and rise.p_value < _LEVEL_OF_RANKING and rise.after - rise.before > _LEAST_FALL:
+    blocks = [table[start:stop] for start, stop in pairwise(bounds)]
+    aucs, variances = _ranking(blocks)
+    shared = None
+    if groups is not None:
+        parts = [sum(placements(own, code) for code in _ranked_classes(table)) for own in blocks]
+        shared = block_covariance(np.concatenate(parts), groups, bounds)
+    rise = _steepest_rise(-aucs, variances, shared=shared)
+    if rise and rise.p_value < _LEVEL_OF_RANKING and rise.after - rise.before > LEAST_FALL:
         return Decay(bounds[rise.block], "ranking", rise.p_value, rise.gradual)
 
     usages = (
@@ -56,9 +65,11 @@ def find_decay(table: Predictions) -> Decay | None:
     )
     for values in (table.losses, *usages):
         rise = _steepest_rise(
-            table.block_means(values, bounds), np.full(len(bounds) - 1, values.var()) / np.diff(bounds)
+            table.block_means(values, bounds),
+            np.full(len(bounds) - 1, values.var()) / np.diff(bounds),
+            shared=None if groups is None else block_covariance(values, groups, bounds),
         )
-        if rise and rise.p_value < _LEVEL_OF_LOSS and rise.after > (1 + _LEAST_RISE) * rise.before:
+        if rise and rise.p_value < _LEVEL_OF_LOSS and rise.after > (1 + LEAST_RISE) * rise.before:
             return Decay(
                 bounds[rise.block], _cause(table, values, bounds[rise.block]), rise.p_value, rise.gradual
             )
@@ -92,12 +103,16 @@ def _cause(table: Predictions, values: Floats, start: int) -> Cause:
     if by_class @ after.class_shares - old > (new - old) / 2:
         return "base_rate"
     aucs, variances = _ranking([before, after])
-    return "ranking" if aucs[0] - aucs[1] > max(_LEAST_FALL, 2 * np.sqrt(variances.sum())) else "threshold"
+    return "ranking" if aucs[0] - aucs[1] > max(LEAST_FALL, 2 * np.sqrt(variances.sum())) else "threshold"
+
+
+def _ranked_classes(table: Predictions) -> list[int]:
+    return [limit.code for limit in table.objective.limits[:1]] or table.costs.reported
 
 
 def _ranking(blocks: list[Predictions]) -> tuple[Floats, Floats]:
     """Each block's AUC, and DeLong's variance of it if all blocks were alike. With more classes, their mean."""
-    codes = [limit.code for limit in blocks[0].objective.limits[:1]] or blocks[0].costs.reported
+    codes = _ranked_classes(blocks[0])
     rankings = [
         [Ranking.of(own.probabilities[:, code], own.labels == code) for own in blocks] for code in codes
     ]
@@ -118,9 +133,16 @@ def _ranking(blocks: list[Predictions]) -> tuple[Floats, Floats]:
 
 
 def _steepest_rise(
-    values: Floats, variances: Floats, least_before: float = _BEFORE, least_after: float = _AFTER
+    values: Floats,
+    variances: Floats,
+    least_before: float = _BEFORE,
+    least_after: float = _AFTER,
+    shared: Floats | None = None,
 ) -> _Rise | None:
-    """The best of all breaks and one steady slide, judged against the best that noise alone would give."""
+    """The best of all breaks and one steady slide, judged against the best that noise alone would give.
+
+    `shared` is the covariance of the blocks' noise, in units of what independent rows would have.
+    """
     used = np.flatnonzero(np.isfinite(variances) & (variances > 0))
     if len(used) < 2:
         return None
@@ -132,7 +154,11 @@ def _steepest_rise(
     shapes = np.vstack([np.arange(len(used)) >= starts[:, None], passed])
     contrasts = (shapes - (shapes @ precisions / precisions.sum())[:, None]) * np.sqrt(precisions)
     contrasts /= np.linalg.norm(contrasts, axis=1, keepdims=True)
-    rises = contrasts @ (values * np.sqrt(precisions)) / _unrest(values, precisions)
+    spreads = np.full(len(contrasts), _unrest(values, precisions))
+    if shared is not None:
+        among_groups = ((contrasts @ shared[np.ix_(used, used)]) * contrasts).sum(axis=1)
+        spreads = np.sqrt(np.maximum(spreads**2, among_groups))
+    rises = contrasts @ (values * np.sqrt(precisions)) / spreads
     if rises.max() < 1.9:  # not even one test alone would count that
         return None
     noise = (np.random.default_rng(0).normal(size=(_DRAWS, len(used))) @ contrasts.T).max(axis=1)

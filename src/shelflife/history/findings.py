@@ -14,6 +14,10 @@ Kind = Literal[
     "sorted_rows",
     "recent_change",
     "long_gap",
+    "no_score",
+    "confidences",
+    "two_versions",
+    "recurring_rows",
 ]
 # "critical": every figure may be wrong, and only the user can tell. "warning": treated, or worth a look.
 Severity = Literal["critical", "warning"]

@@ -11,9 +11,11 @@ from shelflife.data.roles import columns_named
 from shelflife.data.timeline import Timeline
 from shelflife.data.times import time_values
 from shelflife.evaluation.costs import class_index
+from shelflife.evaluation.shortfall import Promised
 from shelflife.learners.base import Inputs
 from shelflife.model.trained import TrainedModel
-from shelflife.study.log import Log, awaited_rows, baseline_codes, labelled_rows, priced
+from shelflife.study.log import Log, baseline_codes, priced
+from shelflife.study.log_rows import log_rows
 
 
 def log_of_model(
@@ -27,8 +29,10 @@ def log_of_model(
         X, recipe.roles.amount if amounts is None and recipe.roles.amount in present else amounts
     )
     y, usable = columns_named(X, y) if isinstance(y, str) else y, pl.repeat(True, len(inputs), eager=True)
-    rows = labelled_rows(y, time_values(X, time), usable, least_classes=1, zone=recipe.zone)
-    order, awaited = rows.timeline.rows, awaited_rows(y, usable)
+    rows, awaited, awaited_times = log_rows(
+        y, time_values(X, time), usable, least_classes=1, zone=recipe.zone
+    )
+    order = rows.timeline.rows
     labels = np.array([class_index(label, recipe.classes) for label in rows.classes.tolist()])[rows.labels]
     decisions = model.decide(inputs, amounts if recipe.roles.amount_known else None)
     every = model.predictions(decisions, np.zeros(len(inputs), dtype=np.int64), np.arange(len(inputs)))
@@ -43,6 +47,13 @@ def log_of_model(
         notes.append(
             f"{seen:,} of the rows are from the time that the model was trained on, which flatters it."
         )
+    promised = None
+    if forecast := model.forecast:
+        # Amounts that only one side has put the two losses in different units.
+        is_alike = (amounts is None) == (recipe.typical_amount is None)
+        promised = Promised(forecast, forecast.loss, forecast.low, forecast.high, is_alike)
+    else:
+        notes.append("This model has no forecast, so decay from before these rows cannot be seen.")
     return Log(
         predictions=replace(table, labels=labels, times=rows.timeline.times, amounts=paid),
         timeline=rows.timeline,
@@ -50,9 +61,11 @@ def log_of_model(
         is_saved_model=True,
         threshold=model.policy.threshold,
         baseline=baseline_codes(baseline, len(inputs), order, recipe.classes, recipe.costs, recipe.classes),
-        awaited=every[awaited] if len(awaited) else None,
+        awaited=replace(every[awaited], times=awaited_times) if len(awaited) else None,
+        as_given=every,
         track_record=model.track_record,
-        is_seen=seen > 0,
+        promised=promised,
+        seen=seen,
         findings=rows.findings,
         notes=tuple(notes),
     )

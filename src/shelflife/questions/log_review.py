@@ -7,21 +7,23 @@ from typing import Any
 
 import numpy as np
 
+from shelflife._support.arrays import Ints
 from shelflife.data.folds import even_cuts
 from shelflife.data.spans import Span
 from shelflife.errors import InputError
 from shelflife.evaluation.decay import Cause, can_tell, find_decay
 from shelflife.evaluation.estimate import CostEstimate, estimate_awaited
 from shelflife.evaluation.figures import Figures, figures_of
+from shelflife.evaluation.grouped import grouped_figures, grouped_limit_check, margin_of_mean
 from shelflife.evaluation.limits import Limit
 from shelflife.evaluation.monitoring import LimitCheck
 from shelflife.evaluation.objective import LossKind
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import TradeOff, trade_off
-from shelflife.evaluation.statistics import Paired
+from shelflife.evaluation.shortfall import ForecastCheck, held_to
 from shelflife.history.findings import Finding
 from shelflife.questions.answers import Estimate
-from shelflife.study.log import Log
+from shelflife.study.log import Log, as_stated
 
 _PERIODS, _MOST_PERIODS, _BLOCKS = 10, 500, 20
 _RECENT = 0.3  # of the rows, for a new threshold where there is no break
@@ -60,7 +62,7 @@ class Baseline:
 class LogReview:
     decayed: bool
     can_tell: bool  # false if the log is too short for `decayed` to mean anything
-    since: float | datetime | None
+    since: float | datetime | None  # the log's start, if it had decayed by then
     cause: Cause | None
     gradual: bool
     overall: Stretch
@@ -69,7 +71,9 @@ class LogReview:
     periods: tuple[Stretch, ...]
     trade_off: TradeOff | None
     threshold: float | None  # at which scores were turned into decisions
+    flags_below: bool  # the score rises with safety, so rows under the threshold are flagged
     is_saved_model: bool
+    forecast: ForecastCheck | None  # a saved model's own
     new_threshold: NewThreshold | None
     baseline: Baseline | None
     estimate: CostEstimate | None  # for the rows that have no label yet
@@ -85,12 +89,20 @@ class LogReview:
 def review(log: Log, period: Span | None) -> LogReview:
     table, timeline = log.predictions, log.timeline
 
+    def groups(start: int = 0, stop: int | None = None) -> Ints | None:
+        return None if log.groups is None else log.groups[start:stop]
+
     def stretch(start: int, stop: int, source: Predictions = table) -> Stretch:
         own = source[start:stop]
         moments = timeline.moment(start), timeline.moment(stop - 1)
-        checks = tuple(LimitCheck.of_table(limit, own) for limit in own.objective.limits)
+        if (among := groups(start, stop)) is None:
+            figures = figures_of(own, log.classes)
+            checks = tuple(LimitCheck.of_table(limit, own) for limit in own.objective.limits)
+        else:
+            figures = grouped_figures(own, log.classes, among)
+            checks = tuple(grouped_limit_check(limit, own, among) for limit in own.objective.limits)
         return Stretch(
-            **vars(figures_of(own, log.classes)),
+            **vars(figures),
             start=moments[0],
             end=moments[1],
             loss=own.loss,
@@ -98,7 +110,11 @@ def review(log: Log, period: Span | None) -> LogReview:
         )
 
     is_enough, scores = can_tell(table), table.probabilities[:, table.costs.positive]
-    decay = find_decay(table) if is_enough else None
+    decay = find_decay(table, log.groups) if is_enough else None
+    forecast = None
+    if log.promised and can_tell(unseen := table[log.seen :]):
+        forecast = held_to(log.promised, unseen, stretch(log.seen, len(table)), groups(log.seen))
+    cause = decay.cause if decay else forecast.cause if forecast else None
     overall, recent = stretch(0, len(table)), decay.start if decay else round((1 - _RECENT) * len(table))
     after = stretch(recent, len(table)) if recent < len(table) else None
     new_threshold = baseline = None
@@ -107,10 +123,11 @@ def review(log: Log, period: Span | None) -> LogReview:
         threshold = own.best_threshold(scores=scores[recent:])
         crossed = own.at_best_threshold(np.arange(len(own)) * _BLOCKS // len(own) % 2, scores[recent:])
         retuned = table.at_threshold(threshold, scores)
+        stated = as_stated(threshold, table, log.flags_below)
         new_threshold = NewThreshold(
-            threshold.value,
-            threshold.tie_share,
-            _saving(own, crossed),
+            stated.value,
+            stated.tie_share,
+            _saving(own, crossed, groups(recent)),
             after,
             stretch(recent, len(table), retuned),
         )
@@ -120,12 +137,12 @@ def review(log: Log, period: Span | None) -> LogReview:
             decided=log.baseline,
             probabilities=np.eye(len(log.classes), dtype=np.float32)[log.baseline],
         )
-        baseline = Baseline(stretch(0, len(table), decided), _saving(decided, table))
+        baseline = Baseline(stretch(0, len(table), decided), _saving(decided, table, log.groups))
     return LogReview(
-        decayed=decay is not None,
+        decayed=cause is not None,
         can_tell=is_enough,
-        since=timeline.moment(decay.start) if decay else None,
-        cause=decay.cause if decay else None,
+        since=timeline.moment(decay.start if decay else log.seen) if cause else None,
+        cause=cause,
         gradual=bool(decay and decay.gradual),
         overall=overall,
         before=stretch(0, recent) if decay else None,
@@ -135,14 +152,14 @@ def review(log: Log, period: Span | None) -> LogReview:
         if log.has_scores and table.has_threshold
         else None,
         threshold=log.threshold,
+        flags_below=log.flags_below,
         is_saved_model=log.is_saved_model,
+        forecast=forecast,
         new_threshold=new_threshold,
         baseline=baseline,
         estimate=None
         if log.awaited is None
-        else estimate_awaited(
-            log.awaited, table[:0] if log.is_seen else table, log.track_record, log.classes
-        ),
+        else estimate_awaited(log.awaited, table[:0] if log.seen else table, log.track_record, log.classes),
         classes=tuple(log.classes.tolist()),
         limits=table.objective.limits,
         loss_kind=table.objective.loss_kind,
@@ -153,9 +170,9 @@ def review(log: Log, period: Span | None) -> LogReview:
     )
 
 
-def _saving(old: Predictions, new: Predictions) -> Estimate:
+def _saving(old: Predictions, new: Predictions, groups: Ints | None) -> Estimate:
     saved = old.losses - new.losses
-    mean, margin = old.mean(saved), Paired(old.block_means(saved, _BLOCKS)).margin
+    mean, margin = old.mean(saved), margin_of_mean(old, saved, groups)
     return Estimate(mean, mean - margin, mean + margin)
 
 

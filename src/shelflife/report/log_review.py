@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 from datetime import datetime
+from math import isfinite
 
 from shelflife.data.timeline import moment_text
+from shelflife.errors import argument
 from shelflife.evaluation.decay import FEWEST_RARE, FEWEST_ROWS
 from shelflife.evaluation.limits import Threshold
 from shelflife.evaluation.roc import BACKWARDS_AUC
@@ -41,7 +43,7 @@ def log_summary(log: LogReview) -> Summary:
     if log.new_threshold:
         answers["threshold"] = (
             "What would a new threshold do?",
-            _threshold(log.new_threshold, loss, bool(log.limits)),
+            _threshold(log.new_threshold, loss, bool(log.limits), log.flags_below),
         )
         if log.is_saved_model:  # whose threshold moves only by retraining
             question, answer = answers["threshold"]
@@ -75,7 +77,7 @@ def log_summary(log: LogReview) -> Summary:
     ]
     last = TITLES["flagged"] if log.limits else loss.noun.capitalize()
     header = ["From", "Rows", "Base rate", *(TITLES[name] for name in _BY_PERIOD), last]
-    marked = " The dashed lines are the levels before and since." * log.decayed
+    marked = " The dashed lines are the levels before and since." * bool(log.before)
     over_time = [
         Chart("Ranking over time", f"The band is the 90% interval.{marked}", "ranking_by_period", (log,)),
         Chart(
@@ -90,19 +92,26 @@ def log_summary(log: LogReview) -> Summary:
             0, Chart("The limit over time", f"Each dot is one period.{marked}", "limit_by_period", (log,))
         )
     order = order_words(log.time_unit, log.overall.start, log.overall.end)
-    threshold = "" if log.threshold is None else f"Rows are flagged from a score of {log.threshold:.4g}."
+    threshold = ""
+    if log.threshold is not None:
+        side = "below" if log.flags_below else "from"
+        threshold = f"Rows are flagged {side} a score of {log.threshold:.4g}."
+        threshold = (
+            threshold if isfinite(log.threshold) else f"It flags {_extreme(log.threshold, log.flags_below)}."
+        )
     facts = [
         f"{counted(log.overall.rows, 'labelled row')} {order}.",
         limits_sentence(log.limits, log.classes),
         threshold,
     ]
+    verdict, warnings = _verdict(log, answers), [finding.message for finding in log.findings]
     return Summary(
         command="evaluate",
-        verdict=_verdict(log, answers),
+        verdict=replace(verdict, warning=" ".join(filter(None, [verdict.warning, *warnings]))),
         facts=" ".join(filter(None, facts)),
         answers=answers,
         advice=[],
-        notes=[*(finding.message for finding in log.findings), *log.notes],
+        notes=list(log.notes),
         sections=[
             Section("Period by period", over_time, [Table("By period", header, periods, in_text=True)]),
             Section(
@@ -122,10 +131,12 @@ def _verdict(log: LogReview, answers: dict[str, tuple[str, Answer]]) -> Verdict:
         return Verdict(
             "Too few to tell", "warning", answers["decay"][1].detail, outcome, "Wait for more labels."
         )
-    if (log.before or log.overall).roc_auc.high < BACKWARDS_AUC:
-        step = f"Give a score that rises with {label(log.overall.label)}, such as this one's negative."
-        step = "Check which class each column is for." if log.overall.label is None else step
-        return Verdict("The scores point the wrong way", "bad", "", outcome, step)
+    if any(finding.kind == "confidences" for finding in log.findings):
+        return Verdict(
+            "These scores cannot be judged as they are", "warning", "", "", "Check what the scores are."
+        )
+    if (log.before or log.overall).roc_auc.high < BACKWARDS_AUC and not (log.is_saved_model and log.cause):
+        return Verdict("The scores point the wrong way", "bad", "", outcome, _turn_round(log))
     if log.cause:
         if step and step != _RETRAIN and log.cause == "ranking":
             step = f"{_RETRAIN} Until then, {step[0].lower()}{step[1:]}"
@@ -162,12 +173,38 @@ def _verdict(log: LogReview, answers: dict[str, tuple[str, Answer]]) -> Verdict:
     )
 
 
+def _turn_round(log: LogReview) -> str:
+    if log.is_saved_model:
+        return "Check that the labels mean what they did in training."
+    if log.flags_below:
+        return f"They rise with {label(log.overall.label)}, so leave out {argument('watched')}."
+    if len(log.classes) > 2:
+        return "Check which class each column is for."
+    other = next(own for own in log.classes if own != log.overall.label)
+    return (
+        f"If a high score means {label(other)}, give {argument('watched', other)}. "
+        "If each class has a column, put the class in its name."
+    )
+
+
 def _decay(log: LogReview, loss: LossWords) -> Answer:
     if not log.can_tell:
         return Answer(
             "Too few to tell",
             f"It takes {FEWEST_ROWS} labelled rows, {FEWEST_RARE} of them outside the commonest class.",
         )
+    if log.forecast and log.forecast.cause and not log.before:
+        promised, found = log.forecast, log.overall
+        detail = (
+            f"Its ROC AUC is {spoken('roc_auc', found.roc_auc)}, against its own forecast of "
+            f"{spoken('roc_auc', promised.roc_auc)}."
+        )
+        if promised.has_same_units:
+            detail += (
+                f" Its {loss.noun} is {loss(found.loss)}, against {loss(promised.loss)} "
+                f"({loss(promised.low)} to {loss(promised.high)})."
+            )
+        return Answer("Yes, before these rows began", detail, "bad")
     if not (log.before and log.after and log.since is not None):
         auc = spoken("roc_auc", log.overall.roc_auc)
         return Answer(
@@ -208,17 +245,26 @@ def _limits(rows: Stretch) -> Answer:
     return Answer("Not quite, though chance could explain it", detail, "warning")
 
 
-def _threshold(new: NewThreshold, loss: LossWords, has_limit: bool) -> Answer:
+def _extreme(threshold: float, flags_below: bool) -> str:
+    return "no row" if (threshold > 0) != flags_below else "every row"
+
+
+def _threshold(new: NewThreshold, loss: LossWords, has_limit: bool, flags_below: bool) -> Answer:
     now, then, value = new.now, new.then, Threshold(new.threshold, new.tie_share)
+    way = (
+        f"a threshold of {value}"
+        if isfinite(new.threshold)
+        else f"flagging {_extreme(new.threshold, flags_below)}"
+    )
     detail = (
-        f"On the newest {now.rows:,} rows, a threshold of {value} would have caught {percent(then.caught.value)} with "
+        f"On the newest {now.rows:,} rows, {way} would have caught {percent(then.caught.value)} with "
         f"{percent(then.false_alarms.value)} false alarms, against {percent(now.caught.value)} with "
         f"{percent(now.false_alarms.value)}."
     )
-    advice = f"Move the threshold to {value}." if abs(new.threshold) < float("inf") else None
+    advice = f"Move the threshold to {value}." if isfinite(new.threshold) else None
     if has_limit:
         return Answer(
-            f"{value} just meets the limit now",
+            f"{value if isfinite(new.threshold) else way.capitalize()} just meets the limit now",
             detail,
             "plain",
             advice

@@ -1,21 +1,16 @@
 """The door for a log: a live model's scores or decisions, and the labels, become a table of predictions."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from shelflife._support.arrays import Array, Floats, Ints
-from shelflife.data.column import Column
-from shelflife.data.frames import as_frame, as_series, check_length, factorised, has_names, text_of
-from shelflife.data.schema import Schema
+from shelflife.data.frames import as_series, check_length, text_of
 from shelflife.data.timeline import Timeline
-from shelflife.data.times import Times
-from shelflife.errors import InputError, argument, listing
+from shelflife.errors import InputError, argument
 from shelflife.evaluation.amounts import checked_amounts, filled, typical_of
 from shelflife.evaluation.costs import Costs, class_index
 from shelflife.evaluation.estimate import TrackRecord
@@ -23,13 +18,12 @@ from shelflife.evaluation.limits import Threshold
 from shelflife.evaluation.objective import Objective
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import BACKWARDS_AUC, Ranking
+from shelflife.evaluation.shortfall import Promised
 from shelflife.history.findings import Finding
-from shelflife.study.checks import with_believable_times
-from shelflife.study.labels import checked_labels, coded, timeline_of_labelled
-from shelflife.study.rows import LabelledRows
+from shelflife.study.log_rows import log_rows
+from shelflife.study.scores import WITH_DECISIONS, Scores, decision_codes, threshold_of
 
 _REFERENCE = 0.3  # the share of the oldest rows on which a threshold is set, if none is known
-_FLAGS = {"true": 1, "false": 0, "1": 1, "0": 0}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,11 +33,17 @@ class Log:
     classes: Array
     has_scores: bool = True
     is_saved_model: bool = False
-    threshold: float | None = None
+    threshold: float | None = None  # on the user's own scale
+    flags_below: bool = False  # the user's score rises with safety, and `predictions` have 1 minus it
     baseline: Ints | None = None
-    awaited: Predictions | None = None  # the rows with no label yet, whose `labels` mean nothing
-    track_record: TrackRecord | None = None  # a saved model's own
-    is_seen: bool = False  # whether that model was trained on some of the rows
+    groups: Ints | None = None
+    awaited: Predictions | None = (
+        None  # the rows with no label yet, in time order; their `labels` mean nothing
+    )
+    as_given: Predictions | None = None  # a saved model's, for every row in the user's order
+    track_record: TrackRecord | None = None  # that model's own
+    promised: Promised | None = None  # by its forecast
+    seen: int = 0  # how many of the oldest rows are from the time that it was trained on
     findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -62,48 +62,24 @@ class Pricing:
         return class_index(stated[0], classes) if stated else None
 
 
-def labelled_rows(
-    y: Any, time: Any, usable: pl.Series, least_classes: int = 2, zone: str | None = "UTC"
-) -> LabelledRows:
-    """The rows that have a label, a believable time, and whatever else makes them `usable`."""
-    labels = checked_labels(y, len(usable))
-    if len(usable) and not usable.any():
-        raise InputError("No row has a score or a decision.")
-    if len(usable) and not labels.count():
-        raise InputError(
-            "No row has a label yet. To estimate their cost from a saved model, use `shelflife predict` or "
-            "model.estimate(X)."
-        )
-    times = Times.of(y, time).on_clock(zone)
-    timeline, _ = timeline_of_labelled(
-        times.columns, labels.set(~usable, None) if not usable.all() else labels
-    )
-    classes, codes = coded(labels, y, timeline.rows, least_classes)
-    rows = LabelledRows(
-        timeline=timeline, classes=classes, labels=codes, features=pl.DataFrame(), notes=times.notes
-    )
-    if unused := len(labels) - len(timeline):
-        rows = replace(
-            rows, notes=(*rows.notes, f"Left out {unused:,} rows with no label, time, score or decision.")
-        )
-    return with_believable_times(rows)
-
-
-def awaited_rows(y: Any, usable: pl.Series) -> Ints:
-    return np.flatnonzero((checked_labels(y, len(usable)).is_null() & usable).to_numpy())
-
-
 def log_of(
-    scores: Any, y: Any, time: Any, pricing: Pricing, amounts: Any, threshold: float | None, baseline: Any
+    given: Any,
+    y: Any,
+    time: Any,
+    pricing: Pricing,
+    amounts: Any,
+    threshold: float | str | None,
+    baseline: Any,
+    *,
+    by_calendar: bool = False,
 ) -> Log:
-    table = _as_table(scores)
-    is_decided = table.width == 1 and _holds_decisions(table.to_series(), y)
-    numbers = None if is_decided else _numbers(table)
-    usable = table.to_series().is_not_null() if numbers is None else pl.Series(~np.isnan(numbers.sum(axis=1)))
-    rows, awaited = labelled_rows(y, time, usable), awaited_rows(y, usable)
+    """`by_calendar` says that the user takes the times for dates."""
+    scores = Scores.of(given, y)
+    usable, single = scores.usable, scores.single
+    rows, awaited, awaited_times = log_rows(y, time, usable, by_calendar=by_calendar)
     order, classes, labels, notes = rows.timeline.rows, rows.classes, rows.labels, list(rows.notes)
     watched = pricing.named_class(classes)
-    if numbers is not None and table.width == 1 and len(classes) > 2:
+    if single is not None and len(classes) > 2:
         classes, labels, watched = _against_the_rest(classes, labels, watched, pricing)
     objective = Objective.parse(
         pricing.costs,
@@ -115,54 +91,73 @@ def log_of(
     )
     costs = objective.costs
     if watched is None and pricing.costs is None and len(classes) == 2:
-        watched = _likely_class(
-            classes, labels, None if numbers is None or table.width > 1 else numbers[order, 0], costs
-        )
+        watched = _likely_class(classes, labels, None if single is None else single[order], costs)
     is_named = objective.limits or amounts is not None or isinstance(pricing.costs, Mapping)
-    if pricing.watched is not None and is_named and not costs.watched[watched]:
+    flags_below = bool(pricing.watched is not None and is_named and not costs.watched[watched])
+    if flags_below and single is None:
         raise InputError(
-            f"{argument('watched')} names another class than the costs or the limit do. Leave it out, and give a "
-            f"score that rises with {classes[costs.positive].item()!r}, such as this one's negative."
+            f"{argument('watched')} names another class than the costs or the limit do. "
+            "It says whose a single score is, so leave it out here."
         )
-    if watched is not None:
+    if watched is not None and not flags_below:
         costs = replace(costs, watched=np.arange(len(classes)) == watched)
     objective = replace(objective, costs=costs, typical_amount=None if amounts is None else 1.0)
-
-    if numbers is not None and table.width == 1:
+    rising = costs.watched != flags_below
+    if single is not None and pricing.watched is None:
         notes.append(
             f"The scores are taken to rise with {classes[costs.positive].item()!r}. If not, give {argument('watched')}."
         )
+    values, decided = scores.by_class(np.append(order, awaited), classes, costs, rising, notes)
 
-    def predictions_of(own: Ints, labels: Ints, times: Array) -> Predictions:
-        decided = None
-        if numbers is None:
-            decided = decision_codes(table.to_series().gather(own), classes, costs)
-            values: Floats = np.eye(len(classes), dtype=np.float32)[decided]
-        elif table.width == 1:
-            values = np.where(costs.watched, numbers[own], 1 - numbers[own])
-        else:
-            names = table.columns if has_names(scores) else None
-            values = numbers[own][:, _columns_by_class(names, table.width, classes)]
-        paid = priced(amounts, len(table), own, costs.watched[labels])
-        return objective.predictions(times, labels, values, amounts=paid, decided=decided)
+    def predictions_of(own: Ints, part: slice, labels: Ints, times: Array) -> Predictions:
+        paid = priced(amounts, len(usable), own, costs.watched[labels])
+        made = None if decided is None else decided[part]
+        return objective.predictions(times, labels, values[part], amounts=paid, decided=made)
 
-    predictions = predictions_of(order, labels, rows.timeline.times)
-    later = predictions_of(awaited, np.full(len(awaited), costs.positive), awaited) if len(awaited) else None
-    if numbers is not None:
-        predictions, used = _decided(predictions, _checked(threshold, predictions), notes)
-        later = None if later is None else _decided(later, used, [])[0]
-        threshold = used.value if used else None
+    predictions = predictions_of(order, slice(len(order)), labels, rows.timeline.times)
+    later = None
+    if len(awaited):
+        unknown = np.full(len(awaited), costs.positive)
+        later = predictions_of(awaited, slice(len(order), None), unknown, awaited_times)
+    stated = None
+    if decided is None:
+        stated = _checked(threshold, predictions, rising, notes)
+        # Below a threshold is not at it, so the very score counts as safe.
+        used = (
+            None if stated is None else Threshold(np.nextafter(1 - stated, np.inf) if flags_below else stated)
+        )
+        predictions, used = _decided(predictions, used, flags_below, notes)
+        later = None if later is None else _decided(later, used, flags_below, [])[0]
+        if stated is None and used:
+            stated = as_stated(used, predictions, flags_below).value
+    elif threshold is not None:
+        raise InputError(
+            f"These are decisions, which no threshold can change. Leave out {argument('threshold')}, or give scores."
+        )
     return Log(
         predictions=predictions,
         timeline=rows.timeline,
         classes=classes,
-        has_scores=numbers is not None,
-        threshold=threshold if numbers is not None else None,
-        baseline=baseline_codes(baseline, len(table), order, classes, costs, rows.classes),
+        has_scores=scores.numbers is not None,
+        threshold=stated,
+        flags_below=flags_below,
+        baseline=baseline_codes(baseline, len(usable), order, classes, costs, rows.classes),
         awaited=later,
-        findings=rows.findings,
+        findings=(*rows.findings, *scores.doubts(len(rows.classes))),
         notes=tuple(notes),
     )
+
+
+def as_stated(threshold: Threshold, table: Predictions, flags_below: bool) -> Threshold:
+    """On the user's scale, where a score from the threshold up is the class that it rises with."""
+    if not flags_below:
+        return threshold
+    if threshold.tie_share < 1:
+        return Threshold(1 - threshold.value, 1 - threshold.tie_share if threshold.tie_share else 1)
+    scores, value = table.probabilities[:, table.costs.positive], threshold.value
+    if (scores == value).any():  # those rows are flagged, so it must lie beyond them
+        value = (value + scores[scores < value].max(initial=-np.inf)) / 2
+    return Threshold(float(1 - value))
 
 
 def priced(amounts: Any, n_rows: int, order: Ints, is_watched: Array) -> Floats | None:
@@ -194,59 +189,6 @@ def baseline_codes(
     return decision_codes(cells, classes, costs)
 
 
-def decision_codes(cells: pl.Series, classes: Array, costs: Costs) -> Ints:
-    """Decisions are classes; or, with two classes that are words, flags for the watched one."""
-    if cells.dtype == pl.String:
-        distinct, places = factorised(cells)
-    else:
-        values, places = np.unique(cells.to_numpy(), return_inverse=True)
-        distinct = values.tolist()
-    column = Column("", "category", tuple(map(text_of, classes.tolist())))
-
-    def code(cell: Any) -> int:
-        if (known := column.codes.get(column.category(cell))) is not None:
-            return int(known)
-        if len(classes) == 2 and (flag := _FLAGS.get(text_of(cell).strip().lower())) is not None:
-            return costs.positive if flag else 1 - costs.positive
-        raise InputError(
-            f"{cells.name.capitalize()} must be numbers or classes, and {cell!r:.60} is neither. "
-            f"The classes are {listing(classes.tolist())}."
-        )
-
-    return np.array([0 if cell is None else code(cell) for cell in distinct])[places]
-
-
-def _as_table(scores: Any) -> pl.DataFrame:
-    if isinstance(scores, str) or not hasattr(scores, "__len__"):
-        raise InputError(f"Scores must be numbers or decisions, one for each row. Got {scores!r:.60}.")
-    is_table = len(scores.shape if hasattr(scores, "shape") else np.shape(scores[:1])) == 2
-    return as_frame(scores) if is_table else as_series(scores, "scores").to_frame()
-
-
-def _holds_decisions(cells: pl.Series, y: Any) -> bool:
-    """Truths and words are decisions, as are numbers that are all classes or all 0 and 1."""
-    some = cells.alias("").drop_nulls()
-    if not cells.dtype.is_numeric():
-        has_decimals = some.head(1000).cast(pl.String).str.contains(r"^\s*[+-]?(\d*[.,]\d|\d+ ?%)")
-        return bool(2 * has_decimals.sum() <= len(has_decimals))
-    if not (some.head(1000) % 1 == 0).all():
-        return False
-    distinct = set(map(text_of, some.unique().head(1000)))
-    return distinct <= {"0", "1"} or distinct <= set(map(text_of, as_series(y).unique()))
-
-
-def _numbers(table: pl.DataFrame) -> Floats:
-    try:
-        spelt = Schema.infer(table).by_name if pl.String in table.dtypes else {}
-        columns = (
-            own if (own := spelt.get(name)) and own.kind == "number" else Column(name, "number")
-            for name in table.columns
-        )
-        return np.column_stack([column.encode(table[column.name])[0] for column in columns])
-    except InputError as error:
-        raise InputError(f"Scores must be numbers. {error}") from None
-
-
 def _against_the_rest(
     classes: Array, labels: Ints, watched: int | None, pricing: Pricing
 ) -> tuple[Array, Ints, int]:
@@ -255,7 +197,7 @@ def _against_the_rest(
     if watched is None:
         raise InputError(
             f"There are {len(classes)} classes and one score. Say whose it is with {argument('watched')}, "
-            "or give one for each."
+            f"or give one for each. If it is the confidence in the predicted class, {WITH_DECISIONS}."
         )
     name = text_of(classes[watched].item())
     return np.array([f"not {name}", name]), (labels == watched).astype(np.int64), 1
@@ -272,37 +214,33 @@ def _likely_class(classes: Array, labels: Ints, scores: Floats | None, costs: Co
     )
 
 
-def _columns_by_class(names: list[str] | None, width: int, classes: Array) -> list[int]:
-    if width != len(classes):
-        raise InputError(
-            f"There are {width} columns of scores, and the labels have {len(classes)} classes. Give one for each."
+def _are_probabilities(table: Predictions) -> bool:
+    return bool(table.probabilities.min() >= 0 and table.probabilities.max() <= 1)
+
+
+def _checked(given: Any, table: Predictions, rising: Array, notes: list[str]) -> float | None:
+    if given is None:
+        return None
+    if not table.has_threshold:
+        raise InputError(f"{argument('threshold')} needs two classes or a limit.")
+    value, scores = threshold_of(given, _are_probabilities(table)), table.probabilities[:, rising.argmax()]
+    if _are_probabilities(table) and 1 < value <= 100:
+        notes.append(
+            f"No score reaches {value:g}. For a probability, give {argument('threshold', f'{value:g}%')}."
         )
-    spelt = [text_of(label).lower() for label in classes.tolist()]
-
-    def class_in(name: str) -> str | None:
-        """The longest that ends it, since p_not_fraud also ends in fraud."""
-        ending = (own for own in spelt if re.search(rf"(?<![^\W_]){re.escape(own)}\W*$", name.lower()))
-        return max(ending, key=len, default=None)
-
-    named = list(map(class_in, names or ()))
-    found = [[at for at, name in enumerate(named) if name == own] for own in spelt]
-    return [at for (at,) in found] if all(len(own) == 1 for own in found) else list(range(width))
-
-
-def _checked(threshold: float | None, table: Predictions) -> Threshold | None:
-    if threshold is not None and not (
-        table.has_threshold and isinstance(threshold, Real) and np.isfinite(threshold)
-    ):
-        raise InputError(f"{argument('threshold')} must be a number, and needs two classes or a limit.")
-    return None if threshold is None else Threshold(float(threshold))
+    elif not scores.min() <= value <= scores.max():
+        notes.append(
+            f"The threshold lies outside the scores, which run from {scores.min():.4g} to {scores.max():.4g}."
+        )
+    return value
 
 
 def _decided(
-    table: Predictions, threshold: Threshold | None, notes: list[str]
+    table: Predictions, threshold: Threshold | None, flags_below: bool, notes: list[str]
 ) -> tuple[Predictions, Threshold | None]:
     """At the user's threshold; else probabilities at the least expected cost; else at one from the oldest rows."""
     scores = table.probabilities[:, table.costs.positive]
-    are_probabilities = table.probabilities.min() >= 0 and table.probabilities.max() <= 1
+    are_probabilities = _are_probabilities(table)
     if (
         threshold is None
         and table.has_threshold
@@ -310,8 +248,8 @@ def _decided(
     ):
         threshold = table.best_threshold(slice(max(round(_REFERENCE * len(table)), 1)), scores)
         notes.append(
-            f"The threshold of {threshold} was set on the oldest {_REFERENCE:.0%} of the rows, "
-            f"which flatters those. Give the one in use as {argument('threshold')}."
+            f"The threshold of {as_stated(threshold, table, flags_below)} was set on the oldest "
+            f"{_REFERENCE:.0%} of the rows, which flatters those. Give the one in use as {argument('threshold')}."
         )
     if threshold:
         return table.at_threshold(threshold, scores), threshold

@@ -9,7 +9,7 @@ import polars as pl
 
 from shelflife.cells.limits import check_columns, check_grid
 from shelflife.cells.names import Names, tidy
-from shelflife.errors import InputError, argument
+from shelflife.errors import InputError, advice_on
 from shelflife.files.formats.part import Batch, Part
 from shelflife.files.formats.text import Text
 
@@ -50,7 +50,7 @@ class JsonLines(Part):
             row = next(row for row, cell in zip(records, cells, strict=True) if isinstance(cell, list | dict))
             raise InputError(
                 f"{self.file}, row {row}, column {name!r} holds a list or an object. "
-                f"Flatten it, or leave it out with {argument('ignore')}."
+                f"Flatten it{advice_on('ignore', ', or leave it out with')}."
             )
         if bool in types:
             cells = [str(cell).lower() if isinstance(cell, bool) else cell for cell in cells]

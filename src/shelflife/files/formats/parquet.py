@@ -16,7 +16,7 @@ from shelflife.cells.left_out import LeftOut
 from shelflife.cells.limits import check_columns, check_parquet
 from shelflife.cells.names import Names, tidy
 from shelflife.cells.zones import zone_called
-from shelflife.errors import InputError, argument
+from shelflife.errors import InputError, advice_on
 from shelflife.files.formats.arrow_schema import ArrowSchema
 from shelflife.files.formats.arrow_types import plain, uuid_text
 from shelflife.files.formats.part import Batch, Part
@@ -91,7 +91,7 @@ class Parquet(Part):
             kind = dtype.ext_name() if isinstance(dtype, pl.BaseExtension) else str(dtype)
             raise InputError(
                 f"{self.file}, column {name!r} holds {kind:.80} values. "
-                f"Save it as plain numbers, times or text, or leave it out with {argument('ignore')}."
+                f"Save it as plain numbers, times or text{advice_on('ignore', ', or leave it out with')}."
             )
         return values
 

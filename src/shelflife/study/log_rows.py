@@ -1,0 +1,91 @@
+"""A log's rows in time order: those that have a label, and those that wait for one."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from shelflife._support.arrays import Array, Ints
+from shelflife.cells.names import words_in
+from shelflife.cells.number_dates import read_as_dates_note
+from shelflife.data.timeline import Timeline
+from shelflife.data.times import Times
+from shelflife.errors import InputError, argument
+from shelflife.study.checks import with_believable_times
+from shelflife.study.labels import checked_labels, coded, timeline_of_labelled
+from shelflife.study.rows import LabelledRows
+
+_SERIALS, _SERIAL_OF_1970 = (32_874, 51_136), 25_569  # Excel counts days; these are 1990 to 2040
+_DATE_NAME = re.compile(r"date|stamp|(?<![a-z])(?:at|on|when|day|month)(?![a-z])")
+
+
+def log_rows(
+    y: Any,
+    time: Any,
+    usable: pl.Series,
+    least_classes: int = 2,
+    zone: str | None = "UTC",
+    by_calendar: bool | None = None,
+) -> tuple[LabelledRows, Ints, Array]:
+    """The `usable` rows with a label and a believable time; then those with no label, and their times.
+
+    Excel's serial dates are looked for unless `by_calendar` is None, as for a model that keeps its own units.
+    """
+    labels = checked_labels(y, len(usable))
+    if len(usable) and not usable.any():
+        raise InputError("No row has a score or a decision.")
+    if len(usable) and not labels.count():
+        raise InputError(
+            "No row has a label yet. To estimate their cost from a saved model, use `shelflife predict` or "
+            "model.estimate(X)."
+        )
+    times = Times.of(y, time).on_clock(zone)
+    times = times if by_calendar is None else _with_serial_dates(times, by_calendar)
+    timeline, _ = timeline_of_labelled(
+        times.columns, labels.set(~usable, None) if not usable.all() else labels
+    )
+    classes, codes = coded(labels, y, timeline.rows, least_classes)
+    rows = LabelledRows(
+        timeline=timeline, classes=classes, labels=codes, features=pl.DataFrame(), notes=times.notes
+    )
+    if unused := len(labels) - len(timeline):
+        rows = replace(
+            rows, notes=(*rows.notes, f"Left out {unused:,} rows with no label, time, score or decision.")
+        )
+    awaited = np.flatnonzero((labels.is_null() & usable).to_numpy())
+    return with_believable_times(rows), *_in_order(awaited, times, timeline)
+
+
+def _in_order(rows: Ints, times: Times, labelled: Timeline) -> tuple[Ints, Array]:
+    """With no time column, a row has the time of the next labelled one. One that lacks a time counts as newest."""
+    if not times.columns:
+        return rows, np.searchsorted(labelled.rows, rows)
+    column = times.columns[0].alias("")
+    own = (
+        Timeline.of([column.gather(rows).fill_null(strategy="max")], len(rows))
+        if column.gather(rows).count()
+        else None
+    )
+    return (rows[own.rows], own.times) if own else (rows, np.full(len(rows), labelled.times[-1]))
+
+
+def _with_serial_dates(times: Times, by_calendar: bool) -> Times:
+    """Other counts fall in the same range, so it takes a name or a period that speaks of dates."""
+    if not times.columns or not (first := times.columns[0]).dtype.is_numeric() or not first.count():
+        return times
+    days = first.cast(pl.Float64).to_numpy()
+    fits = (days >= _SERIALS[0]) & (days < _SERIALS[1])
+    if fits.sum() < 0.99 * first.count():
+        return times
+    seconds = (np.where(fits, days, np.nan) - _SERIAL_OF_1970) * 86_400
+    dates = pl.Series(first.name, (seconds.round() * 1e6).astype("M8[us]"))
+    if by_calendar or _DATE_NAME.search(words_in(first.name)):
+        note = read_as_dates_note(first.name, first, dates)
+        return replace(times, columns=[dates, *times.columns[1:]], notes=(*times.notes, note))
+    note = (
+        f"Column {first.name!r} was read as numbers. If they are Excel's dates, from {dates.min():%Y-%m-%d}, "  # type: ignore[str-bytes-safe]
+        f"a period such as {argument('period', '1mo')} has them read so."
+    )
+    return replace(times, notes=(*times.notes, note))
