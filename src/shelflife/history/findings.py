@@ -15,6 +15,10 @@ Kind = Literal[
     "recent_change",
     "long_gap",
     "one_sided_labels",
+    "no_score",
+    "confidences",
+    "two_versions",
+    "recurring_rows",
 ]
 # "critical": every figure may be wrong, and only the user can tell. "warning": treated, or worth a look.
 Severity = Literal["critical", "warning"]
