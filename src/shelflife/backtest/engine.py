@@ -37,6 +37,7 @@ class Split:
     weights: Floats | None = None
     part: Part | None = None  # of the learner, in place of its plain model
     basis: Basis | None = None  # by default, that of all the labels
+    afresh: bool = False  # whether bins and scales come from the training rows alone, and not from all rows
 
     @property
     def work(self) -> float:
@@ -44,7 +45,7 @@ class Split:
 
     @cached_property
     def key(self) -> bytes:
-        digest = hashlib.sha1(repr((self.part, self.basis)).encode(), usedforsecurity=False)
+        digest = hashlib.sha1(repr((self.part, self.basis, self.afresh)).encode(), usedforsecurity=False)
         for part in (self.train, self.test, self.weights):
             digest.update(b"|" if part is None else part.tobytes() + b"|")
         return digest.digest()
@@ -93,7 +94,11 @@ class _Fitter:
             try:
                 with thread_pools().limit(limits=1):  # also in a worker that was given several cores
                     fit = partial(self.learner.fit_part, split.part) if split.part else self.learner.fit
-                    fitted = fit(examples, shared, split.train, split.weights, self.seed)
+                    rows = split.train
+                    if split.afresh:
+                        examples, rows = examples[rows], np.arange(len(rows))
+                        shared = self.learner.prepare(examples)
+                    fitted = fit(examples, shared, rows, split.weights, self.seed)
                     return self._result(fitted, tested, split, None)
             except MemoryError:
                 raise

@@ -128,7 +128,9 @@ class ForwardTests:
 
     def split(self, candidate: Candidate, history: Ints, test: Ints) -> Split:
         train, weights = self._window(candidate, history)
-        return Split(train, test, weights, candidate.part, self.backtest.basis_after(int(history[-1]) + 1))
+        basis = self.backtest.basis_after(int(history[-1]) + 1)
+        # A change may be one of unit. On the old scale, all the rows since then would look alike.
+        return Split(train, test, weights, candidate.part, basis, afresh=candidate.start is not None)
 
     def final_split(self, candidate: Candidate) -> Split:
         return self.split(candidate, np.arange(len(self.study)), np.arange(0))

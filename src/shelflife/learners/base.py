@@ -1,7 +1,7 @@
 """What the backtest needs of a learner, and of the model that it fits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
@@ -39,6 +39,16 @@ class Examples:
     groups: Ints | None = None
     privileged: Features | None = None
     ranks: Ints | None = None  # in the order of the rows, equal for rows of one moment
+
+    def __getitem__(self, rows: Ints) -> "Examples":
+        return replace(
+            self,
+            inputs=self.inputs[rows],
+            labels=self.labels[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            privileged=None if self.privileged is None else self.privileged[rows],
+            ranks=None if self.ranks is None else np.searchsorted(self.ranks[rows], self.ranks[rows]),
+        )
 
 
 @dataclass(frozen=True)
