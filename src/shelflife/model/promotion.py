@@ -67,6 +67,14 @@ def held_out(active: TrainedModel, rows: LabelledRows, is_unseen: Mask, most: in
 
 
 def compare(active: TrainedModel, candidate: TrainedModel, test: LabelledRows, margin: float) -> Comparison:
+    old, new, amounts = side_by_side(active, candidate, test, margin)
+    return compared(old, new, active.recipe.limits, amounts)
+
+
+def side_by_side(
+    active: TrainedModel, candidate: TrainedModel, test: LabelledRows, margin: float
+) -> tuple[Predictions, Predictions, Floats | None]:
+    """What each model decides, and the amounts as they turned out."""
     recipe, amounts = active.recipe, None
     if test.amounts is not None:
         amounts = filled(
@@ -78,7 +86,7 @@ def compare(active: TrainedModel, candidate: TrainedModel, test: LabelledRows, m
         decisions = model.decide(inputs_at(model, test, test.timeline), known, margin)
         return model.predictions(decisions, test.labels, test.timeline.times)
 
-    return compared(predictions(active), predictions(candidate), recipe.limits, amounts)
+    return predictions(active), predictions(candidate), amounts
 
 
 def compared(

@@ -89,6 +89,7 @@ class Trial:
             is_stale = staleness(connection, served, versions.head(connection)) is not None
             has_forgotten = runs.has_forgotten(connection, served.version)
             restored = stretches.labels_in(connection, versions.made_at(connection, served.version))
+            aside = stretches.decisions_in(connection)
         # Later decisions, and earlier ones whose label has come, changed or been restored since.
         is_news = (pl.col(SEQ) > served.seen_through) | (pl.col(ARRIVAL) > (learnt or run.labels_known))
         is_news |= pl.col(ARRIVAL).is_in(restored)
@@ -97,10 +98,11 @@ class Trial:
         if not has_forgotten and (refusal := _too_few(FEWEST_TO_UPDATE, len(stored.filter(is_news)))):
             return refusal
         table = joined_once(read_history(history, served) if history else None, stored, served)
+        rows = as_rows(table, served.recipe, aside)
         return cls(
             registry,
             served,
-            trustworthy(served.recipe, as_rows(table, served.recipe)),  # no test may use the others either
+            trustworthy(served.recipe, rows),  # no test may use the others either
             table[SEQ].to_numpy(),
             table[ARRIVAL].to_numpy(),
             table.select(is_news).to_series().to_numpy(),

@@ -1,5 +1,6 @@
 """The history and the labelled decisions as one table, in which no row counts twice."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -88,8 +89,11 @@ def joined_once(history: pl.DataFrame | None, stored: pl.DataFrame, served: Serv
     return table.with_columns(pl.col(TIME).forward_fill().backward_fill()).sort(TIME, maintain_order=True)
 
 
-def as_rows(table: pl.DataFrame, recipe: Recipe) -> LabelledRows:
-    """Through the same door as `update`. Roles that no row has a value for are done without."""
+def as_rows(table: pl.DataFrame, recipe: Recipe, set_aside: Sequence[int]) -> LabelledRows:
+    """Through the same door as `update`. Roles that no row has a value for are done without.
+
+    The decisions that are `set_aside` have had their labels, so they are no sign of labels that come late.
+    """
     X, seqs, amount = table.drop(FACTS), table[SEQ].to_numpy(), recipe.roles.amount
     if amount in X.columns and X[amount].dtype.is_numeric():
         X = X.with_columns(pl.Series(amount, usable_amounts(X[amount]), nan_to_null=True))
@@ -98,7 +102,8 @@ def as_rows(table: pl.DataFrame, recipe: Recipe) -> LabelledRows:
     privileged = [name for name in recipe.roles.privileged if X[name].count()] or None
     _, rows = rows_for(recipe, X, table[LABEL].alias(""), replace(given, time=time, privileged=privileged))
     stored, stated = np.unique(seqs[seqs > 0]), stated_times(X, recipe)
-    gaps = np.append(0, np.diff(stored, prepend=stored[:1] - 1) - 1)  # decisions with no label, before each
+    places = stored - np.searchsorted(np.setdiff1d(set_aside, stored), stored)  # some were corrected since
+    gaps = np.append(0, np.diff(places, prepend=places[:1] - 1) - 1)  # decisions with no label, before each
     return replace(
         rows,
         unlabelled=gaps[np.searchsorted(stored, seqs, "right")][rows.timeline.rows],

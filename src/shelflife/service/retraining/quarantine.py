@@ -67,9 +67,13 @@ class Quarantine:
         candidate = trial.registry.shadow(waiting.version)
         comparison = compare(trial.served.model, candidate, trial.rows.take(later), trial.margin)
         figures, standing = trial.in_words(comparison), verdict_of(comparison, is_stale=True)
-        if standing == "better" or (
-            standing == "undecided" and not shock and len(later) >= window_rows(trial.served)
-        ):
+        # A tie must end too, or no update would ever go live again.
+        if shock:
+            is_in_it = np.isin(later, shock.rows).sum() >= FEWEST_TO_UPDATE
+            is_settled = is_in_it and comparison.candidate_loss <= comparison.active_loss
+        else:
+            is_settled = len(later) >= window_rows(trial.served)
+        if standing == "better" or (standing == "undecided" and is_settled):
             verdict = trial.verdict()
             return replace(verdict, message=f"The change has lasted. {figures}. {verdict.message}")
         if shock:  # it may take more of the new rows to learn the change
