@@ -21,7 +21,7 @@ def holds(table, terms):
         check(
             table.drop("label"), table["label"], "time" if "time" in table else None, terms, max_rows=5000
         ).to_html()
-    except (AssertionError, InputError):
+    except AssertionError, InputError:
         traceback.print_exc()
         return False
     return True

@@ -425,7 +425,9 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             warnings.warn(message, UnseenCategoryWarning, stacklevel=3)
         if (timeless := inputs.features.timeless) is not None and timeless.any():
             warnings.warn(
-                self.model_.timeless_note(timeless.sum(), len(timeless)), MissingTimeWarning, stacklevel=3
+                self.model_.timeless_note(int(timeless.sum()), len(timeless)),
+                MissingTimeWarning,
+                stacklevel=3,
             )
         return inputs
 

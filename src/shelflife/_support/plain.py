@@ -4,15 +4,13 @@ import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from datetime import date
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from shelflife._support.arrays import PlainData
 from shelflife.errors import InputError
-
-Kind = TypeVar("Kind")
 
 # Marks a field that methods need but readers do not.
 INTERNAL = {"internal": True}
@@ -33,7 +31,7 @@ def plain(value: Any, *, keep_arrays: bool = False) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def rebuilt(data: Any, kind: type[Kind]) -> Kind:
+def rebuilt[Kind](data: Any, kind: type[Kind]) -> Kind:
     """The dataclass that `plain` took apart, with the type of each field checked."""
     return msgspec.convert(data, kind, dec_hook=lambda _, array: array)
 

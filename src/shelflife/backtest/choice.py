@@ -34,7 +34,7 @@ class Choice:
         if self.objective.has_fixed_threshold:
             # A model's scores rise and fall with the base rate that it was trained on, so they are brought to today's.
             shifts = (self.record.known.class_counts + 0.5) / (test.known.class_counts + 0.5)
-            each = np.array(list(map(reweighted, each, shifts)))
+            each = np.array(list(map(reweighted, each, shifts, strict=True)))
         return test.table(
             self.objective, pooled(zip(self.mix, each, strict=True), self.record.lineup.pooling)
         )
@@ -48,7 +48,7 @@ class Choice:
         return replace(table, probabilities=self.point.recalibration(table.probabilities)).loss
 
     @cached_property
-    def replay(self) -> list["Choice"]:
+    def replay(self) -> list[Choice]:
         """For each test, what would have been chosen when it began."""
         return [choose(self.record.before(test), self.objective) for test in self.record.tests]
 

@@ -184,7 +184,7 @@ class Backtest:
         self._failure: str | None = None
         self._cluster: ClusterJobs | None = None
 
-    def roughly_on(self, study: Study) -> "Backtest":
+    def roughly_on(self, study: Study) -> Backtest:
         """For a side question: each fit takes a sample of its rows, if the learner can weigh them."""
         return Backtest(
             study, self.n_jobs, self._progress, _ROUGH_ROWS if self.learner.takes_weights else None

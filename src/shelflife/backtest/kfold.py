@@ -25,7 +25,7 @@ class KFolds:
     ways: tuple[int, ...]
 
     @classmethod
-    def of(cls, backtest: Backtest, folds: int | Sequence[int] | None = None) -> "KFolds":
+    def of(cls, backtest: Backtest, folds: int | Sequence[int] | None = None) -> KFolds:
         """`folds` says how many ways to cut each time column. By default there are about five in all."""
         n_columns = len(backtest.study.timeline.columns)
         if folds is None:
@@ -62,7 +62,7 @@ class KFolds:
         units = np.unique(units * _SLICES + slices * is_large, return_inverse=True)[1]
         return merged_groups(units, study.whole_groups)
 
-    def in_first_time(self, k: int = DEFAULT_FOLDS) -> "KFolds":
+    def in_first_time(self, k: int = DEFAULT_FOLDS) -> KFolds:
         """k folds that follow one another on the first time column."""
         return KFolds(self.backtest, (k,) + (1,) * (len(self.ways) - 1))
 

@@ -42,7 +42,7 @@ class ReadOptions:
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)
-            except (LookupError, ValueError):
+            except LookupError, ValueError:
                 raise InputError(
                     f"{argument('encoding', self.encoding)} is unknown. Try a name such as utf-8, cp1251 or shift_jis."
                 ) from None

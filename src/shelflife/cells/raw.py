@@ -31,15 +31,15 @@ class Cells:
     places: Places
 
     @classmethod
-    def of(cls, series: pl.Series, places: Places) -> "Cells":
+    def of(cls, series: pl.Series, places: Places) -> Cells:
         """The values go without their name, because Polars would take one like ^a$ for a pattern."""
         return cls(series.name, series.alias(""), places)
 
     @classmethod
-    def in_memory(cls, series: pl.Series) -> "Cells":
+    def in_memory(cls, series: pl.Series) -> Cells:
         return cls.of(series, [("The table", range(len(series)))])
 
-    def holding(self, values: pl.Series) -> "Cells":
+    def holding(self, values: pl.Series) -> Cells:
         return Cells(self.name, values, self.places)
 
     def where(self, index: int) -> str:

@@ -90,7 +90,7 @@ def _is_worth_logging(record: logging.LogRecord) -> bool:
     return not (record.exc_info and _is_interruption(record.exc_info[1]))
 
 
-def _tell_unless_interrupted(failure: "sys.UnraisableHookArgs") -> None:
+def _tell_unless_interrupted(failure: sys.UnraisableHookArgs) -> None:
     if not _is_interruption(failure.exc_value):
         sys.__unraisablehook__(failure)
 

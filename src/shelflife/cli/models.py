@@ -105,7 +105,7 @@ def update(
     tell(f"\nModel: {output}, with {new.data_.rows - old.data.rows:+,} labelled rows.")
 
 
-def _save_and_show(model: "AdaptiveClassifier", output: str) -> None:
+def _save_and_show(model: AdaptiveClassifier, output: str) -> None:
     from shelflife.report.audit import model_summary
     from shelflife.report.text import summary_text
     from shelflife.saving import save
@@ -189,7 +189,7 @@ def predict(
         tell(f"{answer.headline}. {answer.detail}")
 
 
-def _queue_outlook(urgent: "pl.DataFrame", prediction: "BatchPrediction") -> str:
+def _queue_outlook(urgent: pl.DataFrame, prediction: BatchPrediction) -> str:
     from shelflife.data.frames import text_of
     from shelflife.evaluation.estimate import BLIND_SPOT
     from shelflife.report.words import counted, joined, label

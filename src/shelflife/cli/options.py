@@ -157,7 +157,7 @@ class Publishing:
         if self.report == self.json_file == "-":
             raise InputError("Only one of --report and --json can go to standard output.")
 
-    def publish(self, result: "Reportable") -> None:
+    def publish(self, result: Reportable) -> None:
         (tell if "-" in (self.report, self.json_file) else show)(str(result))
         if self.json_file:
             deliver(json.dumps(result.to_dict(), indent=2) + "\n", self.json_file)
@@ -167,7 +167,7 @@ class Publishing:
                 tell(f"\nReport: {self.report}")
 
 
-def objection_to(result: "Reportable") -> str | None:
+def objection_to(result: Reportable) -> str | None:
     """What fails --fail-unless-ok."""
     verdict = result.summary().verdict
     return None if verdict.approves else f'the verdict is "{verdict.headline}"'

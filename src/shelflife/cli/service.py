@@ -359,7 +359,7 @@ def _need_extra() -> None:
         )
 
 
-def open_store(store: str, *, create: bool = False) -> "Database":
+def open_store(store: str, *, create: bool = False) -> Database:
     _need_extra()
     from shelflife.service.store.database import Database
 
@@ -368,14 +368,14 @@ def open_store(store: str, *, create: bool = False) -> "Database":
     return database
 
 
-def _registry(store: str, trust: list[str] | None) -> "Registry":
+def _registry(store: str, trust: list[str] | None) -> Registry:
     database = open_store(store)
     from shelflife.service.registry import Registry
 
     return Registry(database, trust or ())
 
 
-def _history(files: list[str] | None, reading: Reading) -> "History | None":
+def _history(files: list[str] | None, reading: Reading) -> History | None:
     from shelflife.service.retraining.labelled import History
 
     if files and "-" in files:

@@ -147,7 +147,7 @@ class TableForm:
                 form, categories=(*form.categories, *sorted(new - set(map(text_of, form.categories))))
             )
 
-        return replace(self, columns=tuple(map(extend, self.columns, frame)))
+        return replace(self, columns=tuple(map(extend, self.columns, frame, strict=True)))
 
 
 def library_of(table: Any) -> Library:

@@ -78,7 +78,7 @@ class Schema:
     def by_name(self) -> dict[str, Column]:
         return dict(zip(self.names, self.columns, strict=True))
 
-    def encode(self, table: Any, owner: str = "the model") -> "Features":
+    def encode(self, table: Any, owner: str = "the model") -> Features:
         """Named columns may come in any order, and extra ones are ignored."""
         if isinstance(table, Features):
             return table
@@ -131,7 +131,7 @@ class Schema:
     def _all_numbers(self) -> bool:
         return all(column.kind == "number" for column in self.columns)
 
-    def _encode_records(self, rows: Sequence[Mapping[str, Any]]) -> "Features":
+    def _encode_records(self, rows: Sequence[Mapping[str, Any]]) -> Features:
         """Row by row, since requests hold few rows and any work for each column would outweigh them."""
         cells = [[column.encode_cell(row.get(column.name)) for column in self.columns] for row in rows]
         unseen = {}
@@ -182,7 +182,7 @@ class Features:
     timeless: Mask | None = None  # where columns are derived from the time: the rows that state none
 
     @classmethod
-    def of(cls, table: Any, required: Required | None = None) -> "Features":
+    def of(cls, table: Any, required: Required | None = None) -> Features:
         """Infer a schema from a training table and encode it. Features pass through."""
         if isinstance(table, Features):
             return table
@@ -192,7 +192,7 @@ class Features:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: Any) -> "Features":
+    def __getitem__(self, rows: Any) -> Features:
         return Features(self.values[rows], self.schema)
 
 

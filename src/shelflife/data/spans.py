@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from numbers import Integral
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 from shelflife.errors import InputError
 
@@ -33,7 +33,7 @@ class Span:
         object.__setattr__(self, "length", float(self.length))  # so that 500 and "500" are stored alike
 
     @classmethod
-    def parse(cls, value: "SpanLike", name: str = "A span", *, zero_allowed: bool = False) -> "Span":
+    def parse(cls, value: SpanLike, name: str = "A span", *, zero_allowed: bool = False) -> Span:
         span = value if isinstance(value, Span) else cls._read(value)
         if span is None or span.length < 0 or (span.unit == "rows" and span.length % 1):
             raise InputError(
@@ -81,7 +81,7 @@ class Span:
         return _counted(self.length / seconds, word)
 
 
-SpanLike: TypeAlias = int | str | timedelta | Span
+type SpanLike = int | str | timedelta | Span
 
 
 def in_own_units(spans: Iterable[Span | None]) -> bool:

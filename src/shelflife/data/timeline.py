@@ -41,7 +41,7 @@ class Timeline:
     dated: bool = False
 
     @classmethod
-    def of(cls, columns: Sequence[pl.Series], n_rows: int) -> "Timeline":
+    def of(cls, columns: Sequence[pl.Series], n_rows: int) -> Timeline:
         """From columns of numbers or dates. With none, the row order is time."""
         ranks = np.arange(n_rows)
         if not columns:
@@ -62,7 +62,7 @@ class Timeline:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, positions: Ints | slice) -> "Timeline":
+    def take(self, positions: Ints | slice) -> Timeline:
         columns = tuple(column[positions] for column in self.columns)
         return replace(self, rows=self.rows[positions], columns=columns, ranks=self.ranks[positions])
 

@@ -40,7 +40,7 @@ class _Rise:
 
 
 def can_tell(table: Predictions) -> bool:
-    return len(table) >= FEWEST_ROWS and len(table) - np.bincount(table.labels).max() >= FEWEST_RARE
+    return len(table) >= FEWEST_ROWS and len(table) - int(np.bincount(table.labels).max()) >= FEWEST_RARE
 
 
 def find_decay(table: Predictions, groups: Ints | None = None) -> Decay | None:

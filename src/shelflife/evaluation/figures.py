@@ -100,7 +100,7 @@ def figures_of(table: Predictions, classes: Array) -> Figures:
         table.costs,
         classes,
         tally,
-        table.weights.sum(),
+        float(table.weights.sum()),
         lambda *at: Figure.of_share(tally.values[at], tally.counts[at]),
     )
 

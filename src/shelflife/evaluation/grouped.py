@@ -34,7 +34,7 @@ def grouped_figures(table: Predictions, classes: Array, groups: Ints) -> Figures
         table.costs,
         classes,
         tally,
-        table.weights.sum(),
+        float(table.weights.sum()),
         lambda *at: Figure.of_share(tally.values[at], counts[at]),
     )
 
@@ -42,7 +42,7 @@ def grouped_figures(table: Predictions, classes: Array, groups: Ints) -> Figures
 def grouped_limit_check(limit: Limit, table: Predictions, groups: Ints) -> LimitCheck:
     counted, is_flagged = limit.counted(table.labels), table.decisions == limit.code
     weights = table.weights[counted]
-    rows = weights.sum() ** 2 / max(weights @ weights, 1e-300)
+    rows = weights.sum() ** 2 / max(float(weights @ weights), 1e-300)
     rows /= _design_effect(is_flagged, counted, table.weights, groups)
     share = weights @ is_flagged[counted] / max(weights.sum(), 1e-300)
     return LimitCheck.of(limit, float(share * rows), float(rows))

@@ -138,7 +138,7 @@ class Limit:
 
 
 def _parts_of_share(hits: Mask, among: Mask, weights: Floats) -> Floats:
-    return np.asarray(hits * weights.sum() / max(weights @ among, 1e-300))
+    return np.asarray(hits * weights.sum() / max(float(weights @ among), 1e-300))
 
 
 def share_of(name: str, given: Any) -> float:

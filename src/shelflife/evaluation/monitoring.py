@@ -36,7 +36,9 @@ def base_rate_of(labels: Ints, classes: Array, costs: Costs, weights: Floats | N
     """For the watched class; of several, the one that moved most."""
     parts = np.array_split(labels, count := min(_PARTS, len(labels)))
     masses = [None] * count if weights is None else np.array_split(weights, count)
-    counts = np.array([np.bincount(*part, len(classes)) for part in zip(parts, masses, strict=True)])
+    counts = np.array(
+        [np.bincount(part, mass, len(classes)) for part, mass in zip(parts, masses, strict=True)]
+    )
     shares = counts / counts.sum(axis=1, keepdims=True)
     code = int(np.argmax(np.where(costs.watched, np.abs(shares[-1] - shares[0]), -1)))
     low, high = sorted(shares[[0, -1], code].tolist())

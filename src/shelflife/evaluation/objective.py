@@ -40,7 +40,7 @@ class Objective(ABC):
     has_fixed_threshold: ClassVar[bool]
 
     @staticmethod
-    def of(costs: Costs, limits: tuple[Limit, ...], *amounts: Any) -> "Objective":
+    def of(costs: Costs, limits: tuple[Limit, ...], *amounts: Any) -> Objective:
         return (WithinLimit if limits else LeastCost)(costs, limits, *amounts)
 
     @staticmethod
@@ -52,7 +52,7 @@ class Objective(ABC):
         counts: Array,
         *,
         with_amounts: bool,
-    ) -> "Objective":
+    ) -> Objective:
         if not (limits := Limit.parse(catch_at_least, flag_at_most, classes)):
             return LeastCost(Costs.parse(costs, classes, counts, with_amounts=with_amounts))
         if costs is not None or with_amounts:

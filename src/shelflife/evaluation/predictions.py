@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class Predictions:
     """Rows in time order. `labels` and `decided` index the classes, as do the columns of `probabilities`."""
 
-    objective: "Objective"
+    objective: Objective
     times: Array
     labels: Ints
     probabilities: Floats

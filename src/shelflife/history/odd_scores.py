@@ -74,8 +74,8 @@ def are_confidences(scores: Floats) -> bool:
 def has_two_scales(scores: Floats) -> bool:
     """Probabilities among points or percentages: the scores crowd below 1, thin out there at once, and go on."""
     fractions, beyond = np.mean((scores > 0) & (scores < 1)), np.mean(scores > 2)
-    below, above = (np.count_nonzero((scores > low) & (scores < low + 1)) for low in (0, 1))
-    return bool(min(fractions, beyond) > 0.05 and below > max(_SIDE, 10 * above) and scores.min() >= 0)
+    below, above = (int(np.sum((scores > low) & (scores < low + 1))) for low in (0, 1))
+    return bool(np.minimum(fractions, beyond) > 0.05 and below > max(_SIDE, 10 * above) and scores.min() >= 0)
 
 
 def jump_in(scores: Floats, is_usual: Mask) -> int | None:

@@ -24,7 +24,7 @@ class Inputs:
     def __len__(self) -> int:
         return len(self.features)
 
-    def __getitem__(self, rows: Ints) -> "Inputs":
+    def __getitem__(self, rows: Ints) -> Inputs:
         return Inputs(self.features[rows], None if self.table is None else take(self.table, rows))
 
 
@@ -40,7 +40,7 @@ class Examples:
     privileged: Features | None = None
     ranks: Ints | None = None  # in the order of the rows, equal for rows of one moment
 
-    def __getitem__(self, rows: Ints) -> "Examples":
+    def __getitem__(self, rows: Ints) -> Examples:
         return replace(
             self,
             inputs=self.inputs[rows],
@@ -73,8 +73,8 @@ class Contributions:
 
     @classmethod
     def of_terms(
-        cls, terms: Array, weights: Floats, columns: Ints, width: int, contrast: "Contrast", usual: Floats
-    ) -> "Contributions":
+        cls, terms: Array, weights: Floats, columns: Ints, width: int, contrast: Contrast, usual: Floats
+    ) -> Contributions:
         """For a linear model. `weights` has a row for each class, and `columns` has each term's column."""
         from scipy.sparse import csr_array
 

@@ -39,7 +39,7 @@ class EstimatorInput:
     extras: dict[str, Array]  # further arguments that have a value for each row
     seed: int
 
-    def __getitem__(self, rows: Ints) -> "EstimatorInput":
+    def __getitem__(self, rows: Ints) -> EstimatorInput:
         extras = {name: values[rows] for name, values in self.extras.items()}
         return EstimatorInput(take(self.X, rows), self.y[rows], self.codes[rows], extras, self.seed)
 

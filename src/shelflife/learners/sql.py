@@ -99,7 +99,10 @@ def _strongest(model: Arithmetic, values: dict[str, str], chances: list[str]) ->
             [f"{what}_{len(stages)}_{at}" for at in range(len(pairs))] for what in ("size", "text")
         )
         stages.append(
-            [*map(Step, sizes, (size for size, _ in pairs)), *map(Step, texts, (text for _, text in pairs))]
+            [
+                *map(Step, sizes, (size for size, _ in pairs), strict=True),
+                *map(Step, texts, (text for _, text in pairs), strict=True),
+            ]
         )
         if len(pairs) == 1:
             return stages, choose([(f"{sizes[0]} > 1e-9", texts[0])], "NULL")

@@ -58,7 +58,7 @@ class BatchPrediction:
         names = [f"probability_{text_of(label)}" for label in classes.tolist()]
         results = [
             pl.Series("label", classes).gather(decisions.codes),
-            *map(pl.Series, names, decisions.probabilities.T),
+            *map(pl.Series, names, decisions.probabilities.T, strict=True),
         ]
         if count := self.wanted.reasons:
             texts = self.reasons(inputs, decisions)

@@ -30,7 +30,7 @@ def urgency(model: TrainedModel, inputs: Inputs, decisions: Decisions) -> list[p
         nearness = rules.nearness(inputs.features.values) @ np.where(
             is_for, rules.rule_weights, -rules.rule_weights
         )
-    return list(map(pl.Series, KEYS, (saving, odds, nearness)))
+    return list(map(pl.Series, KEYS, (saving, odds, nearness), strict=True))
 
 
 @dataclass

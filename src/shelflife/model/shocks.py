@@ -106,7 +106,7 @@ def large_step(
     model: TrainedModel, candidate: TrainedModel, rows: LabelledRows, is_new: Mask
 ) -> Shock | None:
     """The candidate has unlearnt the past: it decides the rows before the new ones otherwise, and worse."""
-    rare = max(1 - _known_shares(model).max(), _OLD_RARE_ROWS / _MOST_ROWS)
+    rare = max(1 - float(model.data.class_shares.max()), _OLD_RARE_ROWS / _MOST_ROWS)
     old = rows.take(np.flatnonzero(~is_new)[-max(_OLD_ROWS, round(_OLD_RARE_ROWS / rare)) :])
     if len(old.labels) < FEWEST_TO_UPDATE or not np.array_equal(rows.classes, model.recipe.classes):
         return None
@@ -140,12 +140,12 @@ def shock_of_update(model: TrainedModel, updated: TrainedModel, rows: LabelledRo
 
 def _unlikely_labels(model: TrainedModel, probabilities: Floats, labels: Ints) -> Iterator[_Suspect]:
     """The stretches in which the classes' shares alone foretell the labels far better than the model does."""
-    known = _known_shares(model)
+    known = model.data.class_shares
     surprise = _surprise(probabilities, labels, known)
     for rows in _stretches(surprise, _EVIDENCE):
         expected = probabilities[rows].mean(axis=0)
         seen = np.bincount(labels[rows], minlength=len(known)) / len(labels[rows])
-        # Base rates swing in sound feeds. That is all, if no class has dwindled and the scores still fit at the new level.
+        # Base rates swing in sound feeds. That is all, if no class has dwindled and the scores fit at the new level.
         moved = reweighted(probabilities[rows], seen / np.maximum(expected, 1e-12))
         if (seen >= known / 3).all() and _surprise(moved, labels[rows], known).sum() < _EVIDENCE:
             continue
@@ -163,10 +163,10 @@ def _one_label_only(
     model: TrainedModel, probabilities: Floats, labels: Ints, earlier: Ints
 ) -> Iterator[_Suspect]:
     """Runs of the commonest class, as long as never before. No one label in them is unlikely."""
-    usual = int(_known_shares(model).argmax())
+    usual = int(model.data.class_shares.argmax())
     starts, stops = _runs(labels == usual)
     longest = np.diff(_runs(earlier == usual), axis=0).max(initial=_FEWEST)
-    for rows in map(slice, starts[stops - starts > longest], stops[stops - starts > longest]):
+    for rows in map(slice, starts[stops - starts > longest], stops[stops - starts > longest], strict=True):
         others = 1 - probabilities[rows, usual]
         if np.maximum(others - _DOUBT, 0).sum() >= _EVIDENCE:
             expected = f"where the model expected {others.sum():,.0f} others"
@@ -177,7 +177,7 @@ def _is_erratic(model: TrainedModel) -> bool:
     """Such stretches are this feed's habit. To wait each one out would be never to learn."""
     if not model.record:
         return False
-    choice, known = choose(model.record, model.recipe.objective), _known_shares(model)
+    choice, known = choose(model.record, model.recipe.objective), model.data.class_shares
     tests = list(map(choice.decided, model.record.blocks))
     failed = sum(any(_stretches(_surprise(own.probabilities, own.labels, known), _EVIDENCE)) for own in tests)
     return failed > _HABIT * len(tests)
@@ -206,10 +206,6 @@ def _stretches(evidence: Floats, least: float) -> Iterator[slice]:
 def _runs(is_set: Mask) -> Ints:
     """Their starts, and their stops."""
     return np.flatnonzero(np.diff(is_set, prepend=False, append=False)).reshape(-1, 2).T
-
-
-def _known_shares(model: TrainedModel) -> Floats:
-    return np.array(model.data.class_counts) / model.data.rows
 
 
 def _named(model: TrainedModel, code: int) -> str:

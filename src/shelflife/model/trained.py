@@ -75,7 +75,7 @@ class TrainedModel:
         return replace(self.recipe.objective, threshold=threshold)
 
     @property
-    def rules(self) -> "RuleBase | None":
+    def rules(self) -> RuleBase | None:
         """The rules, if this is a fuzzy model."""
         member: Any = self.members[0]
         return member.classifier.base if member.kind == "fuzzy" else None

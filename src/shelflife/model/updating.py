@@ -100,7 +100,7 @@ def updated(
         return train(study, n_jobs, progress)
     backtest = Backtest(study, n_jobs, progress)
     old, added = np.flatnonzero(~is_new), np.flatnonzero(is_new)
-    record = model.record.shifted(study.weights[old].sum() - model.record.known.rows)
+    record = model.record.shifted(float(study.weights[old].sum()) - model.record.known.rows)
     forward = ForwardTests(backtest, record.lineup)
     if not len(new := study.apart_from(added, old)):
         return _with_same_record(

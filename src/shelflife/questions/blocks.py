@@ -100,7 +100,7 @@ def _check(
 
 
 def outcome_of(own: Floats, with_all_history: Floats) -> Outcome:
-    changes = (own - with_all_history) / max(with_all_history.mean(), 1e-12)
+    changes = (own - with_all_history) / max(float(with_all_history.mean()), 1e-12)
     if changes.std() > _WIDE and changes.min() < -_ALIKE and changes.max() > _ALIKE:
         return "blocks disagree"
     return "better" if changes.mean() < -_ALIKE else "worse" if changes.mean() > _ALIKE else "no better"

@@ -138,8 +138,8 @@ def forecast_from(
         1 / len(table) for table in periods
     ]
     step = t_quantile(outlook.freedom) * np.sqrt(swings + noise * sampling)
-    worst = objective.costs.matrix.max() * (1 if once.amounts is None else max(once.amounts.max(), 1))
-    loss, low, high = objective.loss_interval(figures, level, step, float(worst))
+    worst = objective.costs.matrix.max() * (1 if once.amounts is None else once.amounts.max(initial=1))
+    loss, low, high = objective.loss_interval(figures, level, float(step), float(worst))
     lately = _pooled(periods, weights)
     constant, constant_loss = objective.without_model(lately)
     plain = [

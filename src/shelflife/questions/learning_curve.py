@@ -88,7 +88,7 @@ class LearningCurve:
         """The expected loss after training on `size` labelled rows."""
         return Estimate(*_with_range(self._losses(size)))
 
-    def compare(self, other: "LearningCurve", size: float | None = None) -> Estimate:
+    def compare(self, other: LearningCurve, size: float | None = None) -> Estimate:
         """This data set's loss less another's at a common size, by default that of the smaller one."""
         size = min(self.size, other.size) if size is None else size
         theirs = other._losses(size)
@@ -160,7 +160,7 @@ def assess_learning_curve(
         if count > 1:
             measured.append(scheme.in_order("learning curve"))
             harm = half.block_means(measured[-1].scores - half.scores, _BLOCKS)
-            fitted.append(scheme is kfolds or harm.mean() <= 0)
+            fitted.append(scheme is kfolds or bool(harm.mean() <= 0))
             sizes.append(math.ceil(study.size(rows) * (count - 1) / count))
             counts.append(count)
 
@@ -175,7 +175,8 @@ def assess_learning_curve(
         1 - (_evaluate(curves, 2 * size) + 1e-12) / (_evaluate(curves, size) + 1e-12)
     )
     points = sorted(
-        map(CurvePoint, sizes, means[0].tolist(), counts, map(bool, fitted)), key=lambda point: point.size
+        map(CurvePoint, sizes, means[0].tolist(), counts, map(bool, fitted), strict=True),
+        key=lambda point: point.size,
     )
     helps: Verdict = "yes" if low > _SURE_GAIN else "no" if high < _SMALL_GAIN else "cannot tell"
     curve = LearningCurve(

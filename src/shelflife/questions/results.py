@@ -27,7 +27,7 @@ class Results:
     learning_curve: LearningCurve | Unanswered | None
     window: WindowAdvice | Unanswered | None
     retraining: RetrainingPlan | None  # given the cost of a retraining and the volume
-    changes: "Changes | None"  # looked for only when drift is detected
+    changes: Changes | None  # looked for only when drift is detected
     findings: tuple[Finding, ...]  # what the checks of the history found, gravest first
     data: DataSummary
     model: str

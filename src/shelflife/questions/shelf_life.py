@@ -77,7 +77,7 @@ def assess_shelf_life(forward: ForwardTests) -> ShelfLife | Unanswered:
     sizes = {start: study.weights[forward.history(start)].sum() for start in forward.origins}
     if len(starts := [start for start in sizes if sizes[start] >= 0.8 * size]) < 3:
         return Unanswered("Comparing old models with fresh ones needs more distinct times, or a smaller gap.")
-    size = min(size, sizes[starts[0]])
+    size = min(size, float(sizes[starts[0]]))
     blocks = list(pairwise([*starts, len(study)]))
     models = _newest(forward, size, [(start, start, len(study)) for start in starts])
     tolerance = study.recipe.settings.tolerance

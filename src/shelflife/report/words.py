@@ -74,7 +74,7 @@ class LossWords:
     kind: LossKind
 
     @classmethod
-    def of(cls, data: DataSummary) -> "LossWords":
+    def of(cls, data: DataSummary) -> LossWords:
         return cls(data.loss_kind)
 
     @property

@@ -75,7 +75,7 @@ class LoggedPrediction(BatchPrediction):
         ]
         rows = pl.DataFrame(cells).to_dicts()
         replies, codes = (
-            self._decider.decide_all(list(map(Case, rows, ids)), self._sample),
+            self._decider.decide_all(list(map(Case, rows, ids, strict=True)), self._sample),
             self._served.codes,
         )
         self._replies = replies

@@ -229,7 +229,7 @@ def _store(
         added.extend(new.values())
         return replies
 
-    outcomes = list(map(answer, requests, scored))
+    outcomes = list(map(answer, requests, scored, strict=True))
     log.add_decisions(connection, [own.row for own in added], head.decisions)
     return outcomes, added
 

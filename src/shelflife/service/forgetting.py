@@ -25,7 +25,7 @@ class Forgotten:
     labels: int = 0
     versions: frozenset[int] = frozenset()  # whose files may still tell of these rows
 
-    def __add__(self, other: Self) -> "Forgotten":
+    def __add__(self, other: Self) -> Forgotten:
         return Forgotten(
             self.decisions + other.decisions, self.labels + other.labels, self.versions | other.versions
         )

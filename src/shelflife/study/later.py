@@ -98,7 +98,7 @@ def rows_for(recipe: Recipe, X: Any, y: Any, given: GivenRoles) -> tuple[Recipe,
     if len(classes) > len(recipe.classes):
         recipe = _for_classes(recipe, classes, np.bincount(labels, rows.weights, len(classes)))
     cells = recipe.schema.select(recipe.features_of(X))
-    features = pl.DataFrame(list(map(Column.series, recipe.schema.columns, cells)))
+    features = pl.DataFrame(list(map(Column.series, recipe.schema.columns, cells, strict=True)))
     features = features.with_columns(
         frame[column.name] for column in dormant_columns(recipe) if column.name in frame.columns
     )

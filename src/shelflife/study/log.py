@@ -156,7 +156,7 @@ def as_stated(threshold: Threshold, table: Predictions, flags_below: bool) -> Th
         return Threshold(1 - threshold.value, 1 - threshold.tie_share if threshold.tie_share else 1)
     scores, value = table.probabilities[:, table.costs.positive], threshold.value
     if (scores == value).any():  # those rows are flagged, so it must lie beyond them
-        value = (value + scores[scores < value].max(initial=-np.inf)) / 2
+        value = (value + float(scores[scores < value].max(initial=-np.inf))) / 2
     return Threshold(float(1 - value))
 
 

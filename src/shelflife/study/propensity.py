@@ -40,7 +40,7 @@ def coverage_by_features(recipe: Recipe, rows: LabelledRows, labels: Ints) -> Co
     risks = models.probabilities(
         Logistic(), watched[labels] * 1, known, np.flatnonzero(coverage.one_sided), _ROWS
     )[:, 1]
-    if max(unseen.mean(), risks[unseen].sum() / max(risks.sum(), 1e-300)) > _NOTABLE:
+    if unseen.mean() > _NOTABLE or risks[unseen].sum() > _NOTABLE * risks.sum():
         return coverage
     return replace(complete, weights=coverage.weights)
 

@@ -17,7 +17,7 @@ def usual_limit(learners_limit: int, n_classes: int) -> int:
 
 
 def checked_limit(max_rows: int, counts: Ints) -> int:
-    if min(max_rows, counts.sum()) * len(counts) > _MOST_CELLS:
+    if min(max_rows, int(counts.sum())) * len(counts) > _MOST_CELLS:
         raise InputError(
             f"With {len(counts)} classes, at most {_MOST_CELLS // len(counts):,} rows can be fitted on. "
             f"Lower {argument('max_rows')}, or leave it out."

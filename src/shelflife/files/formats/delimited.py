@@ -129,7 +129,7 @@ class Delimited(Grid):
         if lines:
             raise self._unclosed(done + 1)
 
-    def _blocks(self) -> Generator[tuple[bytes, pl.DataFrame | None], None, None]:
+    def _blocks(self) -> Generator[tuple[bytes, pl.DataFrame | None]]:
         """Each block of lines with its cells, if regular. The next blocks are parsed meanwhile."""
         size = BLOCK_SIZE * min(1 + len(self._schema) // 100, 8)  # a column has a cost in each block
         waiting: deque[tuple[bytes, Future[pl.DataFrame | None]]] = deque()

@@ -56,7 +56,7 @@ class JsonLines(Part):
             cells = [str(cell).lower() if isinstance(cell, bool) else cell for cell in cells]
         try:
             return pl.Series(name, cells, pl.String)
-        except (UnicodeError, TypeError):  # half of an emoji, left by a program that cut the text short
+        except UnicodeError, TypeError:  # half of an emoji, left by a program that cut the text short
             return pl.Series(name, [cell and cell.encode(errors="replace").decode() for cell in cells])
 
     def _records(self, decoder: json.JSONDecoder) -> Iterator[dict[int, dict[str, Any]]]:

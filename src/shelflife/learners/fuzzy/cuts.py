@@ -105,12 +105,12 @@ def rescaled_ladder(column: OrderedColumn, max_intervals: int) -> Ladder:
     _, distinct = column.boundaries()
     reached = np.cumsum(column.weights)
     places: list[Ints] = [np.empty(0, np.int64)]
-    entropies = [_entropies_between(column, []).sum()]
+    entropies = [float(_entropies_between(column, []).sum())]
     for n_intervals in range(2, min(max_intervals, distinct) + 1):
         found, entropy = _rescale(column, reached, n_intervals)
         places.append(found)
         entropies.append(entropy)
-    return Ladder(places, np.array(entropies), column.weights.sum(), distinct, column.n_classes)
+    return Ladder(places, np.array(entropies), float(column.weights.sum()), distinct, column.n_classes)
 
 
 def halved(column: OrderedColumn, places: Ints, n_intervals: int) -> Ints:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from itertools import combinations
 from math import log
-from typing import TypeAlias
 
 import numpy as np
 from scipy.special import gammaln
@@ -16,7 +15,7 @@ from shelflife.learners.fuzzy.rule_base import RuleBase
 _PAIRED_COLUMNS = 30
 _MARGIN = 1.0  # nats by which a change must shorten the description
 
-Grid: TypeAlias = dict[int, tuple[int, ...]]  # for each column in use, which of its edges cut it
+type Grid = dict[int, tuple[int, ...]]  # for each column in use, which of its edges cut it
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ MAX_PANELS = 24
 
 def plot_sets(
     model: FuzzyRuleClassifier | EntropyDiscretizer, columns: Sequence[str] | None = None
-) -> "Figure":
+) -> Figure:
     """Draw each column's fuzzy sets.
 
     A threshold that was edited in, and so lies on none of the sets, is a dashed line.

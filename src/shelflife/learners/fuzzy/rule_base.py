@@ -75,7 +75,7 @@ class RuleBase:
         ]
         return replace(self, rules=tuple(worded), base=np.array(base, dtype=np.float64))
 
-    def measured(self, training: "WeightedRows") -> Self:
+    def measured(self, training: WeightedRows) -> Self:
         """With each rule's support and precision on these rows."""
         covered, correct = np.zeros((2, len(self.rules)))
         for start in range(0, len(training.codes), _CHUNK):

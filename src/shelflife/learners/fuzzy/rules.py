@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from shelflife.data.frames import text_of
 
@@ -85,7 +85,7 @@ class Missing:
         return f"{quoted(self.column)} is missing"
 
 
-Condition: TypeAlias = Range | OneOf | Missing
+type Condition = Range | OneOf | Missing
 
 
 @dataclass(frozen=True)

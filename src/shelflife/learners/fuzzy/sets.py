@@ -34,8 +34,10 @@ def edges_of(cuts: Floats, lowest: float, highest: float, shape: str) -> tuple[E
     half_widths = np.diff(np.array([lowest, *cuts, highest]) / 2)
     left, right = half_widths[:-1], half_widths[1:]
     if shape == "ramp":
-        return tuple(map(Edge, cuts.tolist(), np.minimum(left, right).tolist()))
-    return tuple(map(Edge, (cuts + (right - left) / 2).tolist(), (left / 2 + right / 2).tolist()))
+        return tuple(map(Edge, cuts.tolist(), np.minimum(left, right).tolist(), strict=True))
+    return tuple(
+        map(Edge, (cuts + (right - left) / 2).tolist(), (left / 2 + right / 2).tolist(), strict=True)
+    )
 
 
 def side_of(edge: Edge | None, outward: int) -> tuple[float, float]:

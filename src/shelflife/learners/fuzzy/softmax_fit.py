@@ -24,10 +24,10 @@ class Terms:
     codes: Ints
     weights: Floats
 
-    def take(self, kept: Ints) -> "Terms":
+    def take(self, kept: Ints) -> Terms:
         return Terms(self.firings[kept], self.codes[kept], self.weights[kept])
 
-    def extended(self, firings: list[Floats], codes: list[int]) -> "Terms":
+    def extended(self, firings: list[Floats], codes: list[int]) -> Terms:
         weights = np.append(self.weights, np.zeros(len(codes)))
         return Terms(np.vstack([self.firings, *firings]), np.append(self.codes, codes), weights)
 
@@ -41,7 +41,7 @@ class Fit:
     ridge: Floats  # the penalty's part of the Hessian's diagonal
     probabilities: Floats  # a row for each class
 
-    def take(self, kept: Ints) -> "Fit":
+    def take(self, kept: Ints) -> Fit:
         """Without some terms, whose weights must be zero."""
         own = self.gradient[kept], self.hessian[np.ix_(kept, kept)], self.ridge[kept]
         return Fit(self.terms.take(kept), self.loss, *own, self.probabilities)

@@ -74,7 +74,7 @@ class Tokens:
         try:
             moment = datetime.fromisoformat(self.peek().upper())
             moment += clock_offset(moment, zone) - (moment.utcoffset() or timedelta())
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise self.unexpected("a date such as 2024-01-31 or 2024-01-31T08:30") from None
         self.left.pop()
         return (moment.replace(tzinfo=None) - EPOCH) / DAY

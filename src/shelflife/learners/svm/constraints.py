@@ -21,7 +21,7 @@ class Constraints:
     caps: Floats  # each group's bound on Σα; infinite under a user's constraint matrix
 
     @classmethod
-    def of(cls, problem: Dual, correcting: RowCache) -> "Constraints":
+    def of(cls, problem: Dual, correcting: RowCache) -> Constraints:
         sums, squares, limits = np.zeros((3, correcting.column_starts[-1]))
         for rows, slots, columns in correcting.sweep():
             values = correcting.rows[slots, : columns.stop - columns.start].astype(float)

@@ -79,7 +79,7 @@ class DecisionFunction:
         classes, counts, count = self.n_classes, self.counts, len(self.vectors)
         machines = classes * (classes - 1) // 2 if self.pairwise or classes == 2 else classes
         columns = n_features if self.kernel.function == "linear" else count
-        return (
+        return bool(
             self.vectors.shape == (count, 1 if self.kernel.by_number else n_features)
             and n_features > 0
             and not (self.kernel.by_number and ((self.vectors < 0) | (self.vectors >= n_features)).any())

@@ -138,7 +138,7 @@ class Centring:
     spread: float  # the typical squared distance of a point from the centre, in the kernel's space
 
     @classmethod
-    def of(cls, columns: KernelColumns, budget: float) -> "Centring":
+    def of(cls, columns: KernelColumns, budget: float) -> Centring:
         """`budget` is about the largest that Σv can be. At that, the multiplier must still move briskly."""
         sample = np.linspace(0, columns.count - 1, min(columns.count, _CENTRE_SAMPLE)).astype(np.intp)
         values = columns.values(columns.points[sample])

@@ -1,7 +1,6 @@
 """The decision function's part in the interior point: a dense kernel, or a linear one by its weights."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from shelflife.learners.svm.kernels import KernelColumns
 from shelflife.learners.svm.problem import Dual
 
 # The rest of the Newton matrix: for some rows, a symmetric matrix or only its diagonal.
-Blocks: TypeAlias = list[tuple[slice, Floats]]
+type Blocks = list[tuple[slice, Floats]]
 
 
 @dataclass(frozen=True)

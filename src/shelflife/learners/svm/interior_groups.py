@@ -7,15 +7,14 @@ and equalities with free `multipliers`. It eliminates both from the Newton step 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import LinAlgError, blas, cho_solve, lapack
 
 from shelflife._support.arrays import Floats, Mask
 
-Solve: TypeAlias = Callable[[Floats], Floats]
-Triple: TypeAlias = tuple[Floats, Floats, Floats]
+type Solve = Callable[[Floats], Floats]
+type Triple = tuple[Floats, Floats, Floats]
 
 
 def product(matrix: Floats, other: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from shelflife._support.arrays import Array, Floats, Ints
 from shelflife.errors import InputError
 from shelflife.learners.svm import tiles
 
-Function: TypeAlias = Callable[[Array, Array], Any]
-Precision: TypeAlias = type[np.floating[Any]]  # float32 or float64
+type Function = Callable[[Array, Array], Any]
+type Precision = type[np.floating[Any]]  # float32 or float64
 
 NAMES = ("rbf", "linear", "poly", "exponential", "precomputed")
 

@@ -22,7 +22,7 @@ class MatrixDescent(Descent):
         super().__init__(problem, decision)
         self._correcting = correcting
         self._constraints = constraints = Constraints.of(problem, correcting)
-        self._centring = Centring.of(decision.blocks[0], problem.costs.sum())
+        self._centring = Centring.of(decision.blocks[0], float(problem.costs.sum()))
         self._unit = self._stiffness = max(self._centring.spread, _START / float(problem.costs.mean()))
         self._random = np.random.default_rng(0)
         self._sweeps = 0

@@ -35,7 +35,7 @@ class PlainDescent(Descent):
                 self.decision.blocks[0].block(rows, block)
             values = self._values[rows]
             wishes = (self.problem.signs[rows] - self.scores[rows]).astype(self.precision)
-            aim = tolerance / 2 if working.whole else max(tolerance / 2, _SHRINK * violation)
+            aim = tolerance / 2 if working.whole else max(tolerance / 2, _SHRINK * float(violation))
             pair_steps(block, wishes, values, self._low[rows], self._high[rows], aim, _STEPS * len(rows))
             self.decision.add(rows, values - self._values[rows], self.scores)
             self._values[rows], self.alpha[rows] = values, np.abs(values)

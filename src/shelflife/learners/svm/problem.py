@@ -12,7 +12,7 @@ The last two also keep α ≤ max_weight × C. In the primal, a row may buy an o
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from shelflife.learners.svm.cache import RowCache
 from shelflife.learners.svm.kernels import Kernel, KernelColumns, Precision
 from shelflife.learners.svm.workers import Workers
 
-Form: TypeAlias = Literal["plain", "matrix", "regularized"]
+type Form = Literal["plain", "matrix", "regularized"]
 
 _FLOAT32_ERROR = 6e-8  # at worst; typically a quarter of that
 

@@ -28,9 +28,9 @@ class RegularizedDescent(Descent):
         self._bias, self._levels = 0.0, np.zeros(len(problem.corrections))
         self._imbalance, self._excess = 0.0, np.zeros(len(problem.corrections))  # y'α, and each Σδ
 
-        self._centring = Centring.of(decision.blocks[0], problem.costs.sum())
+        self._centring = Centring.of(decision.blocks[0], float(problem.costs.sum()))
         budgets = problem.group_sums(problem.costs) / problem.penalty
-        centrings = list(map(Centring.of, correcting.blocks, budgets))
+        centrings = list(map(Centring.of, correcting.blocks, budgets, strict=True))
         self._tilt = np.concatenate([centring.tilt for centring in centrings]) / problem.penalty
         self._weights = np.array([centring.weight for centring in centrings]) / problem.penalty
         self._working = WorkingSet(count, varied=True)

@@ -59,7 +59,7 @@ def read_archive(path: Source, build: Callable[[PlainData], Any]) -> Any:
     try:
         with zipfile.ZipFile(path) as archive:
             return build(_content(archive, path))
-    except (InputError, ImportError):
+    except InputError, ImportError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"Cannot open {path}: {error.strerror}.") from error

@@ -21,7 +21,7 @@ def store_url(store: str) -> URL:
         return URL.create("sqlite", database=str(Path(store).absolute()))
     try:
         url = make_url(store)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise InputError(_WAY_OUT) from None
     # Part of a password would be taken for the host, and be quoted by the first error.
     if store.count("@") > 1 or "@" in (url.database or "") or "password=" in (url.username or ""):

@@ -30,7 +30,7 @@ class ImpatientProtocol(HttpToolsProtocol):
         self._next_look.cancel()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._start_clock()
         self._unset_keepalive_if_required()
         while data:
