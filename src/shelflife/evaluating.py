@@ -18,6 +18,8 @@ from shelflife.report.summary import Summary
 from shelflife.study.given import check_indexes
 from shelflife.study.log import Log, Pricing, log_of
 from shelflife.study.log_checks import checked
+from shelflife.study.log_rows import Labelling
+from shelflife.study.recipe import checked_gap
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -29,7 +31,8 @@ class EvaluateResult(Reportable, LogReview):
     decayed : bool
         The verdict. It means nothing unless `can_tell`.
     can_tell : bool
-        Whether there are enough labelled rows.
+        Whether there are enough labelled rows, both flagged and passed. If one side has none, the figures that
+        need it have no value, and the loss is None.
     since : float, datetime or None
         When the decay began. For a `model` that falls short of its forecast throughout, the time of the first row.
     cause : {"ranking", "base_rate", "threshold"} or None
@@ -71,6 +74,9 @@ def evaluate(
     flag_at_most: Any = None,
     amounts: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
+    silence: Any = None,
+    gap: SpanLike | None = None,
     baseline: Any = None,
     threshold: float | str | None = None,
     watched: Any = None,
@@ -99,6 +105,12 @@ def evaluate(
         Each row's factor on the cost of a miss.
     groups : array or series, default=None
         Whose row it is, where one customer or part has several. Tests and intervals then allow for that.
+    sample_weight : array or series, default=None
+        How many rows each one stands for. Without it, a sample of labels is found and weighted by itself.
+    silence : class, default=None
+        The class of a row that has no label once the `gap` is over. By default a `model`'s own.
+    gap : int, str or timedelta, default=None
+        How long news of a row may take, for `silence`.
     baseline : array, series or one class, default=None
         The decisions of present practice.
     threshold : float or str, default=None
@@ -128,16 +140,33 @@ def evaluate(
     (True, 'ranking')
     """
     length = None if period is None else Span.parse(period, "The period")
-    others = {"y": y, "time": time, "amounts": amounts, "groups": groups, "baseline": baseline}
+    others = {
+        "y": y,
+        "time": time,
+        "amounts": amounts,
+        "groups": groups,
+        "baseline": baseline,
+        "sample_weight": sample_weight,
+    }
     check_indexes(scores, others, "scores")
     pricing = Pricing(costs=costs, catch_at_least=catch_at_least, flag_at_most=flag_at_most, watched=watched)
     if model is None:
-        if any(isinstance(given, str) for given in (scores, y, time, amounts, groups)):
+        if any(isinstance(given, str) for given in (scores, y, time, amounts, groups, sample_weight)):
             raise InputError(
                 "For a log, give columns, not their names, as in evaluate(log['score'], log['label'])."
             )
         by_calendar = length is not None and length.unit == "seconds"
-        log = log_of(scores, y, time, pricing, amounts, threshold, baseline, by_calendar=by_calendar)
+        log = log_of(
+            scores,
+            y,
+            Labelling(sample_weight, silence, checked_gap(gap, silence)),
+            time,
+            pricing,
+            amounts,
+            threshold,
+            baseline,
+            by_calendar=by_calendar,
+        )
         _check_one_model(log)
     else:
         from shelflife.model.on_new_rows import log_of_model
@@ -148,7 +177,11 @@ def evaluate(
             raise InputError(
                 "A saved model brings its own costs or limit, and its own threshold. Leave those out."
             )
-        log = log_of_model(model.model_, model.inputs(scores), scores, y, time, amounts, baseline)
+        settings = model.model_.recipe.settings
+        silence = settings.silence if silence is None else silence
+        gap = settings.gap if gap is None and (settings.gap.length or settings.silence is not None) else gap
+        labelling = Labelling(sample_weight, silence, checked_gap(gap, silence))
+        log = log_of_model(model.model_, model.inputs(scores), scores, y, labelling, time, amounts, baseline)
         if groups is None and has_names(scores) and model.model_.recipe.roles.group in columns_of(scores):
             groups = model.model_.recipe.roles.group
         groups = columns_named(scores, groups)

@@ -9,9 +9,11 @@ from shelflife.cli.options import (
     Costing,
     FailUnlessOk,
     Files,
+    Gap,
     Modelling,
     Publishing,
     Reading,
+    Silence,
     Trust,
     Volume,
     fail_gates,
@@ -77,6 +79,9 @@ def evaluate(
     group: Annotated[
         str | None, option("Whose row it is, where a customer has several.", "COL", panel=_LOG)
     ] = None,
+    weight: Annotated[str | None, option("How many rows each one stands for.", "COL", panel=_LOG)] = None,
+    silence: Silence = None,
+    gap: Gap = None,
     watched: Annotated[
         str | None,
         option(
@@ -122,7 +127,7 @@ def evaluate(
     if not label:
         raise InputError("Name the column of true classes with --label.")
     decided = [name for name in (decision, baseline) if name]
-    used = [*(score or ()), *decided, *filter(None, (amount, group))]
+    used = [*(score or ()), *decided, *filter(None, (amount, group, weight))]
     table = load_table(
         files,
         reading.options,
@@ -140,13 +145,15 @@ def evaluate(
     def column(name: str | None) -> Any:
         return table.frame[table.name(name)] if name else None
 
-    groups = column(group)
+    groups, weights = column(group), column(weight)
     if model:
         trained = model.model_.recipe.roles.group
         if groups is None and trained in (*table.left_out, *table.frame.columns):
             groups = load_table(
                 files, reading.options, categorical=trained, features=trained
             ).frame.to_series()
+        if weights is None and (name := model.model_.recipe.roles.weight) in table.left_out:
+            weights = load_table(files, reading.options, features=name).frame.to_series()
         scores = pl.concat(
             stream_table(files, reading.options, model.model_.needed, time=model.model_.recipe.derived_from),
             how="diagonal",
@@ -161,6 +168,9 @@ def evaluate(
         **pricing_of(costing, column(label)),
         amounts=column(amount),
         groups=groups,
+        sample_weight=weights,
+        silence=silence,
+        gap=gap,
         baseline=column(baseline),
         threshold=threshold,
         watched=watched,

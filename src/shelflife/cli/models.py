@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from shelflife.cli.console import check_model_output, check_outputs, deliver, show, tell
 from shelflife.cli.options import (
     TOLERANCE,
+    Check,
     Columns,
     Costing,
     Files,
@@ -126,6 +127,7 @@ def predict(
         list[str] | None, option("Copy this column, such as an id, to the output. Repeatable.", "COL")
     ] = None,
     margin: Margin = 0.0,
+    check: Check = None,
     reasons: Annotated[int, option("Add each row's N strongest reasons.", "N")] = 0,
     top: Annotated[
         str | None, option("Only this share or number of rows, most urgent first.", "5%|N")
@@ -151,12 +153,16 @@ def predict(
     from shelflife.model.batch import BatchPrediction, Wanted
     from shelflife.model.file import read_with_bytes
     from shelflife.model.queue import Queue
+    from shelflife.model.random_checks import RandomChecks
     from shelflife.report.estimate import estimate_answer
     from shelflife.report.words import LossWords
 
     file, trained = read_with_bytes(model, trust or ())
     queue = None if top is None else Queue.parse(top)
-    prediction = BatchPrediction(trained, wanted := Wanted(keep or [], margin, reasons, queue is not None))
+    if check and queue:
+        raise InputError("--top would leave out the rows that --check draws. Give one of them.")
+    wanted = Wanted(keep or [], margin, reasons, queue is not None, RandomChecks.parse(check, trained.recipe))
+    prediction = BatchPrediction(trained, wanted)
     if store is not None and id_column is not None:
         database = open_store(store, create=True)
         from shelflife.service.admission import recognise

@@ -79,6 +79,9 @@ FailUnlessOk = Annotated[
 ]
 Gap = Annotated[str | None, _model("How late labels arrive: 500 (rows) or 30d.", "SPAN")]
 Silence = Annotated[str | None, _model("The class of a row with no label once --gap is over.", "CLASS")]
+Check = Annotated[
+    str | None, option("Draw this share of the side that gets no labels for a check.", "2%|CLASS=2%")
+]
 Margin = Annotated[float, _model("Safety margin from 0 to 1: close calls go to the watched class.", "SHARE")]
 
 

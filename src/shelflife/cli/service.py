@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from shelflife.cli.console import check_outputs, deliver, show, tell
-from shelflife.cli.options import Files, Margin, ModelFile, Reading, Trust, option, with_option_groups
+from shelflife.cli.options import Check, Files, Margin, ModelFile, Reading, Trust, option, with_option_groups
 from shelflife.errors import InputError
 
 if TYPE_CHECKING:
@@ -46,6 +46,7 @@ def serve(
     port: Annotated[int, option("Default: 8000.", "N")] = 8000,
     token_file: Annotated[str | None, option("Holds the token. Or set SHELFLIFE_TOKEN.", "FILE")] = None,
     margin: Margin = 0.0,
+    check: Check = None,
     history: HistoryFiles = None,
     retrain_every: Annotated[
         str | None, option("Also retrain on a schedule: 7d, or 5000 (decisions).", "SPAN", panel="Retraining")
@@ -75,7 +76,7 @@ def serve(
 
     triggers = replace(Triggers.parse(not keep_stale, retrain_every, update_share), approve=approve)
     settings = server.Settings(
-        model, store, margin, trust or (), _history(history, reading), triggers, n_jobs
+        model, store, margin, trust or (), _history(history, reading), triggers, n_jobs, check=check
     )
     server.serve(settings, host, port, token_file)
 

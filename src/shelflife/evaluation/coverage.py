@@ -4,6 +4,7 @@ The rows are cut into periods wherever the labelled share changes, and each peri
 A stratum with a sample of labels is weighted by the inverse of its share. One with none cannot be made up for.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -12,6 +13,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from shelflife._support.arrays import Array, Floats, Ints, Mask
+from shelflife.data.timeline import edges_of
 
 NO_LABEL = -1
 
@@ -44,12 +46,18 @@ class Unseen:
 class Decided:
     """Rows in time order, with a label or without."""
 
+    times: Array
     labels: Ints  # NO_LABEL where there is none
     flagged: Mask
     scores: Floats
     silent: Mask | None = None  # the label is only that no news came
     chances: Floats | None = None  # of being drawn for a check, or 0
     checked: Mask | None = None
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        names = [name for name, own in vars(parts[0]).items() if own is not None]
+        return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -93,9 +101,13 @@ def coverage_of(rows: Decided, watched: Mask) -> Coverage:
     has_label = rows.labels != NO_LABEL
     if has_label.all() or not has_label.any():
         return Coverage.complete(has_label)
-    periods = [rows[start:stop] for start, stop in pairwise(steady_runs(has_label, rows.flagged))]
+    periods = [rows[start:stop] for start, stop in pairwise(steady_runs(has_label, rows.times, rows.flagged))]
     parts = [_of_period(period, watched) for period in periods]
-    unseen = Coverage.joined(parts).unseen
+    joined = Coverage.joined(parts)
+    # In a file that is sorted by score, a side with no labels passes for a time with none.
+    if not joined.unseen and _lacks_a_side(rows.flagged, has_label):
+        return _of_period(rows, watched)
+    unseen = joined.unseen
     # A lull with no row of the unseen side, or with only its bad news, looks complete and is not.
     return Coverage.joined(
         [
@@ -105,14 +117,16 @@ def coverage_of(rows: Decided, watched: Mask) -> Coverage:
     )
 
 
-def steady_runs(hits: Mask, sides: Mask | None = None) -> list[int]:
-    """Bounds between which the share of hits is steady, on each side. This is binary segmentation."""
+def steady_runs(hits: Mask, keys: Array, sides: Mask | None = None) -> list[int]:
+    """Bounds between which each side's share of hits is steady, by binary segmentation. Equal keys stay together."""
+    edges = edges_of(keys)
     members = np.ones((1, len(hits)), dtype=bool) if sides is None else np.array([sides, ~sides])
     totals = np.pad(np.array([members & hits, members]).cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))
     bounds, open_runs = {0, len(hits)}, [(0, len(hits))]
     while open_runs:
         start, stop = open_runs.pop()
-        cuts = np.arange(start + 1, stop, (stop - start) // _CANDIDATES + 1)
+        cuts = edges[np.searchsorted(edges, start, "right") : np.searchsorted(edges, stop)]
+        cuts = cuts[:: len(cuts) // _CANDIDATES + 1]
         head = totals[..., cuts] - totals[..., [start]]
         evidence = evidence_of_change(head, totals[..., [stop]] - totals[..., cuts]).sum(axis=0)
         if evidence.max(initial=0) > _EVIDENCE:
@@ -181,10 +195,23 @@ def _design_weights(rows: Decided) -> tuple[Floats, Mask]:
 def _strata(rows: Decided, has_label: Mask) -> list[Ints]:
     order = np.lexsort((rows.scores, rows.flagged))
     sides = [side for side in np.split(order, [int(np.sum(~rows.flagged))]) if len(side)]
-    counts = [np.array([has_label[side].sum(), len(side)]) for side in sides]
-    if len(sides) == 2 and evidence_of_change(*counts) < _EVIDENCE_AT_THRESHOLD:
+    if evidence_of_change(*_by_side(rows.flagged, has_label)) < _EVIDENCE_AT_THRESHOLD:
         sides = [order]
-    return [side[start:stop] for side in sides for start, stop in pairwise(steady_runs(has_label[side]))]
+    return [
+        side[start:stop]
+        for side in sides
+        for start, stop in pairwise(steady_runs(has_label[side], rows.scores[side]))
+    ]
+
+
+def _by_side(flagged: Mask, has_label: Mask) -> Ints:
+    """For passed rows and then for flagged ones: how many have a label, and how many there are."""
+    return np.array([(np.sum(has_label & side), side.sum()) for side in (~flagged, flagged)])
+
+
+def _lacks_a_side(flagged: Mask, has_label: Mask) -> bool:
+    counts = _by_side(flagged, has_label)
+    return bool(counts[:, 0].min() < _FEWEST_LABELS and evidence_of_change(*counts) > _EVIDENCE)
 
 
 def _shows(rows: Decided, unseen: Unseen, watched: Mask) -> bool:
@@ -202,7 +229,7 @@ def _without_blocked(rows: Decided) -> Decided:
     has_label, labels = rows.labels != NO_LABEL, rows.labels.copy()
     is_news = has_label & ~rows.silent
     flagged = np.flatnonzero(rows.flagged & has_label & (True if rows.checked is None else ~rows.checked))
-    for start, stop in pairwise(steady_runs(is_news[flagged])):
+    for start, stop in pairwise(steady_runs(is_news[flagged], rows.times[flagged])):
         if len(run := flagged[start:stop]) >= _FEWEST_BLOCKED:
             passed = (has_label & ~rows.flagged)[run[0] : run[-1]]
             usual = is_news[run[0] : run[-1]][passed].sum() / max(passed.sum(), 1)

@@ -12,6 +12,7 @@ from shelflife.data.timeline import edges_of
 from shelflife.evaluation.grouped import block_covariance, placements
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import Ranking
+from shelflife.evaluation.statistics import kish_rows
 
 Cause = Literal["ranking", "base_rate", "threshold"]
 
@@ -60,13 +61,14 @@ def find_decay(table: Predictions, groups: Ints | None = None) -> Decay | None:
     if rise and rise.p_value < _LEVEL_OF_RANKING and rise.after - rise.before > LEAST_FALL:
         return Decay(bounds[rise.block], "ranking", rise.p_value, rise.gradual)
 
+    sizes = np.array([kish_rows(own.weights) for own in blocks])
     usages = (
         limit.usage(table.labels, table.decisions, table.weights) for limit in table.objective.limits[:1]
     )
     for values in (table.losses, *usages):
         rise = _steepest_rise(
             table.block_means(values, bounds),
-            np.full(len(bounds) - 1, values.var()) / np.diff(bounds),
+            np.average((values - table.mean(values)) ** 2, weights=table.weights**2) / sizes,
             shared=None if groups is None else block_covariance(values, groups, bounds),
         )
         if rise and rise.p_value < _LEVEL_OF_LOSS and rise.after > (1 + LEAST_RISE) * rise.before:
@@ -114,13 +116,23 @@ def _ranking(blocks: list[Predictions]) -> tuple[Floats, Floats]:
     """Each block's AUC, and DeLong's variance of it if all blocks were alike. With more classes, their mean."""
     codes = _ranked_classes(blocks[0])
     rankings = [
-        [Ranking.of(own.probabilities[:, code], own.labels == code) for own in blocks] for code in codes
+        [Ranking.of(own.probabilities[:, code], own.labels == code, own.weights) for own in blocks]
+        for code in codes
     ]
     sizes = np.array([[(own.hits[-1], own.alarms[-1]) for own in row] for row in rankings])
     aucs, is_known = np.array([[own.auc for own in row] for row in rankings]), sizes.min(axis=2) > 0
     squares = np.array([[own.placement_squares for own in row] for row in rankings]).sum(axis=1)
     spreads = (squares + 0.01) / np.maximum(((sizes - 1) * is_known[..., None]).sum(axis=1), 1)
-    precisions = is_known / (spreads[:, None] / np.maximum(sizes, 1)).sum(axis=2)
+    worth = np.array(
+        [
+            [
+                [kish_rows(own.weights[(own.labels == code) == side]) for side in (True, False)]
+                for own in blocks
+            ]
+            for code in codes
+        ]
+    )
+    precisions = is_known / (spreads[:, None] / np.maximum(worth, 1)).sum(axis=2)
     # Each class is measured from its own level, or a block that lacks the easy ones would look worse.
     counts = is_known.sum(axis=0)
     levels = np.nansum(aucs * precisions, axis=1, keepdims=True) / np.maximum(

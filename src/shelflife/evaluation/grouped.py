@@ -9,7 +9,7 @@ from shelflife.evaluation.figures import NAMES, Figure, Figures, Tally, assemble
 from shelflife.evaluation.limits import Limit
 from shelflife.evaluation.monitoring import LimitCheck
 from shelflife.evaluation.predictions import Predictions
-from shelflife.evaluation.statistics import Paired, t_quantile
+from shelflife.evaluation.statistics import Paired, kish_rows, t_quantile
 
 _BLOCKS = 20
 
@@ -42,8 +42,7 @@ def grouped_figures(table: Predictions, classes: Array, groups: Ints) -> Figures
 def grouped_limit_check(limit: Limit, table: Predictions, groups: Ints) -> LimitCheck:
     counted, is_flagged = limit.counted(table.labels), table.decisions == limit.code
     weights = table.weights[counted]
-    rows = weights.sum() ** 2 / max(float(weights @ weights), 1e-300)
-    rows /= _design_effect(is_flagged, counted, table.weights, groups)
+    rows = kish_rows(weights) / _design_effect(is_flagged, counted, table.weights, groups)
     share = weights @ is_flagged[counted] / max(weights.sum(), 1e-300)
     return LimitCheck.of(limit, float(share * rows), float(rows))
 

@@ -12,7 +12,7 @@ from shelflife.evaluation.costs import Costs
 from shelflife.evaluation.figures import NAMES, cell_sums, effective_rows
 from shelflife.evaluation.limits import Limit
 from shelflife.evaluation.predictions import Predictions
-from shelflife.evaluation.statistics import Paired
+from shelflife.evaluation.statistics import Paired, kish_rows
 
 Standing = Literal["above", "within", "below", "unknown"]
 
@@ -88,7 +88,7 @@ class LimitCheck:
 
 def standing(recent: Predictions, low: float, high: float, *, window_is_full: bool) -> Standing:
     """Where the loss lies against a forecast's band."""
-    if len(recent) < FEWEST_ROWS:
+    if kish_rows(recent.weights) < FEWEST_ROWS:
         return "unknown"
     # The band is looked at again and again, so the mean must clear it by its own standard error.
     # With few rows that error is larger, and it counts double.

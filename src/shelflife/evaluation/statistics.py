@@ -41,6 +41,11 @@ class Paired:
         return float(stdtr(len(self.differences) - 1, -self.mean / self.standard_error))
 
 
+def kish_rows(weights: Floats) -> float:
+    """How many unweighted rows would give as sure a mean."""
+    return float(weights.sum() ** 2 / max(float(weights @ weights), 1e-300))
+
+
 def arcsine(share: Any) -> Any:
     """arcsin √share, whose noise depends on the number of rows alone."""
     return np.arcsin(np.sqrt(np.clip(share, 0, 1)))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from shelflife._support.arrays import Mask
 from shelflife.cells.names import Names
 from shelflife.cells.options import ReadOptions
 from shelflife.data.frames import only, text_of
@@ -14,6 +15,7 @@ from shelflife.files.streaming import AS_SPELT, stream_table
 from shelflife.learners.base import Inputs
 from shelflife.model.explanation import Explanation, count_of
 from shelflife.model.queue import urgency
+from shelflife.model.random_checks import RandomChecks
 from shelflife.model.trained import Decisions, TrainedModel, check_margin
 
 
@@ -23,6 +25,7 @@ class Wanted:
     margin: float = 0.0
     reasons: int = 0
     is_ranked: bool = False  # whether to add the keys that a `Queue` sorts by
+    checks: RandomChecks | None = None
 
 
 class BatchPrediction:
@@ -60,6 +63,8 @@ class BatchPrediction:
             pl.Series("label", classes).gather(decisions.codes),
             *map(pl.Series, names, decisions.probabilities.T, strict=True),
         ]
+        if self.wanted.checks:
+            results.append(pl.Series("check", self.checked(decisions, self.wanted.checks), pl.Boolean))
         if count := self.wanted.reasons:
             texts = self.reasons(inputs, decisions)
             texts += [[None] * len(batch)] * (count - len(texts))
@@ -76,6 +81,9 @@ class BatchPrediction:
 
     def decide(self, batch: pl.DataFrame, inputs: Inputs) -> Decisions:
         return self.model.decide(inputs, margin=self.wanted.margin, ids=self.rows)
+
+    def checked(self, decisions: Decisions, checks: RandomChecks) -> Mask:
+        return checks.draw(decisions.codes, self.model.recipe)[1]
 
     def reasons(self, inputs: Inputs, decisions: Decisions) -> list[list[str | None]]:
         """For each rank, every row's reason."""

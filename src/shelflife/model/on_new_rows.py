@@ -15,11 +15,18 @@ from shelflife.evaluation.shortfall import Promised
 from shelflife.learners.base import Inputs
 from shelflife.model.trained import TrainedModel
 from shelflife.study.log import Log, baseline_codes, priced
-from shelflife.study.log_rows import log_rows
+from shelflife.study.log_rows import Labelling, log_rows
 
 
 def log_of_model(
-    model: TrainedModel, inputs: Inputs, X: Any, y: Any, time: Any, amounts: Any, baseline: Any
+    model: TrainedModel,
+    inputs: Inputs,
+    X: Any,
+    y: Any,
+    labelling: Labelling,
+    time: Any,
+    amounts: Any,
+    baseline: Any,
 ) -> Log:
     """The time and the amounts are by default the columns of X that they were in training."""
     recipe, present = model.recipe, columns_of(X) if has_names(X) else {}
@@ -28,15 +35,18 @@ def log_of_model(
     amounts = columns_named(
         X, recipe.roles.amount if amounts is None and recipe.roles.amount in present else amounts
     )
+    weight = labelling.sample_weight
+    weight = recipe.roles.weight if weight is None and recipe.roles.weight in present else weight
+    labelling = replace(labelling, sample_weight=columns_named(X, weight))
     y, usable = columns_named(X, y) if isinstance(y, str) else y, pl.repeat(True, len(inputs), eager=True)
     rows, awaited, awaited_times = log_rows(
-        y, time_values(X, time), usable, least_classes=1, zone=recipe.zone
+        y, labelling, time_values(X, time), usable, least_classes=1, zone=recipe.zone
     )
     order = rows.timeline.rows
     labels = np.array([class_index(label, recipe.classes) for label in rows.classes.tolist()])[rows.labels]
     decisions = model.decide(inputs, amounts if recipe.roles.amount_known else None)
     every = model.predictions(decisions, np.zeros(len(inputs), dtype=np.int64), np.arange(len(inputs)))
-    table = every[order]
+    table = every[order] if rows.weights is None else replace(every[order], weights=rows.weights)
     paid = (
         table.amounts
         if amounts is None
@@ -62,6 +72,7 @@ def log_of_model(
         threshold=model.policy.threshold,
         baseline=baseline_codes(baseline, len(inputs), order, recipe.classes, recipe.costs, recipe.classes),
         awaited=replace(every[awaited], times=awaited_times) if len(awaited) else None,
+        silent=None if rows.silent is None else rows.silent[order],
         as_given=every,
         track_record=model.track_record,
         promised=promised,

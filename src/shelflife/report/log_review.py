@@ -8,7 +8,9 @@ from shelflife.data.timeline import moment_text
 from shelflife.errors import argument
 from shelflife.evaluation.decay import FEWEST_RARE, FEWEST_ROWS
 from shelflife.evaluation.limits import Threshold
+from shelflife.evaluation.one_sided import OneSided
 from shelflife.evaluation.roc import BACKWARDS_AUC
+from shelflife.history.one_sided import way_out
 from shelflife.questions.log_review import Baseline, LogReview, NewThreshold, Stretch
 from shelflife.report.estimate import estimate_answer
 from shelflife.report.figures import (
@@ -19,6 +21,7 @@ from shelflife.report.figures import (
     spoken,
     trade_off_charts,
 )
+from shelflife.report.one_sided import checks_sentence, known_sentence
 from shelflife.report.summary import Answer, Chart, Section, Summary, Table, Verdict
 from shelflife.report.words import (
     BARELY_BETTER,
@@ -36,6 +39,8 @@ _BY_PERIOD = ("caught", "false_alarms", "roc_auc")
 
 
 def log_summary(log: LogReview) -> Summary:
+    if log.one_sided:
+        return _one_sided_summary(log, log.one_sided)
     loss = LossWords(log.loss_kind)
     answers = {"decay": ("Has it decayed?", _decay(log, loss))}
     if log.limits:
@@ -100,7 +105,9 @@ def log_summary(log: LogReview) -> Summary:
             threshold if isfinite(log.threshold) else f"It flags {_extreme(log.threshold, log.flags_below)}."
         )
     facts = [
-        f"{counted(log.overall.rows, 'labelled row')} {order}.",
+        f"{counted(log.overall.rows, 'labelled row' if log.labels == log.overall.rows else 'row')} {order}"
+        + f", of which {log.labels:,} have a label" * (log.labels != log.overall.rows)
+        + ".",
         limits_sentence(log.limits, log.classes),
         threshold,
     ]
@@ -120,6 +127,48 @@ def log_summary(log: LogReview) -> Summary:
                 [figures_table(columns), *class_tables(log.overall, log.classes)],
             ),
         ],
+    )
+
+
+def _one_sided_summary(log: LogReview, found: OneSided) -> Summary:
+    overall, (cause, *others) = log.overall, log.findings
+    watched = "of a watched class" if overall.label is None else label(overall.label)
+    flags = f"It flags {spoken('flagged', overall.flagged)} of the rows." * (
+        overall.flagged.value is not None
+    )
+    outcome = f"{flags} {known_sentence(found, watched)}".strip()
+    step = way_out(found.unseen)
+    if not found.unseen.is_bad_news:
+        step += " " + checks_sentence(found.checks_wanted, "passed" if found.unseen.passed else "flagged")
+    verdict = Verdict(
+        "What this model catches cannot be known from these labels",
+        "warning",
+        " ".join(own.message for own in (cause, *others)),
+        outcome,
+        step,
+    )
+    answers = {
+        "decay": (
+            "Has it decayed?",
+            Answer("Cannot tell", "That takes labels for both flagged and passed rows."),
+        )
+    }
+    if log.limits:
+        answers["limit"] = "Does it keep to the limit?", _limits(overall)
+    if any(check.is_broken for check in overall.limit_checks):
+        verdict = replace(verdict, headline="This model does not keep to the limit", tone="bad")
+    facts = [
+        f"{counted(overall.rows, 'row')} {order_words(log.time_unit, overall.start, overall.end)}.",
+        limits_sentence(log.limits, log.classes),
+    ]
+    return Summary(
+        command="evaluate",
+        verdict=verdict,
+        facts=" ".join(filter(None, facts)),
+        answers=answers,
+        advice=[],
+        notes=list(log.notes),
+        sections=[],
     )
 
 
@@ -147,7 +196,7 @@ def _verdict(log: LogReview, answers: dict[str, tuple[str, Answer]]) -> Verdict:
         return Verdict(
             "This model does not keep to the limit", "bad", "", outcome, step or "Set a new threshold."
         )
-    if not log.limits and log.overall.loss >= BARELY_BETTER * log.constant_loss:
+    if not log.limits and (log.overall.loss or 0) >= BARELY_BETTER * (log.constant_loss or 0):
         return Verdict(
             "This model does little or no better than no model",
             "bad",
@@ -233,14 +282,18 @@ def _decay(log: LogReview, loss: LossWords) -> Answer:
 
 def _limits(rows: Stretch) -> Answer:
     detail = " ".join(
-        f"It caught {spoken('caught', rows.caught)}, against {percent(check.limit.share)}."
+        "The share caught is not known."
+        if check.share is None
+        else f"It caught {spoken('caught', rows.caught)}, against {percent(check.limit.share)}."
         if check.limit.is_catch
         else f"It flagged {spoken('flagged', rows.flagged)}, against {percent(check.limit.share)}."
         for check in rows.limit_checks
     )
     if any(check.is_broken for check in rows.limit_checks):
         return Answer("No", detail, "bad")
-    if all(check.share is not None and check.excess <= 0 for check in rows.limit_checks):
+    if any(check.share is None for check in rows.limit_checks):
+        return Answer("Cannot tell", detail)
+    if all(check.excess <= 0 for check in rows.limit_checks):
         return Answer("Yes", detail, "good")
     return Answer("Not quite, though chance could explain it", detail, "warning")
 
@@ -290,7 +343,7 @@ def _baseline(baseline: Baseline, log: LogReview, loss: LossWords) -> Answer:
         f"It catches {percent(overall.caught.value)} of {whose}, against {percent(old.caught.value)}."
     )
     if saving.low > 0:
-        return Answer(f"{percent(saving.loss / old.loss)} of the {loss.noun}", detail, "good")
+        return Answer(f"{percent(saving.loss / (old.loss or 1))} of the {loss.noun}", detail, "good")
     return (
         Answer("Nothing: it does worse", detail, "bad")
         if saving.high < 0

@@ -91,7 +91,9 @@ class LossWords:
         has_limit = self.kind in (LossKind.FALSE_ALARMS, LossKind.MISSED)
         return " That is at the thresholds that just meet the limit, with no margin." * has_limit
 
-    def __call__(self, loss: float) -> str:
+    def __call__(self, loss: float | None) -> str:
+        if loss is None:
+            return "–"
         return percent(loss, 3) if self.is_rate else number(loss)
 
 

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from shelflife.data.spans import Span
-from shelflife.evaluation.monitoring import FEWEST_ROWS, base_rate_moved
+from shelflife.evaluation.monitoring import base_rate_moved
+from shelflife.history.one_sided import unseen_words
+from shelflife.report.one_sided import checks_sentence
 from shelflife.report.words import DECAY_CAUSES, LossWords, counted, label, percent
 from shelflife.service.registry import Registry
 from shelflife.service.status import Alert, Outage, Status, measure_status
@@ -160,19 +162,26 @@ def _of_labels(status: Status) -> Iterator[Alert]:
         advice = "Check the job that sends them. If they always take this long, train with --gap."
         yield Alert("labels", message, advice, flow.last_label_at)
         return
-    judged = [item for item in status.classes if item.decided >= FEWEST_ROWS]
-    best = max((item.labelled / item.decided for item in judged), default=0)
-    thin = [item for item in judged if best > 0.05 and item.labelled / item.decided < best / 2]
-    for item in thin:
-        share = (
-            f"Only {percent(item.labelled / item.decided)} of the {label(item.label)} decisions have a label"
+    if found := (coverage := status.label_coverage).one_sided:
+        since = f"Since {when(coverage.since)}, " if coverage.since else ""
+        message = (
+            f"{since}{unseen_words(found.unseen)}. So the catch rate and cost are unknown, and updates wait."
         )
-        message = f"{share}, so the measured cost and any retraining see a slanted sample."
-        yield Alert("labels", message, "Review a random few of them.")
+        checks = checks_sentence(found.checks_wanted, "passed" if found.unseen.passed else "flagged")
+        advice = f"Start serve or predict with --check, and label the rows that it draws. {checks}"
+        if found.unseen.is_bad_news:
+            advice = "If no news means the harmless class, train with --silence and --gap. Else use --check."
+        yield Alert(
+            "one_sided",
+            message,
+            f"{advice} If the other labels just come later, train with --gap.",
+            coverage.since,
+        )
+        return
     rarer = sorted(status.classes, key=lambda item: item.base_rate_in_training)[:-1]  # the last mirrors them
-    for item in () if thin else rarer:
+    for item in rarer:
         now, then = item.base_rate or 0, item.base_rate_in_training
-        if base_rate_moved(now, then, status.cost.rows):
+        if base_rate_moved(now, then, coverage.effective_rows):
             shares = f"{percent(now)} of recent labels, against {percent(then)} in training"
             advice = "Find out whether the world has changed, or the labelling."
             yield Alert(

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from shelflife._support.arrays import Mask
 from shelflife.cells.names import Names
 from shelflife.cells.options import ReadOptions
 from shelflife.data.frames import text_of
@@ -17,6 +18,7 @@ from shelflife.files.reader import stream_table
 from shelflife.files.streaming import AS_SPELT
 from shelflife.learners.base import Inputs
 from shelflife.model.batch import BatchPrediction, Wanted
+from shelflife.model.random_checks import RandomChecks
 from shelflife.model.trained import Decisions
 from shelflife.service.deciding import Decider
 from shelflife.service.errors import Unavailable
@@ -32,7 +34,7 @@ class LoggedPrediction(BatchPrediction):
     """A row whose id is stored already gets the stored decision, so a job that failed can simply run again."""
 
     def __init__(self, registry: Registry, id_column: str, wanted: Wanted) -> None:
-        self._decider, self._id_column = Decider(registry, wanted.margin), id_column
+        self._decider, self._id_column = Decider(registry, wanted.margin, wanted.checks), id_column
         self._served = self._decider.served
         self.version = self._served.version
         self._replies: list[Decision] = []  # to the batch at hand
@@ -86,6 +88,9 @@ class LoggedPrediction(BatchPrediction):
             probabilities.reshape(len(ids), len(codes)),
             self.model.amounts(inputs),
         )
+
+    def checked(self, decisions: Decisions, checks: RandomChecks) -> Mask:
+        return np.array([own.check for own in self._replies], dtype=bool)
 
     def reasons(self, inputs: Inputs, decisions: Decisions) -> list[list[str | None]]:
         """Each by the version that made the decision: in an earlier run, or after an update during this one."""

@@ -4,6 +4,7 @@ import math
 import time
 import uuid
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from shelflife.errors import InputError
 from shelflife.evaluation.limits import Threshold
 from shelflife.evaluation.moving_threshold import MovingThreshold
 from shelflife.learners.fuzzy.fitted import fired_rules
+from shelflife.model.random_checks import RandomChecks
 from shelflife.model.trained import check_margin
 from shelflife.service.errors import Conflict, NotFound, Unstorable
 from shelflife.service.flag_share import moving_threshold
@@ -26,8 +28,10 @@ from shelflife.service.messages import MOST_ROWS, ArrivedLabel, Case, Decision, 
 from shelflife.service.registry import Registry, Served
 from shelflife.service.store import log, versions
 from shelflife.service.store.database import Database, sharing_time
+from shelflife.service.stored_labels import flagged_lack_labels
 
 Outcome = list[Decision] | Exception  # of one request
+_SIDE_SECONDS = 600  # between two looks at which side lacks labels
 
 
 class _Scored(NamedTuple):
@@ -38,9 +42,11 @@ class _Scored(NamedTuple):
 class Decider:
     """Answers requests. Each is stored whole or not at all, and none can fail another."""
 
-    def __init__(self, registry: Registry, margin: float = 0.0) -> None:
+    def __init__(self, registry: Registry, margin: float = 0.0, checks: RandomChecks | None = None) -> None:
         check_margin(margin)
         self.registry, self.margin = registry, margin
+        self._asked = self._checks = checks
+        self._sided_at = 0.0
         self._moving: MovingThreshold | None = None
         self._decided_at = self._followed_from = 0.0
         self._serve(registry.active())
@@ -90,6 +96,10 @@ class Decider:
             self._moving = moving_threshold(self.registry.database, self.served, sample)
             self._followed_from = now
         self._decided_at = now
+        if self._asked and self._asked.of_flagged is None and now - self._sided_at > _SIDE_SECONDS:
+            with self.registry.database.reading() as connection:
+                self._checks = replace(self._asked, of_flagged=flagged_lack_labels(connection, self.served))
+            self._sided_at = now
 
     def _stored(
         self,
@@ -142,6 +152,7 @@ class Decider:
         amounts = decisions.amounts
         explained = fired_rules(model.rules, inputs.features.values) if model.rules and cases else None
         names, scored = list(served.classes), []
+        draws = self._checks and self._checks.draw(decisions.codes, served.recipe)
         results = zip(cases, decisions.codes.tolist(), decisions.probabilities.tolist(), strict=True)
         for at, (case, code, shares) in enumerate(results):
             probabilities = dict(zip(names, shares, strict=True))
@@ -154,11 +165,25 @@ class Decider:
             if decisions.threshold:
                 threshold = _met(decisions.threshold, shares[served.recipe.limits[0].code], self.margin)
             texts = _text(probabilities), _optional(unseen), _optional(reasons), _text(case.features)
-            reply = Decision(name, served.classes[label], probabilities, served.version, unseen, reasons)
+            chance, check = (float(draws[0][at]), bool(draws[1][at])) if draws else (None, None)
+            reply = Decision(
+                name, served.classes[label], probabilities, served.version, unseen, reasons, bool(check)
+            )
             scored.append(
                 _Scored(
                     reply,
-                    log.Stored(name, moment, served.version, label, self.margin, amount, threshold, *texts),
+                    log.Stored(
+                        name,
+                        moment,
+                        served.version,
+                        label,
+                        self.margin,
+                        amount,
+                        threshold,
+                        *texts,
+                        chance,
+                        check,
+                    ),
                 )
             )
         return scored
@@ -179,6 +204,7 @@ def look_up(database: Database, decision_id: str) -> DecisionRecord:
         decided_at=datetime.fromtimestamp(row.decided_at, UTC),
         margin=row.margin,
         threshold=row.threshold,
+        check_chance=row.check_chance,
         features=json.decode(row.features),
         labels=labels,
     )
@@ -237,7 +263,15 @@ def _store(
 def _reply(row: log.Stored, classes: dict[str, Any]) -> Decision:
     unseen = json.decode(row.unseen or "null")
     reasons = json.decode(row.reasons, type=list[Reason]) if row.reasons else None
-    return Decision(row.id, classes[row.label], json.decode(row.probabilities), row.version, unseen, reasons)
+    return Decision(
+        row.id,
+        classes[row.label],
+        json.decode(row.probabilities),
+        row.version,
+        unseen,
+        reasons,
+        bool(row.checked),
+    )
 
 
 def _classes(connection: Connection, version: int) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The log as a table that `shelflife audit` and `shelflife train` read."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -14,10 +15,12 @@ from shelflife.service.retraining.labelled import (
     FACTS,
     LABEL,
     TIME,
+    WEIGHT,
     History,
     joined_once,
     labelled_decisions,
     read_history,
+    usable_labels,
 )
 from shelflife.service.store import log, versions
 from shelflife.service.store.database import Database
@@ -65,11 +68,18 @@ def with_history(registry: Registry, history: History) -> pl.DataFrame:
     served = registry.active()
     with registry.database.reading() as connection:
         head = versions.head(connection)
-    stored = labelled_decisions(registry.database, served, head.decisions, head.labels)
+    usable = usable_labels(registry.database, served, head.decisions, head.labels)
+    stored = labelled_decisions(registry.database, served, usable, head.labels)
     rows, recipe = joined_once(read_history(history, served), stored, served), served.recipe
     frame = rows.drop(FACTS)
     if recipe.time_column:
         frame = frame.with_columns(rows[TIME].alias(recipe.time_column.name))
+    if recipe.roles.weight or (rows[WEIGHT] != 1).any():
+        frame = _with_column(frame, name := recipe.roles.weight or "weight", rows[WEIGHT])
+        if not recipe.roles.weight:
+            warnings.warn(
+                f"Some labels are a sample. Give --weight {name} to whatever reads this table.", stacklevel=2
+            )
     return _with_column(frame, recipe.roles.label or "label", rows[LABEL])
 
 
@@ -98,5 +108,7 @@ def _details(rows: Sequence[Row[Any]], served: Served) -> dict[str, pl.Series]:
             f"probability_{c}": pl.Series([row.get(c) for row in shares], dtype=pl.Float64)
             for c in served.classes
         },
+        "check": pl.Series([bool(row.checked) for row in rows]),
+        "check_chance": pl.Series([row.check_chance for row in rows], dtype=pl.Float64),
         "labelled_at": datetimes([row.arrived_at for row in rows]),
     }

@@ -2,27 +2,27 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct
 from sqlalchemy import Column, Connection, select
 
-from shelflife.cells.zones import clock_offset
 from shelflife.evaluation.estimate import CostEstimate, estimate_awaited
 from shelflife.evaluation.limits import LimitKind, lots_by_place
 from shelflife.evaluation.monitoring import LimitCheck, Standing, standing
 from shelflife.model.trained import Decisions
 from shelflife.service.messages import ClassLabel
-from shelflife.service.outcomes import Outcomes, probabilities_of, window_rows
+from shelflife.service.outcomes import Outcomes, window_rows
 from shelflife.service.registry import Served
 from shelflife.service.store import log, versions
 from shelflife.service.store.tables import decisions, retrainings
-from shelflife.service.stored_rows import moment_at, times_stated_in
+from shelflife.service.stored_labels import probabilities_of
+from shelflife.service.stored_rows import moment_at
+from shelflife.service.stream_time import seconds_in, stream_time
 
 PAUSE, DAY = 3600, 86_400  # seconds: either ends a run of decisions
-_LAST_FEW = 9
 _MOST_TIMED, _MOST_COUNTED = 1000, 20_000  # decisions
 
 
@@ -151,8 +151,8 @@ def age_of(connection: Connection, served: Served, head: versions.Head) -> Age:
     """In the model's own time where decisions state it or the clock can stand in, else in decisions."""
     data, gap, life = served.model.data, served.model.recipe.settings.gap, served.model.shelf_life
     spans = (life.keeps, life.observed if life.is_steady else None) if life else (None, None)
-    unit, end = data.span.unit, _seconds(data.end)
-    now = None if unit == "rows" else _stream_time(connection, served, head.decisions)
+    unit, end = data.span.unit, seconds_in(data.end)
+    now = None if unit == "rows" else stream_time(connection, served, head.decisions)
     # A shelf life is counted from when a model could first be had: one gap after its newest row.
     if now is None and (unit == "rows" or head.decisions):
         unit, spans = "rows", (spans[0] and data.in_rows(spans[0]), spans[1] and data.in_rows(spans[1]))
@@ -160,7 +160,7 @@ def age_of(connection: Connection, served: Served, head: versions.Head) -> Age:
         age = head.decisions - served.seen_through - lateness
     else:
         if served.version != served.family:  # one row with a date in the future must not stop the clock
-            end = min(end, _stream_time(connection, served, served.seen_through) or end)
+            end = min(end, stream_time(connection, served, served.seen_through) or end)
         age = 0 if now is None else now - end - data.in_time(gap).length
     keeps, steady_for = (span.length if span else None for span in spans)
     trained_to = moment_at(end) if isinstance(data.end, datetime) else None
@@ -184,19 +184,3 @@ def is_paused(connection: Connection, head: versions.Head) -> bool:
         return False
     since = select(retrainings.c.seq).where(retrainings.c.activation == head.activation)
     return connection.execute(since.limit(1)).first() is None
-
-
-def _stream_time(connection: Connection, served: Served, through: int) -> float | None:
-    """The middle time of the last few rows up to a decision, so that one wrong clock does not age the model."""
-    recipe, stored = served.recipe, log.latest_decisions(connection, _LAST_FEW, through)
-    if not stored:
-        return None
-    stated = times_stated_in(stored, served)
-    if stated is not None and (times := sorted(stated.drop_nulls())):
-        return _seconds(times[len(times) // 2])
-    now = datetime.now(UTC)
-    return (now + clock_offset(now, recipe.zone)).timestamp() if recipe.dated else None
-
-
-def _seconds(moment: float | datetime) -> float:
-    return moment.replace(tzinfo=UTC).timestamp() if isinstance(moment, datetime) else moment

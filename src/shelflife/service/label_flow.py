@@ -26,6 +26,7 @@ class LabelFlow(Struct):
 
 def label_flow(connection: Connection, outcomes: Outcomes, served: Served, head: versions.Head) -> LabelFlow:
     """Waits are counted in decisions, so a quiet weekend is none."""
+    outcomes = outcomes[~np.isnan(outcomes.labelled_at)]
     arrival = log.last_arrival(connection)
     gap = served.model.data.in_rows(served.model.recipe.settings.gap).length
     if arrival is not None:

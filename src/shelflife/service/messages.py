@@ -38,7 +38,10 @@ class Reason(Struct, omit_defaults=True):
 
 
 class Decision(Struct, omit_defaults=True):
-    """The label of least expected cost. `unseen` names the columns whose category training never saw."""
+    """The label of least expected cost. `unseen` names the columns whose category training never saw.
+
+    `check` says that the row was drawn at random: find its true class, whatever was decided.
+    """
 
     id: str
     label: ClassLabel
@@ -46,6 +49,7 @@ class Decision(Struct, omit_defaults=True):
     model: int
     unseen: list[str] | None = None
     reasons: list[Reason] | None = None
+    check: bool = False
 
 
 class Label(Struct, forbid_unknown_fields=True):
@@ -79,6 +83,7 @@ class DecisionRecord(Decision, kw_only=True):
     features: dict[str, Any]
     labels: list[ArrivedLabel]
     threshold: Annotated[float | None, Meta(description="Under a limit, the one that was in use.")] = None
+    check_chance: Annotated[float | None, Meta(description="Of being drawn for a check.")] = None
 
 
 class Retraining(Struct):

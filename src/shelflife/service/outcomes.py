@@ -1,6 +1,5 @@
 """The newest labelled decisions, with what was forecast for them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -15,6 +14,7 @@ from shelflife.evaluation.predictions import Predictions
 from shelflife.model.trained import Decisions
 from shelflife.service.registry import Served
 from shelflife.service.store import log, versions
+from shelflife.service.stored_labels import StoredLabels, newest_labels, probabilities_of
 from shelflife.service.stored_rows import typed, usable_amounts
 
 _WINDOW_LIMITS = (500, 10_000)
@@ -36,19 +36,44 @@ class Outcomes:
     predictions: Predictions
     versions: Ints
     decided_at: Floats
-    labelled_at: Floats
+    labelled_at: Floats  # NaN where the label is only silence
     forecasts: Floats  # low, loss and high, of the version that decided; NaN if it had none
 
     @classmethod
     def latest(cls, connection: Connection, served: Served, most: int) -> Self:
+        return cls.with_coverage(connection, served, most)[0]
+
+    @classmethod
+    def with_coverage(
+        cls, connection: Connection, served: Served, most: int
+    ) -> tuple[Self, StoredLabels | None]:
+        """Also what the decisions with no label show, if there are any among these."""
+        codes, has_silence = served.codes, served.recipe.settings.silence is not None
+        found = log.latest_outcomes(connection, most)
+        rows, labels = [row for row in found if row.label in codes and row.actual in codes], None
+        has_gaps = found and found[-1].seq - found[0].seq >= len(found)
+        if has_silence or has_gaps:
+            every, labels = newest_labels(connection, served, found[-1].seq if found else 0, most)
+        if labels is None or (labels.is_even and not has_silence):
+            return cls._of(
+                connection, served, rows, np.array([codes[row.actual] for row in rows], np.int64)
+            ), labels
+        used = np.flatnonzero(labels.weights)[-most:]
+        rows = [every[at] for at in used]
+        return cls._of(connection, served, rows, labels.decided.labels[used], labels.weights[used]), labels
+
+    @classmethod
+    def _of(
+        cls,
+        connection: Connection,
+        served: Served,
+        rows: list[Any],
+        actual: Ints,
+        weights: Floats | None = None,
+    ) -> Self:
         codes, recipe = served.codes, served.model.recipe
-        rows = [
-            row for row in log.latest_outcomes(connection, most) if row.label in codes and row.actual in codes
-        ]
-        table = np.array(
-            [(row.seq, row.version, codes[row.label], codes[row.actual]) for row in rows], np.int64
-        )
-        seqs, made_by, decided, actual = table.reshape(-1, 4).T
+        table = np.array([(row.seq, row.version, codes[row.label]) for row in rows], np.int64)
+        seqs, made_by, decided = table.reshape(-1, 3).T
         amounts = None
         if (
             recipe.typical_amount is not None
@@ -61,11 +86,11 @@ class Outcomes:
             known[served.version] = [forecast.low, forecast.loss, forecast.high]
         return cls(
             served.model.predictions(
-                Decisions(decided, probabilities_of(rows, served), amounts), actual, seqs
+                Decisions(decided, probabilities_of(rows, served), amounts), actual, seqs, weights
             ),
             made_by,
             np.array([row.decided_at for row in rows]),
-            np.array([row.arrived_at for row in rows]),
+            np.array([row.arrived_at for row in rows], dtype=float),
             np.array([known.get(version, [np.nan] * 3) for version in distinct.tolist()]).reshape(-1, 3)[
                 places
             ],
@@ -95,10 +120,3 @@ class Outcomes:
         """What was forecast for these decisions: low, loss and high."""
         known = self.forecasts[~np.isnan(self.forecasts[:, 0])]
         return tuple(known.mean(axis=0).tolist()) if len(known) else None
-
-
-def probabilities_of(rows: Sequence[Any], served: Served) -> Floats:
-    stated = json.decode(f"[{','.join(row.probabilities for row in rows)}]")
-    return np.array([[own.get(name, 0.0) for name in served.codes] for own in stated]).reshape(
-        -1, len(served.codes)
-    )

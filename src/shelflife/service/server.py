@@ -12,6 +12,7 @@ from joblib import cpu_count
 
 from shelflife.errors import InputError
 from shelflife.model.file import read_with_bytes
+from shelflife.model.random_checks import RandomChecks
 from shelflife.model.trained import check_margin
 from shelflife.service.admission import start_with
 from shelflife.service.deciding import Decider
@@ -37,6 +38,7 @@ class Settings:
     triggers: Triggers = Triggers()  # noqa: RUF009  (frozen)
     n_jobs: int | None = None  # for retraining; by default all cores but one
     check_seconds: float = 1.0
+    check: str | None = None  # the share to draw for random checks
 
 
 def build_app(settings: Settings, token: str | None = None) -> App:
@@ -45,6 +47,7 @@ def build_app(settings: Settings, token: str | None = None) -> App:
     if settings.n_jobs == 0:
         raise InputError("--n-jobs cannot be 0. Give the number of cores to retrain on, or -1 for all.")
     file, model = read_with_bytes(settings.model, settings.trusted)
+    checks = RandomChecks.parse(settings.check, model.recipe)
     if settings.history:
         read_history(settings.history, Served(0, 0, 0, model, model))
     default_store = str(Path(settings.model).with_suffix(".db"))
@@ -54,7 +57,7 @@ def build_app(settings: Settings, token: str | None = None) -> App:
     triggers = replace(settings.triggers, has_history=settings.history is not None)
     n_jobs = settings.n_jobs or max(cpu_count() - 1, 1)
     supervisor = Supervisor(registry, triggers, settings.history, n_jobs, settings.check_seconds)
-    return App(Decider(registry, settings.margin), supervisor, token)
+    return App(Decider(registry, settings.margin, checks), supervisor, token)
 
 
 def web_server(app: App) -> uvicorn.Server:

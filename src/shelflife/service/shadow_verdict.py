@@ -58,4 +58,6 @@ def _compared(
     inputs = model.inputs(Records([json.decode(row.features) for row in rows]))
     made = model.decide(inputs, None, rows[-1].margin, [row.id for row in rows])
     decisions = Decisions(made.codes, made.probabilities, live.amounts)
-    return compared(live, served.model.predictions(decisions, live.labels, live.times), served.recipe.limits)
+    return compared(
+        live, served.model.predictions(decisions, live.labels, live.times, live.weights), served.recipe.limits
+    )

@@ -30,6 +30,7 @@ from shelflife.service.health import (
     limits_of,
     newest_decided,
 )
+from shelflife.service.label_coverage import LabelCoverage, label_coverage
 from shelflife.service.label_flow import LabelFlow, label_flow
 from shelflife.service.messages import ClassLabel, Retraining
 from shelflife.service.outcomes import Outcomes, window_rows
@@ -132,6 +133,7 @@ AlertKind = Literal[
     "idle",
     "base_rate",
     "labels",
+    "one_sided",
     "retraining",
     "shock",
     "set_aside",
@@ -159,6 +161,7 @@ class Status(Struct):
     forgotten: int
     last_decision_at: datetime | None
     label_flow: LabelFlow
+    label_coverage: LabelCoverage
     loss_kind: LossKind
     loss_is_error_rate: bool
     loss_name: str
@@ -192,7 +195,7 @@ def measure_status(registry: Registry) -> Status:
     served = registry.active()
     with registry.database.reading() as connection:
         head = versions.head(connection)
-        outcomes = Outcomes.latest(connection, served, _RECENT)
+        outcomes, labels = Outcomes.with_coverage(connection, served, _RECENT)
         in_force, decided = outcomes.in_force(connection), newest_decided(connection, served, head)
         recent = in_force[-window_rows(served) :].predictions
         flow = label_flow(connection, outcomes, served, head)
@@ -208,6 +211,7 @@ def measure_status(registry: Registry) -> Status:
             forgotten=deleted.decisions if deleted else 0,
             last_decision_at=moment_at(last.decided_at) if last else None,
             label_flow=flow,
+            label_coverage=label_coverage(connection, served, labels, recent),
             loss_kind=loss.kind,
             loss_is_error_rate=loss.kind == LossKind.ERROR_RATE,
             loss_name=loss.noun,
@@ -243,6 +247,8 @@ def measure_status(registry: Registry) -> Status:
             is_idle=bool(last and _is_idle(last.decided_at, outcomes.decided_at)),
         )
         _date_by_the_rows(connection, served, status, recent.times)
+    if status.label_coverage.one_sided and status.cost.verdict != "above":  # it is of decisions before that
+        status.cost.verdict = "unknown"
     return status
 
 
@@ -308,8 +314,10 @@ def _classes(
     recent, data = outcomes.predictions[-window_rows(served) :], served.model.data
     rates = recent.class_shares.tolist() if len(recent) else [None] * len(served.classes)
     return [
-        ClassShares(value, *shares.get(name, (0, 0)), rate, known / data.rows)
-        for (name, value), rate, known in zip(served.classes.items(), rates, data.class_counts, strict=True)
+        ClassShares(value, *shares.get(name, (0, 0)), rate, known)
+        for (name, value), rate, known in zip(
+            served.classes.items(), rates, data.class_shares.tolist(), strict=True
+        )
     ]
 
 

@@ -8,6 +8,7 @@ from shelflife.data.spans import Span
 from shelflife.evaluation.limits import LimitKind
 from shelflife.evaluation.monitoring import FEWEST_ROWS
 from shelflife.report.estimate import estimate_answer
+from shelflife.report.one_sided import checks_sentence, known_sentence
 from shelflife.report.summary import Tone
 from shelflife.report.words import LossWords, counted, label, number, percent
 from shelflife.service.alerts import when
@@ -60,6 +61,8 @@ def headline(status: Status) -> tuple[str, Tone]:
             "Labels have stopped coming" if status.label_flow.last_label_at else "No labels have come",
             "warning",
         )
+    if "one_sided" in kinds:
+        return "What the model catches cannot be known", "warning"
     if "shelf_life" in kinds:
         return "The model is past its shelf life", "warning"
     if kinds:
@@ -84,6 +87,7 @@ def figures(status: Status) -> list[Card]:
         *_shadows(status),
         *_estimate(status),
         *_shares(status),
+        *_coverage(status),
         _age(status),
         *_overall(status),
         _stored(status),
@@ -143,6 +147,10 @@ def _cost(status: Status) -> Card:
     band = "There is no forecast."
     if cost.low is not None and cost.high is not None:
         band = f"The forecast was {loss(cost.low)} to {loss(cost.high)}."
+    if status.label_coverage.one_sided and cost.rows < FEWEST_ROWS:
+        return Card(
+            loss.noun.capitalize(), "Cannot be known", f"It takes labels for flagged and passed rows. {band}"
+        )
     if cost.loss is None or not (cost.start and cost.end) or cost.rows < FEWEST_ROWS:
         start = next(own for own in status.switches if own.cause in BY_HAND)
         wanted = (
@@ -175,7 +183,8 @@ def _shares(status: Status) -> Iterator[Card]:
         if limit:
             detail += f" The limit is {kind.partition('_')[2].replace('_', ' ')} {percent(limit.limit, 3)}."
             detail += " It is too early to tell whether it is kept." * limit.too_early
-        value = "Not yet known" if share is None else percent(share, 3)
+        unknown = "Cannot be known" if status.label_coverage.one_sided else "Not yet known"
+        value = unknown if share is None else percent(share, 3)
         return Card(title, value, detail.strip(), "bad" if limit and limit.broken else "plain")
 
     if measured and measured.caught.value is not None and status.cost.rows >= FEWEST_ROWS:
@@ -184,13 +193,24 @@ def _shares(status: Status) -> Iterator[Card]:
         yield card(
             "Caught", measured.caught.value, f"Of {whose} among those labels, {likely}.", "catch_at_least"
         )
-    elif "catch_at_least" in limits:
+    elif "catch_at_least" in limits or status.label_coverage.one_sided:
         yield card("Caught", None, "", "catch_at_least")
     if flagged:
         detail = f"Of the last {counted(flagged.rows, 'decision')}, as {label(flagged.label)}."
         yield card("Flagged", flagged.share, detail, "flag_at_most")
     elif "flag_at_most" in limits:
         yield card("Flagged", None, "", "flag_at_most")
+
+
+def _coverage(status: Status) -> Iterator[Card]:
+    coverage = status.label_coverage
+    if (found := coverage.one_sided) and found.bad_share.value is not None:
+        watched = label(status.flagged.label) if status.flagged else "of a watched class"
+        title = "Precision" if found.unseen.passed else "Bad rate among passed"
+        yield Card(title, percent(found.bad_share.value), known_sentence(found, watched))
+    elif coverage.sampled and coverage.checks_wanted:
+        detail = f"The labelled {coverage.sampled} rows stand for the others in every figure. "
+        yield Card("Labels", "A sample", detail + checks_sentence(coverage.checks_wanted, coverage.sampled))
 
 
 def _age(status: Status) -> Card:

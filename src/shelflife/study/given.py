@@ -34,6 +34,8 @@ class Given:
         if role is None:
             return cls()
         cells = columns_named(X, role)
+        if not hasattr(cells, "__len__") and hasattr(cells, "__array__") and not np.isscalar(cells):
+            cells = np.asarray(cells)
         if not hasattr(cells, "__len__"):
             raise InputError(
                 f"The {what} must be a column's name, or have a value for each row. Got {role!r:.60}."

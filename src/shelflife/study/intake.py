@@ -173,7 +173,7 @@ def rows_and_roles(
         y = y.iloc[:, 0] if is_pandas(y) else as_frame(y).to_series() if is_frame(y) else y[:, 0]
     labels, time = checked_labels(y, len(frame)), time_values(X, given.time)
     weight = Given.of(X, frame, given.sample_weight, "weights")
-    rows = labelled_rows(labels, y, times, weight.series, settings, least_classes)
+    rows = labelled_rows(labels, y, times, weight.series, settings.silence, settings.gap, least_classes)
     timeline = rows.timeline
 
     periods = int(given.correcting_groups) if isinstance(given.correcting_groups, int | np.integer) else None

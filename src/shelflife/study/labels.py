@@ -6,29 +6,37 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from shelflife._support.arrays import Array, Ints
+from shelflife._support.arrays import Array, Ints, Mask
 from shelflife.data.frames import as_series, check_length, take, text_of
+from shelflife.data.spans import Span
 from shelflife.data.timeline import Timeline
 from shelflife.data.times import Times
 from shelflife.errors import InputError, argument, listing
 from shelflife.learners.base import MAX_CLASSES
-from shelflife.study.recipe import Settings
 from shelflife.study.rows import LabelledRows
 from shelflife.study.silence import silenced
 from shelflife.study.weights import checked_weights
 
 
 def labelled_rows(
-    labels: pl.Series, y: Any, times: Times, weights: pl.Series | None, settings: Settings, least_classes: int
+    labels: pl.Series,
+    y: Any,
+    times: Times,
+    weights: Any,
+    silence: Any,
+    gap: Span,
+    least_classes: int,
+    usable: Mask | None = None,
 ) -> LabelledRows:
     """As yet without their features. A row of no weight is as good as absent."""
-    has_label = labels.is_not_null().to_numpy() | (settings.silence is not None)
+    has_label = labels.is_not_null().to_numpy() | (silence is not None)
     masses = None if weights is None else checked_weights(weights, has_label)
     counted = pl.Series(np.ones(len(labels), dtype=bool) if masses is None else ~has_label | (masses > 0))
+    counted = counted if usable is None else counted & pl.Series(usable)
     everyone, silent, notes = timeline_of(times.columns, counted), None, tuple[str, ...]()
     without_time = int((counted & pl.Series(has_label)).sum() - has_label[everyone.rows].sum())
-    if settings.silence is not None:
-        found = silenced(labels, everyone, settings.silence, settings.gap)
+    if silence is not None:
+        found = silenced(labels, everyone, silence, gap)
         y = labels = found.labels
         everyone, silent, notes = found.timeline, found.silent, found.notes
     timeline, unlabelled = labelled_part(everyone, labels)
@@ -110,7 +118,3 @@ def labelled_part(everyone: Timeline, labels: pl.Series) -> tuple[Timeline, Ints
     columns = (ranks,) if everyone.unit == "rows" else everyone.take(labelled).columns
     timeline = replace(everyone, rows=everyone.rows[labelled], columns=columns, ranks=ranks)
     return timeline, np.diff(labelled, prepend=-1) - 1
-
-
-def timeline_of_labelled(times: list[pl.Series], labels: pl.Series) -> tuple[Timeline, Ints | None]:
-    return labelled_part(timeline_of(times, pl.repeat(True, len(labels), eager=True)), labels)

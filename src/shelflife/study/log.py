@@ -1,18 +1,19 @@
 """The door for a log: a live model's scores or decisions, and the labels, become a table of predictions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from shelflife._support.arrays import Array, Floats, Ints
+from shelflife._support.arrays import Array, Floats, Ints, Mask
 from shelflife.data.frames import as_series, check_length, text_of
 from shelflife.data.timeline import Timeline
 from shelflife.errors import InputError, argument
 from shelflife.evaluation.amounts import checked_amounts, filled, typical_of
 from shelflife.evaluation.costs import Costs, class_index
+from shelflife.evaluation.coverage import Unseen
 from shelflife.evaluation.estimate import TrackRecord
 from shelflife.evaluation.limits import Threshold
 from shelflife.evaluation.objective import Objective
@@ -20,7 +21,7 @@ from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import BACKWARDS_AUC, Ranking
 from shelflife.evaluation.shortfall import Promised
 from shelflife.history.findings import Finding
-from shelflife.study.log_rows import log_rows
+from shelflife.study.log_rows import Labelling, log_rows
 from shelflife.study.scores import WITH_DECISIONS, Scores, decision_codes, threshold_of
 
 _REFERENCE = 0.3  # the share of the oldest rows on which a threshold is set, if none is known
@@ -37,15 +38,29 @@ class Log:
     flags_below: bool = False  # the user's score rises with safety, and `predictions` have 1 minus it
     baseline: Ints | None = None
     groups: Ints | None = None
-    awaited: Predictions | None = (
-        None  # the rows with no label yet, in time order; their `labels` mean nothing
-    )
+    silent: Mask | None = None  # the label is only that no news came
+    # Rows in time order, whose `labels` mean nothing:
+    awaited: Predictions | None = None  # those with no label yet
+    everyone: Predictions | None = None  # all, if the labelled ones are no even sample
+    unseen: Unseen = field(default_factory=Unseen)
     as_given: Predictions | None = None  # a saved model's, for every row in the user's order
     track_record: TrackRecord | None = None  # that model's own
     promised: Promised | None = None  # by its forecast
     seen: int = 0  # how many of the oldest rows are from the time that it was trained on
     findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
+
+    def take(self, kept: Ints) -> Self:
+        """These of the labelled rows."""
+        beside = {
+            name: own[kept]
+            for name in ("baseline", "groups", "silent")
+            if (own := getattr(self, name)) is not None
+        }
+        seen = int(np.searchsorted(kept, self.seen))
+        return replace(
+            self, predictions=self.predictions[kept], timeline=self.timeline.take(kept), seen=seen, **beside
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +80,7 @@ class Pricing:
 def log_of(
     given: Any,
     y: Any,
+    labelling: Labelling,
     time: Any,
     pricing: Pricing,
     amounts: Any,
@@ -76,7 +92,7 @@ def log_of(
     """`by_calendar` says that the user takes the times for dates."""
     scores = Scores.of(given, y)
     usable, single = scores.usable, scores.single
-    rows, awaited, awaited_times = log_rows(y, time, usable, by_calendar=by_calendar)
+    rows, awaited, awaited_times = log_rows(y, labelling, time, usable, by_calendar=by_calendar)
     order, classes, labels, notes = rows.timeline.rows, rows.classes, rows.labels, list(rows.notes)
     watched = pricing.named_class(classes)
     if single is not None and len(classes) > 2:
@@ -86,7 +102,7 @@ def log_of(
         pricing.catch_at_least,
         pricing.flag_at_most,
         classes,
-        np.bincount(labels),
+        np.bincount(labels, rows.weights),
         with_amounts=amounts is not None,
     )
     costs = objective.costs
@@ -115,6 +131,8 @@ def log_of(
         return objective.predictions(times, labels, values[part], amounts=paid, decided=made)
 
     predictions = predictions_of(order, slice(len(order)), labels, rows.timeline.times)
+    if rows.weights is not None:
+        predictions = replace(predictions, weights=rows.weights)
     later = None
     if len(awaited):
         unknown = np.full(len(awaited), costs.positive)
@@ -143,6 +161,7 @@ def log_of(
         flags_below=flags_below,
         baseline=baseline_codes(baseline, len(usable), order, classes, costs, rows.classes),
         awaited=later,
+        silent=None if rows.silent is None else rows.silent[order],
         findings=(*rows.findings, *scores.doubts(len(rows.classes))),
         notes=tuple(notes),
     )

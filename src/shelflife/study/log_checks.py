@@ -17,13 +17,19 @@ from shelflife.history.maturity import Tail, odd_tail
 from shelflife.history.odd_scores import jump_in
 from shelflife.history.panels import are_snapshots, hidden_groups
 from shelflife.study.log import Log
+from shelflife.study.log_coverage import LogCoverage
 
 _BINS = 20
 
 
 def checked(log: Log, groups: Any, n_rows: int) -> Log:
     """Without the labels that have not had time to come in, and with the groups that were given or can be seen."""
-    return _with_versions_named(_with_groups(_mature(log), groups, n_rows))
+    coverage = LogCoverage.of(log)
+    if coverage.may_be_late:
+        log = _mature(log)
+        coverage = LogCoverage.of(log)
+    log = coverage.applied()
+    return log if log.unseen else _with_versions_named(_with_groups(log, groups, n_rows))
 
 
 def _mature(log: Log) -> Log:
@@ -39,12 +45,8 @@ def _mature(log: Log) -> Log:
     young = table[tail.start :]
     awaited = young if log.awaited is None else Predictions.joined([log.awaited, young])
     return replace(
-        log,
-        predictions=table[: tail.start],
-        timeline=log.timeline.take(slice(tail.start)),
-        baseline=None if log.baseline is None else log.baseline[: tail.start],
+        log.take(np.arange(tail.start)),
         awaited=awaited[np.argsort(awaited.times, kind="stable")],
-        seen=min(log.seen, tail.start),
         findings=(*log.findings, _tail_finding(tail, log)),
     )
 
@@ -84,6 +86,8 @@ def _tail_finding(tail: Tail, log: Log) -> Finding:
         f"In the last {span}, {name} is {tail.now:.1%} of the labels, against {tail.before:.1%} before, {cause}. "
         f"Those {count:,} rows count as having no label yet. If their labels are final, evaluate them alone."
     )
+    if tail.kind == "selected":
+        message += f" If no news means the harmless class, give {argument('silence')} and {argument('gap')}."
     kind: Any = "falling_rate" if tail.kind == "falling" else "immature_labels"
     return Finding(kind, "warning", message, count, span=span)
 

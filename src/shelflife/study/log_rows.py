@@ -1,7 +1,7 @@
 """A log's rows in time order: those that have a label, and those that wait for one."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,19 +10,31 @@ import polars as pl
 from shelflife._support.arrays import Array, Ints
 from shelflife.cells.names import words_in
 from shelflife.cells.number_dates import read_as_dates_note
+from shelflife.data.spans import Span
 from shelflife.data.timeline import Timeline
 from shelflife.data.times import Times
 from shelflife.errors import InputError, argument
 from shelflife.study.checks import with_believable_times
-from shelflife.study.labels import checked_labels, coded, timeline_of_labelled
+from shelflife.study.given import Given
+from shelflife.study.labels import checked_labels, labelled_rows
 from shelflife.study.rows import LabelledRows
 
 _SERIALS, _SERIAL_OF_1970 = (32_874, 51_136), 25_569  # Excel counts days; these are 1990 to 2040
 _DATE_NAME = re.compile(r"date|stamp|(?<![a-z])(?:at|on|when|day|month)(?![a-z])")
 
 
+@dataclass(frozen=True)
+class Labelling:
+    """What the user says of how the labels came."""
+
+    sample_weight: Any
+    silence: Any
+    gap: Span
+
+
 def log_rows(
     y: Any,
+    labelling: Labelling,
     time: Any,
     usable: pl.Series,
     least_classes: int = 2,
@@ -43,19 +55,16 @@ def log_rows(
         )
     times = Times.of(y, time).on_clock(zone)
     times = times if by_calendar is None else _with_serial_dates(times, by_calendar)
-    timeline, _ = timeline_of_labelled(
-        times.columns, labels.set(~usable, None) if not usable.all() else labels
-    )
-    classes, codes = coded(labels, y, timeline.rows, least_classes)
-    rows = LabelledRows(
-        timeline=timeline, classes=classes, labels=codes, features=pl.DataFrame(), notes=times.notes
-    )
-    if unused := len(labels) - len(timeline):
-        rows = replace(
-            rows, notes=(*rows.notes, f"Left out {unused:,} rows with no label, time, score or decision.")
-        )
-    awaited = np.flatnonzero((labels.is_null() & usable).to_numpy())
-    return with_believable_times(rows), *_in_order(awaited, times, timeline)
+    weights = Given.of(None, labels.to_frame(), labelling.sample_weight, "weights").series
+    is_usable, silence = usable.to_numpy(), labelling.silence
+    rows = labelled_rows(labels, y, times, weights, silence, labelling.gap, least_classes, is_usable)
+    notes = [*times.notes, *rows.notes]
+    is_awaited = is_usable & (labels.is_null().to_numpy() | (silence is not None))
+    is_awaited[rows.timeline.rows] = False
+    if unused := len(labels) - len(rows.timeline) - (is_awaited.sum() if silence is not None else 0):
+        notes.append(f"Left out {unused:,} rows with no label, time, score or decision.")
+    awaited = _in_order(np.flatnonzero(is_awaited), times, rows.timeline)
+    return with_believable_times(replace(rows, notes=tuple(notes))), *awaited
 
 
 def _in_order(rows: Ints, times: Times, labelled: Timeline) -> tuple[Ints, Array]:

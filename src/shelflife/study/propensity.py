@@ -24,7 +24,7 @@ def coverage_by_features(recipe: Recipe, rows: LabelledRows, labels: Ints) -> Co
     complete = Coverage.complete(has_label)
     if min(has_label.sum(), np.sum(~has_label)) < _FEWEST:
         return complete
-    bounds = np.array(steady_runs(has_label))
+    bounds = np.array(steady_runs(has_label, times := rows.everyone.times[: len(labels)]))
     shares = np.repeat(np.add.reduceat(has_label * 1.0, bounds[:-1]) / np.diff(bounds), np.diff(bounds))
     mixed = np.flatnonzero((shares > 0) & (shares < 1))  # the others say nothing of who gets a label
     if min(has_label[mixed].sum(), np.sum(~has_label[mixed])) < _FEWEST:
@@ -32,7 +32,7 @@ def coverage_by_features(recipe: Recipe, rows: LabelledRows, labels: Ints) -> Co
     models = SideModels.of(recipe, rows.features, rows.everyone.rows[: len(labels)])
     chances = _chances_of_a_label(models, has_label * 1, mixed)
     likely = chances > np.median(chances[mixed][has_label[mixed]]) / 2
-    coverage = coverage_of(Decided(labels, likely, chances), watched := recipe.costs.watched)
+    coverage = coverage_of(Decided(times, labels, likely, chances), watched := recipe.costs.watched)
     if not coverage.unseen or coverage.unseen.is_bad_news:
         return coverage
     # A few rows of an odd kind do no harm, unless they look like the watched class.

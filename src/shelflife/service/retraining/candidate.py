@@ -12,6 +12,7 @@ from sqlalchemy import Row
 from shelflife._support.arrays import Ints, Mask
 from shelflife.data.frames import text_of
 from shelflife.errors import listing
+from shelflife.history.one_sided import unseen_words
 from shelflife.model.file import as_bytes, read_model
 from shelflife.model.promotion import (
     FEWEST_TO_TEST,
@@ -38,8 +39,10 @@ from shelflife.service.retraining.labelled import (
     joined_once,
     labelled_decisions,
     read_history,
+    usable_labels,
 )
 from shelflife.service.store import log, runs, shadows, stretches, versions
+from shelflife.service.stored_labels import StoredLabels
 from shelflife.study.checks import trustworthy
 from shelflife.study.rows import LabelledRows
 
@@ -82,23 +85,23 @@ class Trial:
     def of(
         cls, registry: Registry, run: Row[Any], served: Served, history: History | None, n_jobs: int
     ) -> Self | Verdict:
-        stored = labelled_decisions(registry.database, served, run.decisions_known, run.labels_known)
+        usable = usable_labels(registry.database, served, run.decisions_known, run.labels_known)
+        stored = labelled_decisions(registry.database, served, usable, run.labels_known)
         with registry.database.reading() as connection:
             learnt = runs.labels_learnt(connection, served.version)
             margin = next((row.margin for row in log.latest_decisions(connection, 1)), 0.0)
             is_stale = staleness(connection, served, versions.head(connection)) is not None
             has_forgotten = runs.has_forgotten(connection, served.version)
             restored = stretches.labels_in(connection, versions.made_at(connection, served.version))
-            aside = stretches.decisions_in(connection)
         # Later decisions, and earlier ones whose label has come, changed or been restored since.
         is_news = (pl.col(SEQ) > served.seen_through) | (pl.col(ARRIVAL) > (learnt or run.labels_known))
         is_news |= pl.col(ARRIVAL).is_in(restored)
         if has_forgotten and not (history or len(stored)):
             return Verdict("skipped", _CANNOT_UNLEARN)
         if not has_forgotten and (refusal := _too_few(FEWEST_TO_UPDATE, len(stored.filter(is_news)))):
-            return refusal
+            return _one_sided(usable, served) or refusal
         table = joined_once(read_history(history, served) if history else None, stored, served)
-        rows = as_rows(table, served.recipe, aside)
+        rows = as_rows(table, served.recipe, usable)
         return cls(
             registry,
             served,
@@ -203,6 +206,13 @@ class Trial:
     @property
     def _most_tested(self) -> int:
         return max(window_rows(self.served), _LEAST_TEST_LIMIT)
+
+
+def _one_sided(usable: StoredLabels, served: Served) -> Verdict | None:
+    if not (usable.coverage.one_sided & (usable.seqs > served.seen_through)).any():
+        return None
+    cause = unseen_words(usable.coverage.unseen).capitalize()
+    return Verdict("skipped", f"{cause}, so the new labels would mislead. The status says what to do.")
 
 
 def _too_few(wanted: int, fresh: int) -> Verdict | None:

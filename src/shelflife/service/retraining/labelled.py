@@ -1,27 +1,31 @@
 """The history and the labelled decisions as one table, in which no row counts twice."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from shelflife.cells.options import ReadOptions
+from shelflife.data.frames import text_of
 from shelflife.data.times import Times
 from shelflife.errors import InputError
 from shelflife.evaluation.costs import class_index
 from shelflife.service.registry import Served
 from shelflife.service.store import log, stretches
 from shelflife.service.store.database import Database
+from shelflife.service.stored_labels import StoredLabels, arrival_of, decided_in
 from shelflife.service.stored_rows import stated_times, table_columns, times_of, typed_frame, usable_amounts
+from shelflife.service.stream_time import past_the_gap
 from shelflife.study.given import GivenRoles
 from shelflife.study.later import read_later_table, roles_in, rows_for
+from shelflife.study.partial_labels import accounted_for
 from shelflife.study.recipe import Recipe
 from shelflife.study.rows import LabelledRows
 
 # Beside the training table's columns. The last two number a decision and its label, and are 0 in the history.
-FACTS = LABEL, TIME, SEQ, ARRIVAL = "\0label", "\0time", "\0seq", "\0arrival"
+FACTS = LABEL, TIME, WEIGHT, SEQ, ARRIVAL = "\0label", "\0time", "\0weight", "\0seq", "\0arrival"
 _DISTINCT = 0.99  # of rows with no time, for a repeat not to be chance
+_PAGE = 20_000
 
 
 @dataclass(frozen=True)
@@ -51,27 +55,55 @@ def read_history(history: History, served: Served) -> pl.DataFrame:
     facts = {
         LABEL: y.replace_strict(spelt, default=None, return_dtype=pl.String),
         TIME: times,
+        WEIGHT: 1.0,
         SEQ: 0,
         ARRIVAL: 0,
     }
-    table = X.with_columns(**facts).drop_nulls([LABEL, TIME] if time else LABEL)
-    return table.sort(TIME, maintain_order=True) if time else table
+    table = X.with_columns(**facts)
+    table = table.drop_nulls(TIME).sort(TIME, maintain_order=True) if time else table
+    return _accounted_for(table, recipe) if y.has_nulls() or recipe.roles.weight else table
 
 
-def labelled_decisions(database: Database, served: Served, decisions: int, labels: int) -> pl.DataFrame:
-    """The first `decisions` decisions, with what the first `labels` labels said of them, unless it is set aside."""
+def _accounted_for(history: pl.DataFrame, recipe: Recipe) -> pl.DataFrame:
+    """The rows that training would use, with its labels and weights. One-sided ones can take part in no test."""
+    weight = recipe.roles.weight
+    rows = accounted_for(recipe, _through_the_door(history, recipe, history[weight] if weight else None))
+    labels = pl.Series(list(map(text_of, recipe.classes.tolist()))).gather(rows.labels)
+    used = history[rows.timeline.rows].with_columns(
+        **{LABEL: labels, WEIGHT: 1.0 if rows.weights is None else rows.weights}
+    )
+    return used.drop(weight or []).head(0 if rows.whole else len(used))
+
+
+def usable_labels(database: Database, served: Served, decisions: int, labels: int) -> StoredLabels:
+    """Of the first `decisions` decisions, by what the first `labels` labels said of them, unless it is set aside."""
+    mature_by = np.inf
     with database.reading() as connection:
         aside = set(stretches.labels_in(connection))
+        if served.recipe.settings.silence is not None:
+            decisions, mature_by = past_the_gap(connection, served, decisions)
+    parts = []
+    for first in range(1, decisions + 2, _PAGE):
+        with database.reading() as connection:
+            last = min(first + _PAGE - 1, decisions)
+            rows = log.labelling(connection, first, last, labels, with_features=mature_by < np.inf)
+        parts.append(decided_in(rows, served, mature_by, aside)[1])
+    return StoredLabels.of(parts, served)
+
+
+def labelled_decisions(database: Database, served: Served, usable: StoredLabels, labels: int) -> pl.DataFrame:
     parts, columns = [pl.DataFrame(schema={SEQ: pl.Int64, ARRIVAL: pl.Int64})], table_columns(served)
-    for page in log.pages(database, decisions, labels, labelled=True):
-        # Another file may have had other classes.
-        if rows := [row for row in page if row.actual in served.codes and row.arrival not in aside]:
-            table = typed_frame(rows, columns, served)
+    used, names = np.flatnonzero(weights := usable.weights), pl.Series(list(served.classes))
+    places = dict(zip(usable.seqs[used].tolist(), used.tolist(), strict=True))
+    for page in log.pages(database, max(places, default=0), labels, labelled=usable.decided.silent is None):
+        if rows := [row for row in page if row.seq in places]:
+            table, at = typed_frame(rows, columns, served), [places[row.seq] for row in rows]
             facts = {
-                LABEL: pl.Series([row.actual for row in rows]),
+                LABEL: names.gather(usable.decided.labels[at]),
                 TIME: times_of(rows, table, served),
+                WEIGHT: pl.Series(weights[at]),
                 SEQ: pl.Series([row.seq for row in rows]),
-                ARRIVAL: pl.Series([row.arrival for row in rows]),
+                ARRIVAL: pl.Series(list(map(arrival_of, rows))),
             }
             parts.append(table.with_columns(**facts))
     return pl.concat(parts, how="diagonal_relaxed")
@@ -89,26 +121,35 @@ def joined_once(history: pl.DataFrame | None, stored: pl.DataFrame, served: Serv
     return table.with_columns(pl.col(TIME).forward_fill().backward_fill()).sort(TIME, maintain_order=True)
 
 
-def as_rows(table: pl.DataFrame, recipe: Recipe, set_aside: Sequence[int]) -> LabelledRows:
-    """Through the same door as `update`. Roles that no row has a value for are done without.
-
-    The decisions that are `set_aside` have had their labels, so they are no sign of labels that come late.
-    """
-    X, seqs, amount = table.drop(FACTS), table[SEQ].to_numpy(), recipe.roles.amount
-    if amount in X.columns and X[amount].dtype.is_numeric():
-        X = X.with_columns(pl.Series(amount, usable_amounts(X[amount]), nan_to_null=True))
-    time = table[TIME].alias("") if table[TIME].n_unique() > 1 else None
-    given = roles_in(recipe, X[[column.name for column in X if column.count()]], GivenRoles())
-    privileged = [name for name in recipe.roles.privileged if X[name].count()] or None
-    _, rows = rows_for(recipe, X, table[LABEL].alias(""), replace(given, time=time, privileged=privileged))
-    stored, stated = np.unique(seqs[seqs > 0]), stated_times(X, recipe)
-    places = stored - np.searchsorted(np.setdiff1d(set_aside, stored), stored)  # some were corrected since
+def as_rows(table: pl.DataFrame, recipe: Recipe, usable: StoredLabels) -> LabelledRows:
+    rows, seqs = _through_the_door(table, recipe, table[WEIGHT]), table[SEQ].to_numpy()
+    stored, stated = np.unique(seqs[seqs > 0]), stated_times(table, recipe)
+    places = np.searchsorted(usable.seqs, stored)
     gaps = np.append(0, np.diff(places, prepend=places[:1] - 1) - 1)  # decisions with no label, before each
     return replace(
         rows,
-        unlabelled=gaps[np.searchsorted(stored, seqs, "right")][rows.timeline.rows],
+        unlabelled=gaps[np.searchsorted(stored, seqs, "right")][rows.timeline.rows]
+        if usable.is_even
+        else None,
         timed_by_clock=None if stated is None else stated.is_null().to_numpy() & (seqs > 0),
     )
+
+
+def _through_the_door(table: pl.DataFrame, recipe: Recipe, weights: pl.Series | None) -> LabelledRows:
+    """The same as `update` uses. Roles that no row has a value for are done without."""
+    X, amount = table.drop(FACTS), recipe.roles.amount
+    if amount in X.columns and X[amount].dtype.is_numeric():
+        X = X.with_columns(pl.Series(amount, usable_amounts(X[amount]), nan_to_null=True))
+    given = replace(
+        roles_in(recipe, X[[column.name for column in X if column.count()]], GivenRoles()),
+        time=table[TIME].alias("") if table[TIME].n_unique() > 1 else None,
+        privileged=[name for name in recipe.roles.privileged if X[name].count()] or None,
+        sample_weight=None if weights is None else weights.to_numpy(),
+    )
+    gap = recipe.settings.gap
+    if given.time is None and gap.unit != "rows":  # with no time, silence cannot be told from youth
+        recipe = replace(recipe, settings=replace(recipe.settings, silence=None))
+    return rows_for(recipe, X, table[LABEL].alias(""), given)[1]
 
 
 def _without_overlap(

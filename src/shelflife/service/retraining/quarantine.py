@@ -12,7 +12,7 @@ from shelflife.model.promotion import FEWEST_TO_UPDATE, compare, verdict_of
 from shelflife.model.shocks import Shock, find_shock, large_step
 from shelflife.service.outcomes import window_rows
 from shelflife.service.retraining.candidate import Trial, Verdict
-from shelflife.service.store import runs, shadows, stretches
+from shelflife.service.store import runs, shadows, stretches, versions
 
 _LASTING = Span(30 * 3600, "seconds")  # a day, and room for doubt about when it began
 _LASTING_LABELS, _LASTING_SHARE = 500, 0.05  # with no dates: so many, and this share of those learnt
@@ -27,6 +27,7 @@ class Quarantine:
             row = shadows.candidate(connection)
             self._waiting: Row[Any] | None = row if row and row.cause != "approval" else None
             self._learnt = (row and runs.labels_learnt(connection, row.version)) or 0
+            self._seen_through = versions.model_row(connection, row.version).seen_through if row else 0
             self._vouched_for = stretches.labels_in(connection, restored_after=0.0)
 
     def verdict(self) -> Verdict:
@@ -57,7 +58,9 @@ class Quarantine:
 
     def _after_waiting(self, waiting: Row[Any], shock: Shock | None) -> Verdict:
         trial = self.trial
-        is_learnt = self._arrivals <= self._learnt
+        is_learnt = (self._arrivals <= self._learnt) & (
+            trial.seqs[trial.rows.timeline.rows] <= self._seen_through
+        )
         if not len(first := shock.rows if shock else np.flatnonzero(self._suspects & is_learnt)):
             return self._unless_large()  # its labels have been corrected or forgotten
         if len(later := self._later_than(int(first[0]), is_learnt)) < FEWEST_TO_UPDATE:

@@ -51,9 +51,12 @@ class Triggers:
 
     def due(self, connection: Connection, served: Served, head: versions.Head) -> Cause | NotDue:
         last, model = runs.last_ended(connection), served.model
-        new_labels = head.labels - (last.labels_known if last else 0)
+        labels, new_labels = head.labels, head.labels - (last.labels_known if last else 0)
+        if served.recipe.settings.silence is not None:  # each new decision takes an old one past the gap
+            labels = max(head.decisions - int(model.data.in_rows(served.recipe.settings.gap).length), 0)
+            new_labels += head.decisions - (last.decisions_known if last else 0)
         # With fewer rows than the active model had, a candidate must prove itself. So must one for edited rules.
-        can_update = bool(model.forecast) and (self.has_history or head.labels > model.data.rows)
+        can_update = bool(model.forecast) and (self.has_history or labels > model.data.rows)
         if served.version == served.family or not can_update:  # then only later decisions are new
             usable = min(new_labels, head.decisions - served.seen_through)
         else:

@@ -27,6 +27,8 @@ class Stored(NamedTuple):
     unseen: str | None
     reasons: str | None
     features: str
+    check_chance: float | None = None
+    checked: bool | None = None
 
 
 # Every decision passes these two statements, and building them with SQLAlchemy took longer than running them.
@@ -83,6 +85,16 @@ def pages(
             rows = connection.execute(query.where(span)).all()
         if rows:
             yield rows
+
+
+def labelling(
+    connection: Connection, first: int, last: int, labels_known: int | None, *, with_features: bool
+) -> Sequence[Any]:
+    """These decisions in order, each with any label that it had when `labels_known` had arrived."""
+    names = ["seq", "decided_at", "version", "label", "amount", "probabilities", "check_chance", "checked"]
+    columns = (decisions.c[name] for name in names + ["features"] * with_features)
+    query = _with_label(*columns, labels_known=labels_known).where(decisions.c.seq.between(first, last))
+    return connection.execute(query.order_by(decisions.c.seq)).all()
 
 
 def known_at(connection: Connection, moment: float) -> tuple[int, int]:

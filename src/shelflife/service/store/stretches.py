@@ -9,7 +9,6 @@ from sqlalchemy import Connection, Row, select
 
 from shelflife.service.errors import Conflict, NotFound
 from shelflife.service.store.database import Database
-from shelflife.service.store.tables import labels as label_table
 from shelflife.service.store.tables import newest, stretches
 
 _LISTING = select(*(column for column in stretches.c if column.name != "labels"))
@@ -37,15 +36,6 @@ def labels_in(connection: Connection, restored_after: float | None = None) -> li
         restored.is_(None) if restored_after is None else restored > restored_after
     )
     return [seq for text in connection.scalars(query) for seq in json.decode(text)]
-
-
-def decisions_in(connection: Connection) -> list[int]:
-    """Those that had a label which is set aside."""
-    if not (aside := set(labels_in(connection))):
-        return []
-    seq = label_table.c.seq
-    query = select(seq, label_table.c.decision).where(seq.between(min(aside), max(aside)))
-    return [row.decision for row in connection.execute(query) if row.seq in aside]
 
 
 def restore(database: Database, seq: int) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Double,
     ForeignKey,
@@ -76,6 +77,8 @@ decisions = Table(
     Column("reasons", Text),
     _required("features", Text),
     Column("threshold", Double),  # under a limit, the one that was in use
+    Column("check_chance", Double),  # of being drawn for a random check, if it had one
+    Column("checked", Boolean),
     Index("shelflife_decisions_by_id", "id", unique=True),
 )
 
@@ -125,7 +128,9 @@ stretches = Table(
     _required("set_aside_at", Double),
     _required("message", Text),
     Column("restored_at", Double),
-    _required("labels", Text),  # JSON: the `seq` of each, so a correction is not among them
+    _required(
+        "labels", Text
+    ),  # JSON: the `seq` of each, or minus that of a silent decision. No correction is among them.
 )
 
 # Each row has the totals so far, so the newest says it all.

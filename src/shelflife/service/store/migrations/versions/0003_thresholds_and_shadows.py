@@ -1,4 +1,4 @@
-"""The threshold that each decision was made at, models in shadow, and stretches of labels that are set aside."""
+"""Each decision's threshold and random check, models in shadow, and stretches of labels that are set aside."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,6 +11,8 @@ _Count = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 
 def upgrade() -> None:
     op.add_column("shelflife_decisions", sa.Column("threshold", sa.Double))
+    op.add_column("shelflife_decisions", sa.Column("check_chance", sa.Double))
+    op.add_column("shelflife_decisions", sa.Column("checked", sa.Boolean))
     op.create_table(
         "shelflife_shadows",
         sa.Column("seq", _Count, primary_key=True, autoincrement=False),
