@@ -6,7 +6,7 @@ import numpy as np
 
 from shelflife._support.arrays import Floats, Ints, Mask
 from shelflife.data.timeline import Timeline
-from shelflife.errors import InputError
+from shelflife.errors import InputError, argument
 from shelflife.evaluation.coverage import NO_LABEL, Coverage, Decided, coverage_of
 from shelflife.history.evidence import too_few
 from shelflife.history.findings import Finding
