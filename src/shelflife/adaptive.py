@@ -31,7 +31,7 @@ from shelflife.model.trained import Decisions, TrainedModel
 from shelflife.model.training import train
 from shelflife.model.updating import updated_on_history
 from shelflife.questions.answers import Unanswered
-from shelflife.questions.forecast import Forecast
+from shelflife.questions.forecast import Forecast, current
 from shelflife.questions.shelf_life import ShelfLife
 from shelflife.study.given import GivenRoles, check_indexes
 from shelflife.study.intake import resolve
@@ -288,7 +288,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def forecast_(self) -> Forecast | Unanswered:
-        return self.model_.forecast
+        return current(self.model_.forecast, self.data_)
 
     @property
     def shelf_life_(self) -> ShelfLife | Unanswered:

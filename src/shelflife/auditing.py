@@ -15,7 +15,7 @@ from shelflife.errors import InputError, suggestion
 from shelflife.questions.answers import UNTESTABLE
 from shelflife.questions.blocks import DEFAULT_BLOCKS
 from shelflife.questions.drift import DriftTest, assess_drift
-from shelflife.questions.forecast import Withheld, check_price, make_forecast
+from shelflife.questions.forecast import Withheld, check_price, current, make_forecast
 from shelflife.questions.leak_cost import priced_leaks
 from shelflife.questions.learning_curve import assess_learning_curve
 from shelflife.questions.results import QUESTIONS, Results
@@ -194,7 +194,7 @@ def audit(
         periods = kfolds if len(kfolds.ways) == 1 else kfolds.in_first_time()
         ways: dict[str, Callable[[], object]] = {
             "drift": lambda: assess_drift(kfolds, drift_test),
-            "forecast": lambda: make_forecast(plan().tested, kfolds, volume),
+            "forecast": lambda: current(make_forecast(plan().tested, kfolds, volume), study.data),
             "shelf_life": lambda: assess_shelf_life(forward),
             "learning_curve": lambda: assess_learning_curve(periods, label_price, volume),
             "window": lambda: assess_window(plan(), periods, blocks, overlap, periodic),
@@ -211,7 +211,7 @@ def audit(
         changes = find_changes(study)
     notes = [*(kfolds.notes() if set(asked) - {"forecast", "shelf_life"} else ()), *backtest.notes()]
     data, retraining = study.data.with_remarks([*findings, *leaks], notes), None
-    if retrain_cost is not None and volume and answers["shelf_life"]:
+    if retrain_cost is not None and volume and answers["shelf_life"] and answers["forecast"]:
         horizon_length = data.in_time(forward.horizon)
         retraining = plan_retraining(
             answers["shelf_life"],

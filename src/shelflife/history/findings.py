@@ -15,6 +15,7 @@ Kind = Literal[
     "recent_change",
     "long_gap",
     "one_sided_labels",
+    "one_sided_stretch",
     "no_score",
     "confidences",
     "two_versions",

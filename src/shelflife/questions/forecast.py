@@ -27,6 +27,7 @@ from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import TradeOff, trade_off
 from shelflife.evaluation.statistics import t_quantile
 from shelflife.questions.answers import Unanswered
+from shelflife.study.summary import DataSummary
 
 _ERRORS_A_PERIOD = 50
 _ORDINARY = 0.3  # of the median loss, besides two standard errors
@@ -98,6 +99,11 @@ class Withheld(Unanswered, Figures):
     loss: None = None
     low: None = None
     high: None = None
+
+
+def current[Answer](forecast: Answer, data: DataSummary) -> Answer | Withheld:
+    reason = "The labels have covered only one kind of row for longer than the horizon, so no test is recent enough."
+    return Withheld(reason) if forecast and data.is_outrun else forecast
 
 
 def make_forecast(choice: Choice, kfolds: KFolds, volume: float | None = None) -> Forecast:

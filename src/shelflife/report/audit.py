@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from shelflife.model.trained import TrainedModel
+from shelflife.questions.forecast import current
 from shelflife.questions.results import Results
 from shelflife.report import answers as words
 from shelflife.report.audit_sections import forecast_section, sections_of
@@ -52,14 +53,15 @@ def audit_summary(results: Results) -> Summary:
 
 
 def model_summary(model: TrainedModel) -> Summary:
-    data, forecast, life = model.data, model.forecast or None, model.shelf_life
+    data, life, answer = model.data, model.shelf_life, current(model.forecast, model.data)
+    forecast = answer or None
     loss = LossWords.of(data)
     step = "Decide new rows with shelflife predict or shelflife serve."
     return Summary(
         command="train",
         verdict=verdict_of(data, forecast, None, life.keeps if life else None, step),
         facts=f"{policy_words(model.policy)}. {facts_of(data)}",
-        answers=words.answers_of({"forecast": model.forecast, "shelf_life": life}, data),
+        answers=words.answers_of({"forecast": answer, "shelf_life": life}, data),
         advice=[],
         notes=data_notes(data),
         sections=[

@@ -16,6 +16,7 @@ _CRITICAL = {
     "leak": "Check for a leak before you trust any figure",
     "sorted_rows": "The order of the rows is not time",
     "one_sided_labels": "The labels cover only one kind of row",
+    "one_sided_stretch": "The newest labels cover only one kind of row",
 }
 
 
@@ -96,7 +97,7 @@ def _priced(finding: Finding, loss: LossWords) -> str:
 
 
 def _remedy(finding: Finding) -> str:
-    if finding.kind == "one_sided_labels":
+    if finding.kind in ("one_sided_labels", "one_sided_stretch"):
         return "Get labels for a random share of the other rows."
     if finding.kind != "leak":
         return "Name the time column, if there is one."

@@ -61,7 +61,7 @@ class LogCoverage:
                 return replace(log.take(np.flatnonzero(weights)), everyone=everyone, unseen=coverage.unseen)
             message = f"{cause} Those {count:,} rows were left out. {way_out(coverage.unseen)}"
             log = replace(
-                log, findings=(*log.findings, Finding("one_sided_labels", "warning", message, count))
+                log, findings=(*log.findings, Finding("one_sided_stretch", "warning", message, count))
             )
         log = log.take(kept)
         is_later = everyone.times > log.predictions.times[-1]

@@ -12,8 +12,9 @@ from shelflife.history.evidence import too_few
 from shelflife.history.findings import Finding
 from shelflife.history.one_sided import sample_note, stretch_words, unseen_words, way_out
 from shelflife.study.propensity import coverage_by_features
-from shelflife.study.recipe import Recipe
+from shelflife.study.recipe import Recipe, Settings
 from shelflife.study.rows import LabelledRows
+from shelflife.study.weights import ignores_the_class
 
 _SOUND = 0.25  # of the labelled rows, for the one-sided rest to be done without
 
@@ -50,8 +51,10 @@ def accounted_for(
         left_out = len(rows.labels) - int(is_sound.sum())
         message = f"{cause} The {left_out:,} labels of that time would mislead, and were left out. "
         message += way_out(coverage.unseen)
-        finding = Finding("one_sided_labels", "warning", message, left_out)
-        return _covered(rows, coverage, is_sound).with_finding(_if_late(finding, coverage, everyone))
+        finding = Finding("one_sided_stretch", "warning", message, left_out)
+        return _covered(rows, coverage, is_sound).with_finding(
+            _if_newest(finding, coverage, everyone, recipe.settings)
+        )
     rest = "To judge a model on just the kind of row that has labels, delete the others."
     if coverage.unseen.is_bad_news:
         raise InputError(
@@ -62,20 +65,21 @@ def accounted_for(
     return replace(rows, everyone=None, unlabelled=None, whole=everyone).with_finding(finding)
 
 
-def _if_late(finding: Finding, coverage: Coverage, everyone: Timeline) -> Finding:
-    """Bad news alone, and only of the newest rows, is also what late labels look like."""
-    start = int(coverage.one_sided.argmax())
-    if (
-        not coverage.unseen.is_bad_news
-        or start < len(everyone) / 2
-        or coverage.weights[start:][~coverage.one_sided[start:]].any()
-    ):
+def _if_newest(finding: Finding, coverage: Coverage, everyone: Timeline, settings: Settings) -> Finding:
+    """Where the newest rows are one-sided, their other labels may be late. If not, the forecast may be out of date."""
+    sound = np.flatnonzero(coverage.weights * ~coverage.one_sided)
+    if not len(tail := np.flatnonzero(coverage.one_sided[(start := int(sound[-1]) + 1) :])):
         return finding
     span = everyone.between(start - 1, len(everyone) - 1)
-    message = (
-        f"{finding.message} If the other labels just come later, set {argument('gap', span.as_argument())}."
+    overdue = min(everyone.back(len(everyone), settings.gap), start + int(tail[-1]) + 1)
+    horizon_end = everyone.ahead(start, settings.horizon) if settings.horizon else start + start // 10
+    late = f" If the other labels just come later, set {argument('gap', span.as_argument())}." * (
+        overdue > start
     )
-    return replace(finding, kind="immature_labels", message=message, span=span)
+    finding = replace(finding, message=finding.message + late, span=span)
+    if coverage.unseen.is_bad_news and start > len(everyone) / 2:
+        return replace(finding, kind="immature_labels")
+    return replace(finding, severity="critical") if overdue > horizon_end else finding
 
 
 def _labels_of_everyone(rows: LabelledRows) -> Ints:
@@ -95,9 +99,14 @@ def _covered(rows: LabelledRows, coverage: Coverage, kept: Mask) -> LabelledRows
     if not (coverage.is_sampled or coverage.unseen):
         return rows
     rows = replace(rows, unlabelled=None)  # they are explained, and no sign of late labels
-    if rows.weights is not None or not coverage.is_sampled:
+    if rows.weights is not None:
+        is_sample = coverage.is_sampled and ignores_the_class(rows.weights, rows.labels)
+        return replace(rows, sampling=rows.weights) if is_sample else rows
+    if not coverage.is_sampled:
         return rows
-    return replace(rows.weighted(weights[used]), notes=(*rows.notes, sample_note(weights)))
+    return replace(
+        rows.weighted(weights[used]), sampling=weights[used], notes=(*rows.notes, sample_note(weights))
+    )
 
 
 def _cause(coverage: Coverage, everyone: Timeline, *, is_decided: bool) -> str:

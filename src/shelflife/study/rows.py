@@ -14,7 +14,7 @@ from shelflife.history.findings import Finding
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LabelledRows:
-    """`timeline`, `labels`, `weights` and `unlabelled` are for the usable rows, in time order.
+    """`timeline`, `labels`, `weights`, `sampling` and `unlabelled` are for the usable rows, in time order.
 
     All else has every row, in the order given.
     """
@@ -23,6 +23,7 @@ class LabelledRows:
     classes: Array
     labels: Ints
     weights: Floats | None = None  # how many rows each one stands for, unless that is one
+    sampling: Floats | None = None  # the factor in those that makes up for rows with no label
     unlabelled: Ints | None = None  # how many rows with no label come just before each
     everyone: Timeline | None = None  # with the rows that have no label, until those are accounted for
     whole: Timeline | None = None  # the same, if no weight could account for them
@@ -43,7 +44,7 @@ class LabelledRows:
     findings: tuple[Finding, ...] = ()
 
     def take(self, kept: Ints | slice) -> Self:
-        ordered = {name: getattr(self, name) for name in ("labels", "weights", "unlabelled")}
+        ordered = {name: getattr(self, name) for name in ("labels", "weights", "sampling", "unlabelled")}
         taken = {name: own[kept] for name, own in ordered.items() if own is not None}
         return replace(self, timeline=self.timeline.take(kept), **taken)
 

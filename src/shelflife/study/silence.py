@@ -40,8 +40,8 @@ def silenced(labels: pl.Series, everyone: Timeline, silence: object, gap: Span) 
         f"The newest {is_young.sum():,} rows are left out until the gap of {gap} is over."
         * bool(is_young.any()),
     ]
-    filled = pl.select(pl.when(is_young).then(None).when(silent).then(label).otherwise(labels)).to_series()
-    return Silenced(filled.alias(labels.name), silent, everyone.take(slice(stop)), tuple(filter(None, notes)))
+    filled = labels.clone().scatter(np.flatnonzero(silent), label[0]).scatter(np.flatnonzero(is_young), None)
+    return Silenced(filled, silent, everyone.take(slice(stop)), tuple(filter(None, notes)))
 
 
 def _as_label(silence: object, labels: pl.Series) -> pl.Series:

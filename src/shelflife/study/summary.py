@@ -90,9 +90,14 @@ class DataSummary:
     def one_sided(self) -> Finding | None:
         """Why no figure can be had, if the labels leave out a kind of row."""
         return next(
-            (own for own in self.findings if (own.kind, own.severity) == ("one_sided_labels", "critical")),
+            (own for own in self.findings if own.kind == "one_sided_labels"),
             None,
         )
+
+    @property
+    def is_outrun(self) -> bool:
+        """Whether the labels have been one-sided for longer than a forecast reaches."""
+        return any((own.kind, own.severity) == ("one_sided_stretch", "critical") for own in self.findings)
 
     def with_remarks(self, findings: Iterable[Finding] = (), notes: Iterable[str] = ()) -> Self:
         """A finding takes the place of an earlier one of its kind."""

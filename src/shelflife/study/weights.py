@@ -32,18 +32,28 @@ def checked_weights(cells: Any, has_label: Mask) -> Floats:
 
 
 def split_weights(rows: LabelledRows, kept: Ints, thinning: Floats) -> tuple[Floats, Floats, Floats | None]:
-    """The weights of the kept rows; and the same as a factor for each class, times any that is left for each row.
+    """The weights of the kept rows; then, for the learner, a factor for each class and any that is left for each row.
 
-    A class's factor is put right in the probabilities afterwards, which suits any learner and costs it no rows.
+    A class's factor is put right in the probabilities afterwards, which suits any learner and costs it no rows. The
+    learner is spared the `sampling`: a sample that was chosen by the features does not bias it, and weights add noise.
     """
     labels = rows.labels[kept]
     if rows.weights is None:
         return thinning[labels], thinning, None
     own, totals = rows.weights[kept], rows.class_totals
     sums = np.bincount(labels, own, len(totals))
-    factors = np.divide(totals, sums, out=np.ones(len(totals)), where=sums > 0)
-    by_class = np.ones(len(totals))
+    weights = own * np.divide(totals, sums, out=np.ones(len(totals)), where=sums > 0)[labels]
+    own, by_class = own if rows.sampling is None else own / rows.sampling[kept], np.ones(len(totals))
     by_class[labels] = own
-    if np.allclose(by_class[labels], own):
-        return own * factors[labels], by_class * factors, None
-    return own * factors[labels], factors, own
+    return (
+        (weights, by_class * thinning, None)
+        if np.allclose(by_class[labels], own)
+        else (weights, thinning, own)
+    )
+
+
+def ignores_the_class(weights: Floats, labels: Ints) -> bool:
+    """As a sample's weights do, and unlike those of a table whose common class was undersampled."""
+    classes = [weights[labels == code] for code in np.unique(labels)]
+    is_even = np.allclose([own.min() for own in classes], weights.min())
+    return bool(is_even and sum(np.ptp(own) > 0 for own in classes) > 1)

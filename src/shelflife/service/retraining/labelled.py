@@ -23,7 +23,9 @@ from shelflife.study.recipe import Recipe
 from shelflife.study.rows import LabelledRows
 
 # Beside the training table's columns. The last two number a decision and its label, and are 0 in the history.
-FACTS = LABEL, TIME, WEIGHT, SEQ, ARRIVAL = "\0label", "\0time", "\0weight", "\0seq", "\0arrival"
+FACTS = LABEL, TIME, WEIGHT, SAMPLING, SEQ, ARRIVAL = tuple(
+    f"\0{name}" for name in ("label", "time", "weight", "sampling", "seq", "arrival")
+)
 _DISTINCT = 0.99  # of rows with no time, for a repeat not to be chance
 _PAGE = 20_000
 
@@ -56,6 +58,7 @@ def read_history(history: History, served: Served) -> pl.DataFrame:
         LABEL: y.replace_strict(spelt, default=None, return_dtype=pl.String),
         TIME: times,
         WEIGHT: 1.0,
+        SAMPLING: 1.0,
         SEQ: 0,
         ARRIVAL: 0,
     }
@@ -69,9 +72,10 @@ def _accounted_for(history: pl.DataFrame, recipe: Recipe) -> pl.DataFrame:
     weight = recipe.roles.weight
     rows = accounted_for(recipe, _through_the_door(history, recipe, history[weight] if weight else None))
     labels = pl.Series(list(map(text_of, recipe.classes.tolist()))).gather(rows.labels)
-    used = history[rows.timeline.rows].with_columns(
-        **{LABEL: labels, WEIGHT: 1.0 if rows.weights is None else rows.weights}
-    )
+    factors = {
+        name: 1.0 if own is None else own for name, own in ((WEIGHT, rows.weights), (SAMPLING, rows.sampling))
+    }
+    used = history[rows.timeline.rows].with_columns(**{LABEL: labels}, **factors)
     return used.drop(weight or []).head(0 if rows.whole else len(used))
 
 
@@ -102,6 +106,7 @@ def labelled_decisions(database: Database, served: Served, usable: StoredLabels,
                 LABEL: names.gather(usable.decided.labels[at]),
                 TIME: times_of(rows, table, served),
                 WEIGHT: pl.Series(weights[at]),
+                SAMPLING: pl.Series(weights[at]),
                 SEQ: pl.Series([row.seq for row in rows]),
                 ARRIVAL: pl.Series(list(map(arrival_of, rows))),
             }
@@ -131,6 +136,7 @@ def as_rows(table: pl.DataFrame, recipe: Recipe, usable: StoredLabels) -> Labell
         unlabelled=gaps[np.searchsorted(stored, seqs, "right")][rows.timeline.rows]
         if usable.is_even
         else None,
+        sampling=table[SAMPLING].to_numpy()[rows.timeline.rows],
         timed_by_clock=None if stated is None else stated.is_null().to_numpy() & (seqs > 0),
     )
 
