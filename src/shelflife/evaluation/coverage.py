@@ -90,6 +90,12 @@ class Coverage:
         )
         return cls(weights, one_sided, is_unseen, unseen)
 
+    def __getitem__(self, rows: slice) -> Self:
+        one_sided = self.one_sided[rows]
+        return type(self)(
+            self.weights[rows], one_sided, self.is_unseen[rows], self.unseen if one_sided.any() else Unseen()
+        )
+
     @property
     def is_sampled(self) -> bool:
         return bool((self.weights[~self.one_sided] > 1 + 1e-9).any())
@@ -167,9 +173,10 @@ def _of_period(rows: Decided, watched: Mask) -> Coverage:
     is_bad_news = is_only_bad(~rows.flagged, _MOSTLY if len(strata) > 1 else _ALL_BUT)
     if is_bad_news:
         result.is_unseen[~rows.flagged | is_only_bad(rows.flagged, _ALL_BUT)] = True
-    flagged, passed = (
-        bool(result.is_unseen[side].sum() > _NOTABLE * side.sum()) for side in (rows.flagged, ~rows.flagged)
-    )
+    # A few flagged rows cannot move the catch rate much, even if there are no others.
+    bad = np.sum(watched[rows.labels] & has_label)
+    flagged = bool(result.is_unseen[rows.flagged].sum() > _NOTABLE * np.maximum(rows.flagged.sum(), bad))
+    passed = bool(result.is_unseen[~rows.flagged].sum() > _NOTABLE * np.sum(~rows.flagged))
     result.one_sided[:] = flagged or passed
     return replace(result, unseen=Unseen(flagged, passed, is_bad_news))
 

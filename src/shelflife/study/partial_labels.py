@@ -36,9 +36,12 @@ def accounted_for(
         known = coverage_of(
             Decided(everyone.times[start:], labels[start:], *newest, silent), recipe.costs.watched
         )
-        if is_decided := bool(known.unseen or known.is_sampled):
-            earlier = coverage_by_features(recipe, rows, labels[:start])
-            coverage = replace(Coverage.joined([earlier, known]), unseen=known.unseen or earlier.unseen)
+        is_decided, earlier = bool(known.unseen or known.is_sampled), coverage[:start]
+        if has_sound_past and rows.weights is not None:  # they passed when their decisions were known
+            earlier = replace(Coverage.complete(earlier.weights > 0), weights=earlier.weights)
+        later = known if is_decided else coverage[start:]
+        coverage = replace(Coverage.joined([earlier, later]), unseen=later.unseen or earlier.unseen)
+        is_decided = bool(known.unseen)
     is_sound = (coverage.weights > 0) & ~coverage.one_sided
     if not coverage.unseen:
         return _covered(rows, coverage, is_sound)
