@@ -180,7 +180,7 @@ def test_what_could_be_read_in_two_ways_is_refused(scores, options, message):
 
 def test_the_command_reads_such_logs_too(run):  # noqa: F811
     def command(options):
-        return words(run(f"evaluate log.csv --label y {options}"))
+        return words(" ".join(run(f"evaluate log.csv --label y {options}")[1:]))
 
     log = {
         "y": WORDS,

@@ -172,6 +172,8 @@ def compare(
             )
             for name, (recipe, rows) in resolved.items()
         }
+        if finding := next(iter(backtests.values())).study.data.one_sided:
+            raise InputError(finding.message)
         result = compare_models(backtests, volume)
     return CompareResult(**vars(result))
 

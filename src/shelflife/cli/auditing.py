@@ -122,4 +122,6 @@ def audit(
         failures.append("drift was detected")
     if max_loss is not None and result.forecast and result.forecast.loss > max_loss:
         failures.append(f"the forecast of {result.forecast.loss:.4g} is above {max_loss:g}")
+    if (fail_on_drift and result.data.one_sided) or (max_loss is not None and not result.forecast):
+        failures.append("the labels cover only one kind of row, so its figure cannot be known")
     fail_gates(failures)

@@ -191,5 +191,8 @@ def evaluate(
         [
             objection_to(result) if fail_unless_ok else None,
             "the model has decayed" if fail_on_decay and result.decayed else None,
+            "one side has no labels, so decay cannot be ruled out"
+            if fail_on_decay and result.one_sided
+            else None,
         ]
     )

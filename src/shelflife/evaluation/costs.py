@@ -41,7 +41,9 @@ class Costs:
     watched: Mask
 
     @classmethod
-    def parse(cls, costs: Any, classes: Array, counts: Array, *, with_amounts: bool = False) -> Self:
+    def parse(
+        cls, costs: Any, classes: Array, counts: Array, *, with_amounts: bool = False, unlabelled: int = 0
+    ) -> Self:
         """From `{class: cost of missing it}`, `{(true, decided): cost}`, a full matrix, or None."""
         n_classes = len(classes)
         matrix, named = 1 - np.eye(n_classes), np.zeros(n_classes, dtype=bool)
@@ -73,7 +75,7 @@ class Costs:
         if not (matrix.max(axis=1) > matrix.diagonal()).any():
             raise InputError("No error costs more than a right decision. Give some error a higher cost.")
         has_cells = any(isinstance(key, tuple) for key in costs or ())
-        return cls(matrix, _watched(matrix, named, has_cells, classes, counts, with_amounts))
+        return cls(matrix, _watched(matrix, named, has_cells, classes, counts, with_amounts, unlabelled))
 
     @classmethod
     def balanced(cls, code: int, counts: Array) -> Self:
@@ -151,7 +153,13 @@ class Costs:
 
 
 def _watched(
-    matrix: Floats, named: Mask, has_cells: bool, classes: Array, counts: Array, with_amounts: bool
+    matrix: Floats,
+    named: Mask,
+    has_cells: bool,
+    classes: Array,
+    counts: Array,
+    with_amounts: bool,
+    unlabelled: int,
 ) -> Mask:
     """The classes that the user is looking out for: those named, else the dearer to miss, else the rarer."""
     misses = matrix.max(axis=1)
@@ -162,7 +170,9 @@ def _watched(
         return is_rarer
     if not watched[counts.argmax()] or (is_named and has_cells):
         return watched
-    if counts.max() >= _USUAL_SHARE * counts.sum():  # a cost for the usual class is that of a false alarm
+    # A cost for the usual class is that of a false alarm. But where few rows have a label, they may be the bad ones.
+    may_be_bad_news = unlabelled > counts.sum() and misses[counts.argmax()] > misses.min()
+    if counts.max() >= _USUAL_SHARE * counts.sum() and not may_be_bad_news:
         return watched & is_rarer if (watched & is_rarer).any() else is_rarer
     if with_amounts and not is_named:
         dear, other = classes[watched].tolist()[0], classes[~watched].tolist()[0]

@@ -52,9 +52,12 @@ class Objective(ABC):
         counts: Array,
         *,
         with_amounts: bool,
+        unlabelled: int = 0,
     ) -> Objective:
         if not (limits := Limit.parse(catch_at_least, flag_at_most, classes)):
-            return LeastCost(Costs.parse(costs, classes, counts, with_amounts=with_amounts))
+            return LeastCost(
+                Costs.parse(costs, classes, counts, with_amounts=with_amounts, unlabelled=unlabelled)
+            )
         if costs is not None or with_amounts:
             raise InputError(
                 f"{argument(limits[0].kind)} takes the place of costs and amounts. Give one or the other."

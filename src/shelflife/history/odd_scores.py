@@ -8,7 +8,7 @@ from shelflife._support.arrays import Floats, Mask
 
 _MOST_CODES = 6  # at each end; bureaus have one for each reason
 _FEWEST_LEVELS, _FEWEST_TIED = 5, 5
-_APART = 0.1  # of the range of the other scores
+_APART, _FAR = 0.1, 3  # of the range of the other scores
 _CODE = re.compile(r"-\d+|9+\d")
 _SIDE = 100  # the fewest rows from which to judge how scores are spread
 
@@ -35,7 +35,7 @@ def codes_among(scores: Floats, is_usual: Floats) -> list[float]:
             is_spelt = all(_CODE.fullmatch(f"{value:.0f}") for value in outer)
             is_tied = tied[count - 1] >= _FEWEST_TIED
             is_apart = gap > max(_APART * span, _FEWEST_LEVELS * step)
-            if is_apart and is_tied and (is_spelt or gap > span):
+            if is_apart and is_tied and (is_spelt or gap > _FAR * span):
                 is_code = True
             elif is_tied and (is_apart or (is_spelt and count == 1)):
                 is_code = _is_out_of_line(sign * scores, sign * own[count], is_usual)
@@ -74,8 +74,8 @@ def are_confidences(scores: Floats) -> bool:
 def has_two_scales(scores: Floats) -> bool:
     """Probabilities among points or percentages: the scores crowd below 1, thin out there at once, and go on."""
     fractions, beyond = np.mean((scores > 0) & (scores < 1)), np.mean(scores > 2)
-    below, above = (int(np.sum((scores > low) & (scores < low + 1))) for low in (0, 1))
-    return bool(np.minimum(fractions, beyond) > 0.05 and below > max(_SIDE, 10 * above) and scores.min() >= 0)
+    below, above = (int(np.sum((scores > low) & (scores < low + 0.5))) for low in (0.5, 1))
+    return bool(np.minimum(fractions, beyond) > 0.05 and below > max(_SIDE, 5 * above) and scores.min() >= 0)
 
 
 def jump_in(scores: Floats, is_usual: Mask) -> int | None:

@@ -247,8 +247,10 @@ def measure_status(registry: Registry) -> Status:
             is_idle=bool(last and _is_idle(last.decided_at, outcomes.decided_at)),
         )
         _date_by_the_rows(connection, served, status, recent.times)
-    if status.label_coverage.one_sided and status.cost.verdict != "above":  # it is of decisions before that
-        status.cost.verdict = "unknown"
+    if status.label_coverage.one_sided:  # good news of the decisions before that is no news of today's
+        status.cost.verdict = "above" if status.cost.verdict == "above" else "unknown"
+        for limit in status.limits:
+            limit.too_early |= limit.kind == "catch_at_least" and not limit.broken
     return status
 
 

@@ -77,7 +77,11 @@ def resolve(X: Any, y: Any, given: GivenRoles, settings: Settings) -> tuple[Reci
     _check_horizon(settings.horizon, rows.timeline)
     stated = settings.costs, settings.catch_at_least, settings.flag_at_most
     objective = Objective.parse(
-        *stated, rows.classes, rows.class_totals, with_amounts=rows.amounts is not None
+        *stated,
+        rows.classes,
+        rows.class_totals,
+        with_amounts=rows.amounts is not None,
+        unlabelled=rows.passed_over,
     )
     costs, limits = objective.costs, objective.limits
     restated: dict[str, Any] = {

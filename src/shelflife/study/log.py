@@ -104,6 +104,7 @@ def log_of(
         classes,
         np.bincount(labels, rows.weights),
         with_amounts=amounts is not None,
+        unlabelled=rows.passed_over,
     )
     costs = objective.costs
     if watched is None and pricing.costs is None and len(classes) == 2:

@@ -30,18 +30,10 @@ def accounted_for(
     if (everyone := rows.everyone) is None:
         return rows
     labels = _labels_of_everyone(rows)
-    coverage, is_decided = coverage_by_features(recipe, rows, labels), False
-    if newest and (start := len(labels) - len(newest[0])) < len(labels):
-        silent = None if rows.silent is None else rows.silent[everyone.rows[start:]]
-        known = coverage_of(
-            Decided(everyone.times[start:], labels[start:], *newest, silent), recipe.costs.watched
-        )
-        is_decided, earlier = bool(known.unseen or known.is_sampled), coverage[:start]
-        if has_sound_past and rows.weights is not None:  # they passed when their decisions were known
-            earlier = replace(Coverage.complete(earlier.weights > 0), weights=earlier.weights)
-        later = known if is_decided else coverage[start:]
-        coverage = replace(Coverage.joined([earlier, later]), unseen=later.unseen or earlier.unseen)
-        is_decided = bool(known.unseen)
+    if newest and len(newest[0]):
+        coverage, is_decided = _old_and_new(recipe, rows, labels, newest, has_sound_past)
+    else:
+        coverage, is_decided = coverage_by_features(recipe, rows, labels), False
     is_sound = (coverage.weights > 0) & ~coverage.one_sided
     if not coverage.unseen:
         return _covered(rows, coverage, is_sound)
@@ -66,6 +58,22 @@ def accounted_for(
     message = f"{cause} What a model would catch or cost cannot be known. {way_out(coverage.unseen)} {rest}"
     finding = Finding("one_sided_labels", "critical", message, int(coverage.is_unseen.sum()))
     return replace(rows, everyone=None, unlabelled=None, whole=everyone).with_finding(finding)
+
+
+def _old_and_new(
+    recipe: Recipe, rows: LabelledRows, labels: Ints, newest: tuple[Mask, Floats], has_sound_past: bool
+) -> tuple[Coverage, bool]:
+    """Also whether the decisions show a side to be unseen. Something else than this model may choose the labels."""
+    assert rows.everyone is not None
+    start = len(labels) - len(newest[0])
+    new, old = rows.everyone.take(slice(start, None)), coverage_by_features(recipe, rows, labels[:start])
+    if has_sound_past and rows.weights is not None:  # they passed when their decisions were known
+        old = replace(Coverage.complete(old.weights > 0), weights=old.weights)
+    silent = None if rows.silent is None else rows.silent[new.rows]
+    known = coverage_of(Decided(new.times, labels[start:], *newest, silent), recipe.costs.watched)
+    is_explained = known.unseen or known.is_sampled or (labels[start:] != NO_LABEL).all()
+    later = known if is_explained else coverage_by_features(recipe, rows, labels)[start:]
+    return replace(Coverage.joined([old, later]), unseen=later.unseen or old.unseen), bool(known.unseen)
 
 
 def _if_newest(finding: Finding, coverage: Coverage, everyone: Timeline, settings: Settings) -> Finding:

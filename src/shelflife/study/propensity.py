@@ -18,18 +18,18 @@ _ROWS = 20_000
 
 
 def coverage_by_features(recipe: Recipe, rows: LabelledRows, labels: Ints) -> Coverage:
-    """`labels` are those of `rows.everyone`."""
+    """`labels` are those of the first rows of `rows.everyone`."""
     assert rows.everyone is not None
     has_label = labels != NO_LABEL
     complete = Coverage.complete(has_label)
     if min(has_label.sum(), np.sum(~has_label)) < _FEWEST:
         return complete
-    bounds = np.array(steady_runs(has_label, times := rows.everyone.times))
+    bounds = np.array(steady_runs(has_label, times := rows.everyone.times[: len(labels)]))
     shares = np.repeat(np.add.reduceat(has_label * 1.0, bounds[:-1]) / np.diff(bounds), np.diff(bounds))
     mixed = np.flatnonzero((shares > 0) & (shares < 1))  # the others say nothing of who gets a label
     if min(has_label[mixed].sum(), np.sum(~has_label[mixed])) < _FEWEST:
         return complete
-    models = SideModels.of(recipe, rows.features, rows.everyone.rows)
+    models = SideModels.of(recipe, rows.features, rows.everyone.rows[: len(labels)])
     chances = _chances_of_a_label(models, has_label * 1, mixed)
     likely = chances > np.median(chances[mixed][has_label[mixed]]) / 2
     coverage = coverage_of(Decided(times, labels, likely, chances), watched := recipe.costs.watched)

@@ -56,6 +56,11 @@ class LabelledRows:
         return replace(self, weights=weights, timeline=replace(self.timeline, ranks=ranks))
 
     @property
+    def passed_over(self) -> int:
+        """How many rows with no label lie among those with one, unless weights make up for them."""
+        return 0 if self.unlabelled is None or self.weights is not None else int(self.unlabelled[1:].sum())
+
+    @property
     def class_totals(self) -> Floats:
         return np.bincount(self.labels, self.weights, len(self.classes)).astype(np.float64)
 
