@@ -170,7 +170,8 @@ def _of_period(rows: Decided, watched: Mask) -> Coverage:
         return bool(is_thin and watched[rows.labels[known]].mean() >= least)
 
     # Swapped labels are bad news too, but their share does not depend on the score.
-    is_bad_news = is_only_bad(~rows.flagged, _MOSTLY if len(strata) > 1 else _ALL_BUT)
+    least = _MOSTLY if len(strata) > 1 else _ALL_BUT
+    is_bad_news = is_only_bad(~rows.flagged, least) or is_only_bad(_far_half(rows, ~rows.flagged), least)
     if is_bad_news:
         result.is_unseen[~rows.flagged | is_only_bad(rows.flagged, _ALL_BUT)] = True
     # A few flagged rows cannot move the catch rate much, even if there are no others.
@@ -224,9 +225,17 @@ def _lacks_a_side(flagged: Mask, has_label: Mask) -> bool:
 def _shows(rows: Decided, unseen: Unseen, watched: Mask) -> bool:
     """Whether these rows have labels for what is unseen elsewhere."""
     has_label = rows.labels != NO_LABEL
-    passed = has_label & ~rows.flagged & ~(watched[rows.labels] & unseen.is_bad_news)
-    wanted = [has_label & rows.flagged] * unseen.flagged + [passed] * unseen.passed
-    return not has_label.any() or all(side.sum() >= _FEWEST_LABELS for side in wanted)
+    passed = _far_half(rows, ~rows.flagged) & ~(watched[rows.labels] & unseen.is_bad_news)
+    wanted = [_far_half(rows, rows.flagged)] * unseen.flagged + [passed] * unseen.passed
+    return not has_label.any() or all(np.sum(side & has_label) >= _FEWEST_LABELS for side in wanted)
+
+
+def _far_half(rows: Decided, side: Mask) -> Mask:
+    """Rows near the threshold prove little: whoever chose the labels may have drawn the line elsewhere."""
+    if not side.any():
+        return side
+    middle = np.median(rows.scores[side])
+    return side & np.where(rows.flagged, rows.scores >= middle, rows.scores <= middle)
 
 
 def _without_blocked(rows: Decided) -> Decided:

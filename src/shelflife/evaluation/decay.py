@@ -1,6 +1,6 @@
 """Has a model got worse, since when, and why? For a user's log, the service's store and the forward tests alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
@@ -9,6 +9,7 @@ import numpy as np
 from shelflife._support.arrays import Floats, Ints
 from shelflife.data.folds import even_cuts
 from shelflife.data.timeline import edges_of
+from shelflife.evaluation.figures import cell_sums
 from shelflife.evaluation.grouped import block_covariance, placements
 from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import Ranking
@@ -49,6 +50,31 @@ def find_decay(table: Predictions, groups: Ints | None = None) -> Decay | None:
 
     The rows of one of the `groups`, such as a customer, may rise and fall together.
     """
+    if (decay := _find_decay(_as_sampled(table), groups)) is None or not np.ptp(table.weights):
+        return decay
+    before, after = table[: decay.start], table[decay.start :]
+    if decay.cause == "ranking" and np.diff(_ranking([before, after])[0]) < -LEAST_FALL:
+        return decay
+    for values in _watched_values(table):
+        if after.mean(values[decay.start :]) > (1 + LEAST_RISE) * before.mean(values[: decay.start]):
+            return replace(decay, cause=_cause(table, values, decay.start))
+    return None
+
+
+def _as_sampled(table: Predictions) -> Predictions:
+    """Without the part of the weights that is the same at all times. A few heavy rows would pass for a change."""
+    sums, squares = cell_sums(table)
+    cells = table.labels, table.decisions
+    return replace(table, weights=table.weights * sums[cells] / squares[cells], decided=table.decisions)
+
+
+def _watched_values(table: Predictions) -> list[Floats]:
+    """Each row's part in the loss, and in the share that a limit bounds."""
+    limits = table.objective.limits[:1]
+    return [table.losses, *(limit.usage(table.labels, table.decisions, table.weights) for limit in limits)]
+
+
+def _find_decay(table: Predictions, groups: Ints | None) -> Decay | None:
     rare, edges = len(table) - np.bincount(table.labels).max(), edges_of(table.times)
     bounds = even_cuts(edges if len(edges) > 2 else np.arange(len(table) + 1), int(np.clip(rare // 8, 5, 40)))
     blocks = [table[start:stop] for start, stop in pairwise(bounds)]
@@ -62,10 +88,7 @@ def find_decay(table: Predictions, groups: Ints | None = None) -> Decay | None:
         return Decay(bounds[rise.block], "ranking", rise.p_value, rise.gradual)
 
     sizes = np.array([kish_rows(own.weights) for own in blocks])
-    usages = (
-        limit.usage(table.labels, table.decisions, table.weights) for limit in table.objective.limits[:1]
-    )
-    for values in (table.losses, *usages):
+    for values in _watched_values(table):
         rise = _steepest_rise(
             table.block_means(values, bounds),
             np.average((values - table.mean(values)) ** 2, weights=table.weights**2) / sizes,

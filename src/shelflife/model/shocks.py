@@ -1,8 +1,7 @@
 """Tell a shock from the small steps by which data move. On its first day, a broken feed looks like a real change."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -87,17 +86,16 @@ def find_shock(model: TrainedModel, rows: LabelledRows, is_new: Mask) -> Shock |
     # Rows that it has learnt count too. One class's labels may come in bulk, and alone they would look wild.
     start = max(int(is_new.argmax()), len(is_new) - _MOST_ROWS)
     inputs = inputs_at(model, rows, rows.timeline.take(slice(start, None)))
-    suspects: Iterable[_Suspect] = [_Suspect(own.rows, str(own)) for own in strays(model, inputs)]
+    suspects = [_Suspect(own.rows, str(own)) for own in strays(model, inputs)]
     if np.array_equal(rows.classes, model.recipe.classes):  # a new class is news, and no fault
         probabilities, (earlier, labels) = model.probabilities(inputs), np.split(rows.labels, [start])
-        suspects = chain(
-            suspects,
-            _unlikely_labels(model, probabilities, labels),
-            _one_label_only(model, probabilities, labels, earlier),
-        )
+        suspects += _unlikely_labels(model, probabilities, labels)
+        suspects += _one_label_only(model, probabilities, labels, earlier)
     for stretch, cause, may_be_over in suspects:
-        if len(new := start + stretch.start + np.flatnonzero(is_new[start:][stretch])) >= _FEWEST:
-            is_over = may_be_over and len(inputs) - stretch.stop >= FEWEST_TO_UPDATE
+        if is_new[start:][stretch].sum() >= _FEWEST:
+            whole = _with_neighbours(stretch, [own.rows for own in suspects])
+            is_over = may_be_over and len(inputs) - whole.stop >= FEWEST_TO_UPDATE
+            new = start + whole.start + np.flatnonzero(is_new[start:][whole])
             return None if _is_erratic(model) else Shock("shock", cause, new, is_over)
     return None
 
@@ -129,13 +127,17 @@ def large_step(
 
 
 def shock_of_update(model: TrainedModel, updated: TrainedModel, rows: LabelledRows) -> Shock | None:
-    rows = rows.take(
-        slice(rows.timeline.after(updated.data.end))
-    )  # it has left out labels that are not mature
+    rows = rows.take(slice(rows.timeline.after(updated.data.end)))  # without labels that are not mature
     is_new = np.arange(len(rows.labels)) >= rows.timeline.after(model.data.end)
     if not is_new.any():
         return None
     return find_shock(model, rows, is_new) or large_step(model, updated, rows, is_new)
+
+
+def _with_neighbours(stretch: slice, others: list[slice]) -> slice:
+    """One fault may show in two ways, as labels do that were sorted apart. Either part alone would mislead."""
+    near = [own for own in others if max(own.start - stretch.stop, stretch.start - own.stop) < _FEWEST]
+    return slice(min(own.start for own in near), max(own.stop for own in near))
 
 
 def _unlikely_labels(model: TrainedModel, probabilities: Floats, labels: Ints) -> Iterator[_Suspect]:
