@@ -1,5 +1,7 @@
 """Labels for only some rows, in training, updates and `evaluate`."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -188,3 +190,17 @@ def test_no_gate_passes_on_one_sided_labels(run):  # noqa: F811
         assert run(f"audit table.csv --label y --time at --model logistic {gate}")[0] == 1
     for gate in ("--fail-unless-ok", "--fail-on-decay"):
         assert run(f"evaluate log.csv --label y --time at --score p --threshold 0.25 {gate}")[0] == 1
+
+
+def test_a_model_that_has_stopped_flagging_loses_its_forecast():
+    model, safe = fit(Y, slice(3000)), X.assign(a=X.a.where(X.index < 3000, -9))
+    assert model.update(X, Y.where(X.index < 3000)).forecast_
+    assert not model.update(safe, Y.where(X.index < 3000)).forecast_
+
+
+def test_a_model_that_flags_nearly_everything_goes_on_learning():
+    risky = X.assign(a=X.a.where((X.index < 3000) | (X.index % 1000 == 0), 9))
+    model = fit(Y, slice(3000))
+    with warnings.catch_warnings(action="ignore"):
+        model.update(risky, Y.where((model.predict(risky) == "bad") | (X.index < 3000)))
+    assert model.data_.rows > 5990

@@ -174,10 +174,12 @@ def _of_period(rows: Decided, watched: Mask) -> Coverage:
     is_bad_news = is_only_bad(~rows.flagged, least) or is_only_bad(_far_half(rows, ~rows.flagged), least)
     if is_bad_news:
         result.is_unseen[~rows.flagged | is_only_bad(rows.flagged, _ALL_BUT)] = True
-    # A few flagged rows cannot move the catch rate much, even if there are no others.
+    # A few rows cannot move the catch rate much, even if they are all of their side.
     bad = np.sum(watched[rows.labels] & has_label)
-    flagged = bool(result.is_unseen[rows.flagged].sum() > _NOTABLE * np.maximum(rows.flagged.sum(), bad))
-    passed = bool(result.is_unseen[~rows.flagged].sum() > _NOTABLE * np.sum(~rows.flagged))
+    flagged, passed = (
+        bool(result.is_unseen[side].sum() > _NOTABLE * np.maximum(side.sum(), bad))
+        for side in (rows.flagged, ~rows.flagged)
+    )
     result.one_sided[:] = flagged or passed
     return replace(result, unseen=Unseen(flagged, passed, is_bad_news))
 

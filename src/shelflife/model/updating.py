@@ -27,6 +27,7 @@ from shelflife.study.study import Study
 from shelflife.study.summary import DataSummary
 
 _WHOLE = 0.8  # of the rows that a model has learnt from: a table with fewer is not its history
+_FEW = 0.02
 _MOST_UPDATES, _MOST_GROWTH = 50, 0.5  # between two full fits, which alone measure the shelf life anew
 
 
@@ -63,6 +64,12 @@ def updated_on_history(
     is_new = np.zeros(len(rows.features), dtype=bool)
     is_new[timeline.rows[old:]] = True
     rows = _as_decided_by(model, recipe, rows)
+    # The rows that share the model's last moment may have grown by a few.
+    is_same = not is_new[rows.timeline.rows].any() and 0 <= len(rows.labels) - data.rows < _FEW * data.rows
+    if is_same and any(own.kind in ("one_sided_stretch", "immature_labels") for own in rows.findings):
+        return replace(
+            model, data=data.without("one_sided_stretch", "immature_labels").with_remarks(rows.findings)
+        ), rows
     return updated(model, recipe, rows, is_new, n_jobs, progress), rows
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from shelflife._support.arrays import Floats, Ints, Mask
 from shelflife.data.timeline import Timeline
 from shelflife.errors import InputError, argument
-from shelflife.evaluation.coverage import NO_LABEL, Coverage, Decided, coverage_of
+from shelflife.evaluation.coverage import NO_LABEL, Coverage, Decided, Unseen, coverage_of
 from shelflife.history.evidence import too_few
 from shelflife.history.findings import Finding
 from shelflife.history.one_sided import sample_note, stretch_words, unseen_words, way_out
@@ -71,6 +71,9 @@ def _old_and_new(
         old = replace(Coverage.complete(old.weights > 0), weights=old.weights)
     silent = None if rows.silent is None else rows.silent[new.rows]
     known = coverage_of(Decided(new.times, labels[start:], *newest, silent), recipe.costs.watched)
+    # A model that has stopped flagging gives reviewers nothing to label.
+    if len(new) > start / 10 and not (newest[0].any() or known.weights.any()):
+        known = Coverage(known.weights, ~newest[0], ~newest[0], Unseen(passed=True))
     is_explained = known.unseen or known.is_sampled or (labels[start:] != NO_LABEL).all()
     later = known if is_explained else coverage_by_features(recipe, rows, labels)[start:]
     return replace(Coverage.joined([old, later]), unseen=later.unseen or old.unseen), bool(known.unseen)

@@ -15,7 +15,7 @@ from shelflife.evaluation.limits import Limit
 from shelflife.evaluation.monitoring import BaseRate, base_rate_of
 from shelflife.evaluation.objective import LossKind
 from shelflife.history.evidence import TooFew
-from shelflife.history.findings import Finding
+from shelflife.history.findings import Finding, Kind
 from shelflife.study.recipe import Recipe
 from shelflife.study.rows import LabelledRows
 
@@ -98,6 +98,13 @@ class DataSummary:
     def is_outrun(self) -> bool:
         """Whether the labels have been one-sided for longer than a forecast reaches."""
         return any((own.kind, own.severity) == ("one_sided_stretch", "critical") for own in self.findings)
+
+    def without(self, *kinds: Kind) -> Self:
+        dropped = {finding.message for finding in self.findings if finding.kind in kinds}
+        findings = tuple(finding for finding in self.findings if finding.kind not in kinds)
+        return replace(
+            self, findings=findings, notes=tuple(note for note in self.notes if note not in dropped)
+        )
 
     def with_remarks(self, findings: Iterable[Finding] = (), notes: Iterable[str] = ()) -> Self:
         """A finding takes the place of an earlier one of its kind."""
