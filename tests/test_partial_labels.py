@@ -204,3 +204,59 @@ def test_a_model_that_flags_nearly_everything_goes_on_learning():
     with warnings.catch_warnings(action="ignore"):
         model.update(risky, Y.where((model.predict(risky) == "bad") | (X.index < 3000)))
     assert model.data_.rows > 5990
+
+
+def test_bad_news_is_seen_with_no_costs_to_name_the_class():
+    with pytest.raises(InputError, match="silence="):
+        fit(Y.where(FLAGGED | IS_BAD), costs=None)
+    assert judged(Y.where(FLAGGED | IS_BAD), costs=None).one_sided.unseen.is_bad_news
+    assert fit(Y.where(FLAGGED | (LOT < 0.1)), costs=None).forecast_
+
+
+def test_a_lenders_checks_are_no_bad_news_though_most_are_bad():
+    chance = expit(2.5 * X.a + 0.7 * X.b - 2)
+    y = pd.Series(np.where(np.random.default_rng(2).random(len(X)) < chance, "bad", "good"))
+    assert fit(y.where((chance < 0.6) | (LOT < 0.1))).data_.volume == pytest.approx(len(X), rel=0.05)
+
+
+def test_each_decided_class_needs_labels_of_its_own():
+    rng = np.random.default_rng(0)
+    scores = rng.dirichlet([0.4, 0.4, 2], 6000)
+    y, decided = (rng.random((6000, 1)) > scores.cumsum(axis=1)).sum(axis=1), scores.argmax(axis=1)
+    whole = evaluate(scores, y).overall.by_class[0].caught.value
+    assert evaluate(scores, np.where(decided != 0, y, np.nan)).one_sided
+    caught = evaluate(scores, np.where((decided != 0) | (LOT < 0.2), y, np.nan)).overall.by_class[0].caught
+    assert caught.low < whole < caught.high
+
+
+@pytest.mark.parametrize(
+    ("limit", "figure"),
+    [({"flag_at_most": {"bad": 0.1}}, "flagged"), ({"catch_at_least": {"bad": 0.8}}, "caught")],
+)
+def test_a_threshold_that_is_not_given_is_set_for_all_rows(limit, figure):
+    whole, sampled = (
+        getattr(judged(y, costs=None, threshold=None, **limit).overall, figure).value
+        for y in (Y, Y.where(FLAGGED | (LOT < 0.2)))
+    )
+    assert sampled == pytest.approx(whole, rel=0.15)
+
+
+@pytest.mark.parametrize("allows_for_checks", [False, True])
+def test_weights_for_another_purpose_leave_a_sample_to_be_weighted(allows_for_checks):
+    kept = IS_BAD | (np.arange(len(Y)) % 2 == 0)
+    weights = np.where(IS_BAD, 1, 2) * np.where(FLAGGED, 1, 5 if allows_for_checks else 1)
+    y = Y.where(FLAGGED | (LOT < 0.2))[kept]
+    result = evaluate(CHANCE[kept], y, costs={"bad": 3}, threshold=0.25, sample_weight=weights[kept])
+    model = AdaptiveClassifier("logistic", {"bad": 3}).fit(X[kept], y, time="at", sample_weight=weights[kept])
+    assert (result.overall.rows, model.data_.volume) == pytest.approx((len(Y), len(Y)), rel=0.1)
+
+
+def test_a_log_may_be_one_sided_inside_the_gap():
+    result = judged(Y.where(FLAGGED | (X.index < 4000)), gap="21d")
+    assert result.summary().verdict.approves and not result.findings and result.estimate.rows > 1990
+
+
+def test_a_model_knows_the_silent_class_that_no_later_row_has():
+    y = Y.mask(IS_BAD & (X.b > 0), "worse")
+    model = fit(y, costs=None, silence="good", gap=0)
+    assert evaluate(X, y.where(IS_BAD), model=model).overall.rows == len(y)

@@ -110,7 +110,7 @@ def evaluate(
     silence : class, default=None
         The class of a row that has no label once the `gap` is over. By default a `model`'s own.
     gap : int, str or timedelta, default=None
-        How long news of a row may take, for `silence`.
+        How late labels may come. One side's need not have come inside it.
     baseline : array, series or one class, default=None
         The decisions of present practice.
     threshold : float or str, default=None

@@ -4,13 +4,16 @@ import numpy as np
 import polars as pl
 import pytest
 
-from shelflife import AdaptiveClassifier, save
+from shelflife import AdaptiveClassifier, InputError, save
+from shelflife.cells.options import ReadOptions
 from shelflife.model.random_checks import RandomChecks
 from shelflife.service.deciding import Decider
 from shelflife.service.export import with_history
 from shelflife.service.labelling import record_labels
 from shelflife.service.messages import Case, Label
 from shelflife.service.retraining.attempt import retrain, retrain_if_due
+from shelflife.service.retraining.labelled import History
+from shelflife.service.server import Settings, build_app
 from shelflife.service.status_words import status_text
 from tests.service.feeds import HISTORY_DAYS, Feed, day_of_loans
 from tests.service.helpers import cases_of, labels_of, serving
@@ -146,3 +149,43 @@ def test_under_silence_a_real_change_is_followed(silent_feed):
         send(silent_feed, lambda _, bad, __: bad, 3, change=in_cents)
         states.append(retrain_if_due(silent_feed.registry, silent_feed.history, 1).state)
     assert states[0] == "held" and "switched" in states
+
+
+def test_a_file_sorted_by_risk_hides_nothing(feed):
+    model = feed.registry.active().model
+
+    def by_risk(rows):
+        return rows[np.argsort(-model.probabilities(model.inputs(rows))[:, 0])]
+
+    send(feed, lambda flagged, *_: flagged, change=by_risk)
+    assert feed.status().figures is None and "one_sided" in feed.alerts()
+
+
+def test_one_side_may_be_late_by_the_gap_however_busy_the_days_are(tmp_path, monkeypatch):
+    monkeypatch.setattr("shelflife.service.stored_labels._LOOKED_AT", 1000)
+    history = day_of_loans(0, HISTORY_DAYS)[::3]
+    save(
+        AdaptiveClassifier("logistic", {"bad": 5}, gap="4d").fit(history, "label", time="at"),
+        tmp_path / "m.shelf",
+    )
+    feed = Feed(tmp_path / "m.shelf", str(tmp_path / "store.db"))
+    send(feed, lambda flagged, *_: flagged | True, 3)
+    send(feed, lambda flagged, *_: flagged, 4)
+    assert feed.status().cost.rows >= 500 and "one_sided" not in feed.alerts()
+    send(feed, lambda flagged, *_: flagged, 3)
+    assert "one_sided" in feed.alerts()
+
+
+def test_a_history_cannot_stand_for_weights_that_it_lacks(tmp_path):
+    (history := day_of_loans(0, 2)).write_parquet(tmp_path / "history.parquet")
+    model = AdaptiveClassifier("logistic").fit(
+        history, "label", time="at", sample_weight=np.arange(600) % 2 + 1
+    )
+    save(model, tmp_path / "m.shelf")
+    with pytest.raises(InputError, match="weights that are in no column"):
+        build_app(
+            Settings(
+                str(tmp_path / "m.shelf"),
+                history=History((str(tmp_path / "history.parquet"),), ReadOptions()),
+            )
+        )

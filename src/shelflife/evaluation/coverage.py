@@ -23,6 +23,7 @@ _FEWEST_LABELS = 5  # to stand for a stratum
 _NOTABLE = 0.1  # of a side, for a stratum with no labels to matter
 _COMPLETE, _MOSTLY, _ALL_BUT = 0.9, 0.8, 0.95
 _FEWEST_BLOCKED = 20
+_SORTED = 20  # steps in one direction, which chance never makes
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,18 @@ class Decided:
     silent: Mask | None = None  # the label is only that no news came
     chances: Floats | None = None  # of being drawn for a check, or 0
     checked: Mask | None = None
+    decisions: Ints | None = None  # the classes that were decided, where they are known
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         names = [name for name, own in vars(parts[0]).items() if own is not None]
         return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})
+
+    @property
+    def groups(self) -> list[Mask]:
+        """The rows of each decision."""
+        keys = self.flagged if self.decisions is None else self.decisions
+        return [keys == key for key in np.unique(keys)]
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -101,26 +109,39 @@ class Coverage:
         return bool((self.weights[~self.one_sided] > 1 + 1e-9).any())
 
 
-def coverage_of(rows: Decided, watched: Mask) -> Coverage:
-    """`watched` has the classes that a flag stands for."""
+def coverage_of(rows: Decided, watched: Mask, news: Mask | None = None) -> Coverage:
+    """`watched` has the classes that a flag stands for. By default those are also the ones that may be bad `news`."""
+    news = watched if news is None else news
     rows = _without_blocked(rows)
     has_label = rows.labels != NO_LABEL
     if has_label.all() or not has_label.any():
         return Coverage.complete(has_label)
-    periods = [rows[start:stop] for start, stop in pairwise(steady_runs(has_label, rows.times, rows.flagged))]
-    parts = [_of_period(period, watched) for period in periods]
+    periods = [
+        rows[start:stop] for start, stop in pairwise(steady_runs(has_label, _moments(rows), rows.flagged))
+    ]
+    parts = [_of_period(period, watched, news) for period in periods]
     joined = Coverage.joined(parts)
     # In a file that is sorted by score, a side with no labels passes for a time with none.
     if not joined.unseen and _lacks_a_side(rows.flagged, has_label):
-        return _of_period(rows, watched)
+        return _of_period(rows, watched, news)
     unseen = joined.unseen
     # A lull with no row of the unseen side, or with only its bad news, looks complete and is not.
     return Coverage.joined(
         [
-            part if _shows(period, unseen, watched) else replace(part, one_sided=np.full(len(period), True))
+            part if _shows(period, unseen, news) else replace(part, one_sided=np.full(len(period), True))
             for period, part in zip(periods, parts, strict=True)
         ]
     )
+
+
+def allows_for(given: Floats, sampling: Floats) -> bool:
+    """Whether the user's weights for some labelled rows already make up for the sample among them."""
+    heavy = np.flatnonzero(sampling > np.sqrt(sampling.max()))
+    light = np.setdiff1d(np.arange(heavy[0], heavy[-1]), heavy) if len(heavy) else heavy
+    if not len(light):
+        return True
+    stated, found = (own[heavy].mean() / own[light].mean() for own in (given, sampling))
+    return bool(stated > np.sqrt(found))
 
 
 def steady_runs(hits: Mask, keys: Array, sides: Mask | None = None) -> list[int]:
@@ -151,7 +172,23 @@ def evidence_of_change(one: Array, other: Array) -> Floats:
     return fit(*one) + fit(*other) - fit(*(one + other))
 
 
-def _of_period(rows: Decided, watched: Mask) -> Coverage:
+def _moments(rows: Decided) -> Array:
+    """The times; but a list that is sorted by score is one moment, or its two ends would pass for two periods."""
+    steps = np.sign(np.diff(rows.scores))
+    moves, times = np.flatnonzero(steps), rows.times.copy()
+    bounds = edges_of(steps[moves]) if len(moves) else np.zeros(1, dtype=np.int64)
+    for at in np.flatnonzero(np.diff(bounds) >= _SORTED):
+        first, last = moves[bounds[at]], moves[bounds[at + 1] - 1] + 1
+        times[first : last + 1] = times[first]
+    return times
+
+
+def is_sorted(scores: Floats) -> bool:
+    steps = np.diff(scores[-_SORTED:])
+    return bool(len(scores) > 1 and ((steps >= 0).all() or (steps <= 0).all()))
+
+
+def _of_period(rows: Decided, watched: Mask, news: Mask) -> Coverage:
     weights, by_lot = _design_weights(rows)
     has_label, result = weights > 0, Coverage.complete(weights > 0)
     if has_label.all() or not has_label.any():
@@ -167,19 +204,21 @@ def _of_period(rows: Decided, watched: Mask) -> Coverage:
     def is_only_bad(side: Mask, least: float) -> bool:
         known = side & has_label
         is_thin = _FEWEST_LABELS <= known.sum() < _COMPLETE * side.sum() and not by_lot[known].any()
-        return bool(is_thin and watched[rows.labels[known]].mean() >= least)
+        return bool(is_thin and news[rows.labels[known]].mean() >= least)
 
-    # Swapped labels are bad news too, but their share does not depend on the score.
-    least = _MOSTLY if len(strata) > 1 else _ALL_BUT
-    is_bad_news = is_only_bad(~rows.flagged, least) or is_only_bad(_far_half(rows, ~rows.flagged), least)
+    # A ruined model passes bad rows too, but which of them get a label does not depend on its scores.
+    if len(strata) > 1:
+        is_bad_news = any(
+            is_only_bad(own, _MOSTLY) for own in (~rows.flagged, _far_half(rows, ~rows.flagged))
+        )
+    else:
+        is_bad_news = is_only_bad(np.full(len(rows), True), _ALL_BUT)
     if is_bad_news:
         result.is_unseen[~rows.flagged | is_only_bad(rows.flagged, _ALL_BUT)] = True
     # A few rows cannot move the catch rate much, even if they are all of their side.
     bad = np.sum(watched[rows.labels] & has_label)
-    flagged, passed = (
-        bool(result.is_unseen[side].sum() > _NOTABLE * np.maximum(side.sum(), bad))
-        for side in (rows.flagged, ~rows.flagged)
-    )
+    lost = [own for own in rows.groups if result.is_unseen[own].sum() > _NOTABLE * np.maximum(own.sum(), bad)]
+    flagged, passed = (any(side[own].any() for own in lost) for side in (rows.flagged, ~rows.flagged))
     result.one_sided[:] = flagged or passed
     return replace(result, unseen=Unseen(flagged, passed, is_bad_news))
 
@@ -203,10 +242,12 @@ def _design_weights(rows: Decided) -> tuple[Floats, Mask]:
 
 
 def _strata(rows: Decided, has_label: Mask) -> list[Ints]:
-    order = np.lexsort((rows.scores, rows.flagged))
-    sides = [side for side in np.split(order, [int(np.sum(~rows.flagged))]) if len(side)]
-    if evidence_of_change(*_by_side(rows.flagged, has_label)) < _EVIDENCE_AT_THRESHOLD:
-        sides = [order]
+    """A decision whose labelled share is like that of the others stays with them."""
+    order, groups = np.argsort(rows.scores, kind="stable"), rows.groups
+    least = _EVIDENCE_AT_THRESHOLD + np.log(max(len(groups) - 1, 1))
+    apart = [own for own in groups if evidence_of_change(*_by_side(own, has_label)) > least]
+    rest = ~np.any([np.zeros(len(rows), dtype=bool), *apart], axis=0)
+    sides = [order[own[order]] for own in (*apart, rest) if own.any()]
     return [
         side[start:stop]
         for side in sides
@@ -215,7 +256,7 @@ def _strata(rows: Decided, has_label: Mask) -> list[Ints]:
 
 
 def _by_side(flagged: Mask, has_label: Mask) -> Ints:
-    """For passed rows and then for flagged ones: how many have a label, and how many there are."""
+    """For the other rows and then for the flagged ones: how many have a label, and how many there are."""
     return np.array([(np.sum(has_label & side), side.sum()) for side in (~flagged, flagged)])
 
 
@@ -224,10 +265,10 @@ def _lacks_a_side(flagged: Mask, has_label: Mask) -> bool:
     return bool(counts[:, 0].min() < _FEWEST_LABELS and evidence_of_change(*counts) > _EVIDENCE)
 
 
-def _shows(rows: Decided, unseen: Unseen, watched: Mask) -> bool:
+def _shows(rows: Decided, unseen: Unseen, news: Mask) -> bool:
     """Whether these rows have labels for what is unseen elsewhere."""
     has_label = rows.labels != NO_LABEL
-    passed = _far_half(rows, ~rows.flagged) & ~(watched[rows.labels] & unseen.is_bad_news)
+    passed = _far_half(rows, ~rows.flagged) & ~(news[rows.labels] & unseen.is_bad_news)
     wanted = [_far_half(rows, rows.flagged)] * unseen.flagged + [passed] * unseen.passed
     return not has_label.any() or all(np.sum(side & has_label) >= _FEWEST_LABELS for side in wanted)
 

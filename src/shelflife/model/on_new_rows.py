@@ -73,6 +73,9 @@ def log_of_model(
         baseline=baseline_codes(baseline, len(inputs), order, recipe.classes, recipe.costs, recipe.classes),
         awaited=replace(every[awaited], times=awaited_times) if len(awaited) else None,
         silent=None if rows.silent is None else rows.silent[order],
+        gap=labelling.gap
+        if labelling.gap.unit == "rows"
+        else model.data.as_measured(labelling.gap, rows.timeline.unit),
         as_given=every,
         track_record=model.track_record,
         promised=promised,

@@ -43,7 +43,8 @@ class Comparison(Struct):
 
 def must_prove_itself(active: TrainedModel, rows: LabelledRows) -> bool:
     """A candidate has the benefit of the doubt only if it knows all that the active model does, and more."""
-    return not active.forecast or len(rows.labels) < _WHOLE * active.data.rows
+    shares = len(rows.labels) / active.data.rows, float(rows.class_totals.sum()) / active.data.volume
+    return not active.forecast or min(shares) < _WHOLE
 
 
 def held_out(active: TrainedModel, rows: LabelledRows, is_unseen: Mask, most: int) -> tuple[Ints, Ints]:

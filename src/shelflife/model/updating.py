@@ -19,7 +19,7 @@ from shelflife.model.trained import TrainedModel
 from shelflife.model.training import built, inputs_at, threshold_of, train
 from shelflife.questions.forecast import forecast_from
 from shelflife.study.dormant import with_dormant_columns
-from shelflife.study.partial_labels import accounted_for
+from shelflife.study.partial_labels import NewRows, accounted_for
 from shelflife.study.recipe import Recipe
 from shelflife.study.row_order import shuffled
 from shelflife.study.rows import LabelledRows
@@ -80,7 +80,8 @@ def _as_decided_by(model: TrainedModel, recipe: Recipe, rows: LabelledRows) -> L
     learnt = np.isin(rows.everyone.rows, rows.timeline.rows[: rows.timeline.after(model.data.end)])
     new = rows.everyone.take(slice(np.flatnonzero(learnt).max(initial=-1) + 1, None))
     decisions, watched = model.decide(inputs_at(model, rows, new)), recipe.costs.watched
-    newest = watched[decisions.codes], decisions.probabilities[:, watched].sum(axis=1)
+    least = model.forecast.flagged.low if model.forecast else 0.0
+    newest = NewRows(decisions.codes, decisions.probabilities[:, watched].sum(axis=1), least)
     return accounted_for(recipe, rows, newest, has_sound_past=not model.data.one_sided)
 
 

@@ -39,10 +39,7 @@ def label_coverage(
     flagged, base_rate = float(decided.flagged.mean()), float(decided.scores.mean())
     start = int(np.flatnonzero(labels.weights).max(initial=-1)) + 1
     tail = start + np.flatnonzero(coverage.one_sided[start:])
-    # The other side's labels may just take longer. With `silence`, these decisions are past the gap already.
-    settings = served.recipe.settings
-    delay = served.model.data.in_rows(settings.gap).length * (settings.silence is None)
-    if len(tail) > (1.2 * delay or window_rows(served) * bool(start)):
+    if len(tail) > window_rows(served) * bool(start):  # a few may only be waiting for the other side's labels
         known = decided[tail[coverage.weights[tail] > 0]]
         codes = np.where(known.flagged, watched.argmax(), watched.argmin())
         table = served.recipe.objective.predictions(

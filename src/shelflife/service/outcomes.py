@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from shelflife._support.arrays import Floats, Ints
 from shelflife.data.column import Column
 from shelflife.evaluation.amounts import filled
+from shelflife.evaluation.coverage import is_sorted
 from shelflife.evaluation.predictions import Predictions
 from shelflife.model.trained import Decisions
 from shelflife.service.registry import Served
@@ -51,13 +52,13 @@ class Outcomes:
         codes, has_silence = served.codes, served.recipe.settings.silence is not None
         found = log.latest_outcomes(connection, most)
         rows, labels = [row for row in found if row.label in codes and row.actual in codes], None
-        has_gaps = found and found[-1].seq - found[0].seq >= len(found)
-        if has_silence or has_gaps:
-            every, labels = newest_labels(connection, served, found[-1].seq if found else 0, most)
-        if labels is None or (labels.is_even and not has_silence):
-            return cls._of(
-                connection, served, rows, np.array([codes[row.actual] for row in rows], np.int64)
-            ), labels
+        last, newest = found[-1].seq if found else 0, probabilities_of(rows[-20:], served)[:, 0]
+        # Labels with no gap between them may still be those of the top of a sorted file.
+        if has_silence or (found and (last - found[0].seq >= len(found) or is_sorted(newest))):
+            every, labels = newest_labels(connection, served, last)
+        if labels is None or (labels.is_even and not has_silence and last <= labels.seqs.max(initial=0)):
+            actual = np.array([codes[row.actual] for row in rows], np.int64)
+            return cls._of(connection, served, rows, actual), labels
         used = np.flatnonzero(labels.weights)[-most:]
         rows = [every[at] for at in used]
         return cls._of(connection, served, rows, labels.decided.labels[used], labels.weights[used]), labels

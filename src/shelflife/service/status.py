@@ -202,6 +202,9 @@ def measure_status(registry: Registry) -> Status:
         rows_watched, columns = column_health(connection, served)
         switches, deleted = versions.switches(connection, _LISTED), deleted_so_far(connection)
         loss, last = LossWords.of(served.model.data), next(iter(log.latest_decisions(connection, 1)), None)
+        coverage = label_coverage(connection, served, labels, recent)
+        # A window of a sample's labels holds too few checks.
+        counted = in_force.predictions if coverage.sampled else recent
         in_shadow = shadows_of(connection, registry, served, outcomes)
         status = Status(
             model=served.version,
@@ -211,7 +214,7 @@ def measure_status(registry: Registry) -> Status:
             forgotten=deleted.decisions if deleted else 0,
             last_decision_at=moment_at(last.decided_at) if last else None,
             label_flow=flow,
-            label_coverage=label_coverage(connection, served, labels, recent),
+            label_coverage=coverage,
             loss_kind=loss.kind,
             loss_is_error_rate=loss.kind == LossKind.ERROR_RATE,
             loss_name=loss.noun,
@@ -220,7 +223,7 @@ def measure_status(registry: Registry) -> Status:
             has_learnt_since=bool(len(recent) and recent.times[-1] <= served.seen_through),
             estimate=estimate_of(connection, in_force, served, head.decisions - _RECENT),
             limits=limits_of(in_force, decided, served),
-            figures=figures_of(recent, served.model.recipe.classes) if len(recent) else None,
+            figures=figures_of(counted, served.model.recipe.classes) if len(recent) else None,
             flagged=_flagged(decided, served, last.margin if last else 0.0),
             decay=_decay(in_force),
             age=age_of(connection, served, head),

@@ -190,9 +190,8 @@ def _shares(status: Status) -> Iterator[Card]:
     if measured and measured.caught.value is not None and status.cost.rows >= FEWEST_ROWS:
         whose = "each class on average" if measured.label is None else label(measured.label)
         likely = f"likely {percent(measured.caught.low)} to {percent(measured.caught.high)}"
-        yield card(
-            "Caught", measured.caught.value, f"Of {whose} among those labels, {likely}.", "catch_at_least"
-        )
+        among = f"about {measured.rows:,} decisions" if status.label_coverage.sampled else "those labels"
+        yield card("Caught", measured.caught.value, f"Of {whose} among {among}, {likely}.", "catch_at_least")
     elif "catch_at_least" in limits or status.label_coverage.one_sided:
         yield card("Caught", None, "", "catch_at_least")
     if flagged:

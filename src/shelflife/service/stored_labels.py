@@ -61,14 +61,16 @@ def decided_in(
     silent = None if silence is None else labels == NO_LABEL
     if silent is not None:
         labels[silent] = class_index(silence, served.recipe.classes)
+    decisions = np.array([codes[row.label] for row in rows], dtype=np.int64)
     return rows, Decided(
         np.array([row.seq for row in rows], dtype=np.int64),
         labels,
-        watched[np.array([codes[row.label] for row in rows], dtype=np.int64)],
+        watched[decisions],
         probabilities_of(rows, served)[:, watched].sum(axis=1),
         silent,
         np.array([row.check_chance or 0.0 for row in rows]),
         np.array([bool(row.checked) for row in rows], dtype=bool),
+        decisions,
     )
 
 
@@ -77,28 +79,32 @@ def arrival_of(row: Any) -> int:
     return int(row.arrival or -row.seq)
 
 
-def newest_labels(
-    connection: Connection, served: Served, last: int, most: int
-) -> tuple[list[Any], StoredLabels]:
-    """For so many decisions up to the `last`; with `silence`, up to the last whose gap is over."""
-    mature_by = np.inf
-    if served.recipe.settings.silence is not None:
-        last, mature_by = past_the_gap(connection, served, versions.head(connection).decisions)
-    found = log.labelling(
-        connection, last - max(most, _LOOKED_AT) + 1, last, None, with_features=mature_by < np.inf
-    )
-    rows, decided = decided_in(found, served, mature_by)
-    return rows, StoredLabels.of([decided], served)
+def newest_labels(connection: Connection, served: Served, labelled: int) -> tuple[list[Any], StoredLabels]:
+    """Up to a little past the newest `labelled` decision. Where only the gap settles the labels, up to its end."""
+    head, settings = versions.head(connection).decisions, served.recipe.settings
+
+    def up_to(last: int, mature_by: float = np.inf) -> tuple[list[Any], StoredLabels]:
+        found = log.labelling(connection, last - _LOOKED_AT + 1, last, None, with_features=mature_by < np.inf)
+        rows, decided = decided_in(found, served, mature_by)
+        return rows, StoredLabels.of([decided], served)
+
+    if settings.silence is not None:
+        return up_to(*past_the_gap(connection, served, head))
+    rows, labels = up_to(last := min(head, labelled + _LOOKED_AT // 2))
+    if labels.coverage.unseen and settings.gap.length:
+        return up_to(min(past_the_gap(connection, served, head)[0], last))
+    return rows, labels
 
 
 def flagged_lack_labels(connection: Connection, served: Served) -> bool:
     """Whether flagged decisions get far fewer labels than passed ones."""
     last = next((row.seq for row in log.latest_outcomes(connection, 1)), 0)
-    labels = newest_labels(connection, served, last, 0)[1]
-    has_label, flagged = labels.coverage.weights > 0, labels.decided.flagged
-    return bool(
-        0 < flagged.sum() < len(flagged) and has_label[flagged].mean() < has_label[~flagged].mean() / 2
-    )
+    counts = np.zeros((2, 2))
+    for name, found in log.labelled_shares(connection, last - _LOOKED_AT + 1, last).items():
+        if name in served.codes:
+            counts[int(served.recipe.costs.watched[served.codes[name]])] += found
+    passed, flagged = counts[:, 1] / np.maximum(counts[:, 0], 1)
+    return bool(counts[1, 0] and flagged < passed / 2)
 
 
 def probabilities_of(rows: Sequence[Any], served: Served) -> Floats:

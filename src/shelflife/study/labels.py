@@ -28,7 +28,10 @@ def labelled_rows(
     least_classes: int,
     usable: Mask | None = None,
 ) -> LabelledRows:
-    """As yet without their features. A row of no weight is as good as absent."""
+    """As yet without their features. A row of no weight is as good as absent.
+
+    `least_classes` is 1 for a model that knows its classes.
+    """
     has_label = labels.is_not_null().to_numpy() | (silence is not None)
     masses = None if weights is None else checked_weights(weights, has_label)
     counted = pl.Series(np.ones(len(labels), dtype=bool) if masses is None else ~has_label | (masses > 0))
@@ -36,7 +39,7 @@ def labelled_rows(
     everyone, silent, notes = timeline_of(times.columns, counted), None, tuple[str, ...]()
     without_time = int((counted & pl.Series(has_label)).sum() - has_label[everyone.rows].sum())
     if silence is not None:
-        found = silenced(labels, everyone, silence, gap)
+        found = silenced(labels, everyone, silence, gap, is_known=least_classes == 1)
         y = labels = found.labels
         everyone, silent, notes = found.timeline, found.silent, found.notes
     timeline, unlabelled = labelled_part(everyone, labels)

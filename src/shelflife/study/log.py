@@ -9,11 +9,12 @@ import polars as pl
 
 from shelflife._support.arrays import Array, Floats, Ints, Mask
 from shelflife.data.frames import as_series, check_length, text_of
+from shelflife.data.spans import Span
 from shelflife.data.timeline import Timeline
 from shelflife.errors import InputError, argument
 from shelflife.evaluation.amounts import checked_amounts, filled, typical_of
 from shelflife.evaluation.costs import Costs, class_index
-from shelflife.evaluation.coverage import Unseen
+from shelflife.evaluation.coverage import Unseen, coverage_of
 from shelflife.evaluation.estimate import TrackRecord
 from shelflife.evaluation.limits import Threshold
 from shelflife.evaluation.objective import Objective
@@ -21,7 +22,7 @@ from shelflife.evaluation.predictions import Predictions
 from shelflife.evaluation.roc import BACKWARDS_AUC, Ranking
 from shelflife.evaluation.shortfall import Promised
 from shelflife.history.findings import Finding
-from shelflife.study.log_rows import Labelling, log_rows
+from shelflife.study.log_rows import Labelling, log_rows, with_awaited
 from shelflife.study.scores import WITH_DECISIONS, Scores, decision_codes, threshold_of
 
 _REFERENCE = 0.3  # the share of the oldest rows on which a threshold is set, if none is known
@@ -38,6 +39,7 @@ class Log:
     flags_below: bool = False  # the user's score rises with safety, and `predictions` have 1 minus it
     baseline: Ints | None = None
     groups: Ints | None = None
+    gap: Span
     silent: Mask | None = None  # the label is only that no news came
     # Rows in time order, whose `labels` mean nothing:
     awaited: Predictions | None = None  # those with no label yet
@@ -109,6 +111,8 @@ def log_of(
     costs = objective.costs
     if watched is None and pricing.costs is None and len(classes) == 2:
         watched = _likely_class(classes, labels, None if single is None else single[order], costs)
+        if single is not None and rows.passed_over > len(labels):
+            watched = _reported_class(labels, single[order], watched)
     is_named = objective.limits or amounts is not None or isinstance(pricing.costs, Mapping)
     flags_below = bool(pricing.watched is not None and is_named and not costs.watched[watched])
     if flags_below and single is None:
@@ -145,7 +149,7 @@ def log_of(
         used = (
             None if stated is None else Threshold(np.nextafter(1 - stated, np.inf) if flags_below else stated)
         )
-        predictions, used = _decided(predictions, used, flags_below, notes)
+        predictions, used = _decided(predictions, used, flags_below, notes, later)
         later = None if later is None else _decided(later, used, flags_below, [])[0]
         if stated is None and used:
             stated = as_stated(used, predictions, flags_below).value
@@ -162,6 +166,7 @@ def log_of(
         flags_below=flags_below,
         baseline=baseline_codes(baseline, len(usable), order, classes, costs, rows.classes),
         awaited=later,
+        gap=labelling.gap,
         silent=None if rows.silent is None else rows.silent[order],
         findings=(*rows.findings, *scores.doubts(len(rows.classes))),
         notes=tuple(notes),
@@ -234,6 +239,17 @@ def _likely_class(classes: Array, labels: Ints, scores: Floats | None, costs: Co
     )
 
 
+def _reported_class(labels: Ints, scores: Floats, otherwise: int) -> int:
+    """Where low scores have a label only if it is bad news, they seem to be the risky ones. High scores tell."""
+    order = np.argsort(scores, kind="stable")
+    low, high = order[: len(order) // 10 + 1], order[len(order) // 2 :]
+    code = int(np.bincount(labels[low]).argmax())
+    is_code = labels == code
+    rises = is_code[high].all() or Ranking.of(scores[high], is_code[high]).auc > 0.55
+    is_news = rises and is_code[low].mean() > 0.95
+    return code if is_news else otherwise
+
+
 def _are_probabilities(table: Predictions) -> bool:
     return bool(table.probabilities.min() >= 0 and table.probabilities.max() <= 1)
 
@@ -255,8 +271,27 @@ def _checked(given: Any, table: Predictions, rising: Array, notes: list[str]) ->
     return value
 
 
+def _oldest(table: Predictions, awaited: Predictions | None) -> Predictions:
+    """The rows to set a threshold on. With no decisions yet, the scores alone show how the labels were sampled."""
+    oldest = table[: max(round(_REFERENCE * len(table)), 1)]
+    if awaited is None or (oldest.weights != 1).any():
+        return oldest
+    awaited = awaited[awaited.times <= oldest.times[-1]]
+    passed = (
+        replace(own, decided=np.full(len(own), table.costs.watched.argmin())) for own in (oldest, awaited)
+    )
+    everyone, labelled, rows = with_awaited(next(passed), next(passed), None)
+    if any(not limit.is_catch for limit in table.objective.limits[:1]):  # that needs no label
+        return everyone
+    return replace(oldest, weights=coverage_of(rows, table.costs.watched).weights[labelled])
+
+
 def _decided(
-    table: Predictions, threshold: Threshold | None, flags_below: bool, notes: list[str]
+    table: Predictions,
+    threshold: Threshold | None,
+    flags_below: bool,
+    notes: list[str],
+    awaited: Predictions | None = None,
 ) -> tuple[Predictions, Threshold | None]:
     """At the user's threshold; else probabilities at the least expected cost; else at one from the oldest rows."""
     scores = table.probabilities[:, table.costs.positive]
@@ -266,7 +301,8 @@ def _decided(
         and table.has_threshold
         and (table.objective.has_fixed_threshold or not are_probabilities)
     ):
-        threshold = table.best_threshold(slice(max(round(_REFERENCE * len(table)), 1)), scores)
+        oldest = _oldest(table, awaited)
+        threshold = oldest.best_threshold(scores=oldest.probabilities[:, table.costs.positive])
         notes.append(
             f"The threshold of {as_stated(threshold, table, flags_below)} was set on the oldest "
             f"{_REFERENCE:.0%} of the rows, which flatters those. Give the one in use as {argument('threshold')}."

@@ -6,11 +6,12 @@ from typing import Self
 import numpy as np
 
 from shelflife._support.arrays import Ints
-from shelflife.evaluation.coverage import NO_LABEL, Coverage, Decided, coverage_of
+from shelflife.evaluation.coverage import Coverage, allows_for, coverage_of
 from shelflife.evaluation.predictions import Predictions
 from shelflife.history.findings import Finding
 from shelflife.history.one_sided import sample_note, stretch_words, unseen_words, way_out
 from shelflife.study.log import Log
+from shelflife.study.log_rows import with_awaited
 
 _SPARED = 0.25  # of the rows: with more of them one-sided, the rest cannot speak for the log
 
@@ -27,16 +28,7 @@ class LogCoverage:
         table, watched = log.predictions, log.predictions.costs.watched
         if log.awaited is None and log.silent is None:
             return cls(log, table, np.arange(len(table)), Coverage.complete(np.ones(len(table), dtype=bool)))
-        parts = [replace(own, decided=own.decisions) for own in (log.awaited, table) if own is not None]
-        everyone = Predictions.joined(parts)
-        order = np.argsort(everyone.times, kind="stable")
-        everyone, labelled = everyone[order], np.argsort(order)[-len(table) :]
-        labels, silent = np.full(len(everyone), NO_LABEL), np.zeros(len(everyone), dtype=bool)
-        labels[labelled], silent[labelled] = table.labels, False if log.silent is None else log.silent
-        scores = everyone.probabilities[:, watched].sum(axis=1)
-        rows = Decided(
-            everyone.times, labels, watched[everyone.decisions], scores, silent if silent.any() else None
-        )
+        everyone, labelled, rows = with_awaited(table, log.awaited, log.silent)
         return cls(log, everyone, labelled, coverage_of(rows, watched))
 
     @property
@@ -50,8 +42,11 @@ class LogCoverage:
             return log
         weights = coverage.weights[self.labelled]
         kept = np.flatnonzero(weights * ~coverage.one_sided[self.labelled])
-        if coverage.unseen:
-            count, times = int(coverage.one_sided.sum()), everyone.times[coverage.one_sided][[0, -1]]
+        # Inside the gap, the other side's labels may yet come.
+        young = log.timeline.back(len(log.timeline), log.gap) if log.silent is None else len(log.timeline)
+        is_overdue = young == len(log.timeline) or everyone.times < log.timeline.times[young]
+        if (count := int(np.sum(coverage.one_sided & is_overdue))) or not len(kept):
+            times = everyone.times[coverage.one_sided][[0, -1]]
             if log.timeline.unit == "rows":  # these times count only the labelled rows
                 times = np.flatnonzero(coverage.one_sided)[[0, -1]]
             cause = f"{stretch_words(log.timeline, *times)}, {unseen_words(coverage.unseen)}."
@@ -63,14 +58,14 @@ class LogCoverage:
             log = replace(
                 log, findings=(*log.findings, Finding("one_sided_stretch", "warning", message, count))
             )
-        log = log.take(kept)
+        log, given = log.take(kept), log.predictions.weights[kept]
         is_later = everyone.times > log.predictions.times[-1]
         log = replace(log, awaited=everyone[is_later] if is_later.any() else None)
-        if not coverage.is_sampled or (log.predictions.weights != 1).any():  # the user's weights allow for it
+        if not coverage.is_sampled or ((given != 1).any() and allows_for(given, weights[kept])):
             return log
         return replace(
             log,
-            predictions=replace(log.predictions, weights=weights[kept]),
-            everyone=everyone[~coverage.one_sided],
+            predictions=replace(log.predictions, weights=given * weights[kept]),
+            everyone=everyone[~coverage.one_sided] if (given == 1).all() else None,
             notes=(*log.notes, sample_note(weights[kept])),
         )

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from shelflife._support.arrays import Array, Ints
+from shelflife._support.arrays import Array, Ints, Mask
 from shelflife.cells.names import words_in
 from shelflife.cells.number_dates import read_as_dates_note
 from shelflife.data.spans import Span
 from shelflife.data.timeline import Timeline
 from shelflife.data.times import Times
 from shelflife.errors import InputError, argument
+from shelflife.evaluation.coverage import NO_LABEL, Decided
+from shelflife.evaluation.predictions import Predictions
 from shelflife.study.checks import with_believable_times
 from shelflife.study.given import Given
 from shelflife.study.labels import checked_labels, labelled_rows
@@ -65,6 +67,29 @@ def log_rows(
         notes.append(f"Left out {unused:,} rows with no label, time, score or decision.")
     awaited = _in_order(np.flatnonzero(is_awaited), times, rows.timeline)
     return with_believable_times(replace(rows, notes=tuple(notes))), *awaited
+
+
+def with_awaited(
+    table: Predictions, awaited: Predictions | None, silent: Mask | None
+) -> tuple[Predictions, Ints, Decided]:
+    """All rows in time order, the places of the labelled ones among them, and how they were decided."""
+    everyone = Predictions.joined(
+        [replace(own, decided=own.decisions) for own in (awaited, table) if own is not None]
+    )
+    order, watched = np.argsort(everyone.times, kind="stable"), table.costs.watched
+    everyone, labelled = everyone[order], np.argsort(order)[-len(table) :]
+    labels, is_silent = np.full(len(everyone), NO_LABEL), np.zeros(len(everyone), dtype=bool)
+    labels[labelled], is_silent[labelled] = table.labels, False if silent is None else silent
+    scores, decisions = everyone.probabilities[:, watched].sum(axis=1), everyone.decisions
+    decided = Decided(
+        everyone.times,
+        labels,
+        watched[decisions],
+        scores,
+        is_silent if is_silent.any() else None,
+        decisions=decisions,
+    )
+    return everyone, labelled, decided
 
 
 def _in_order(rows: Ints, times: Times, labelled: Timeline) -> tuple[Ints, Array]:

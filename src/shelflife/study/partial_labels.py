@@ -1,13 +1,14 @@
 """Account for a table's rows with no label: weigh a sample, and leave out or own up to what no weight can mend."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from shelflife._support.arrays import Floats, Ints, Mask
 from shelflife.data.timeline import Timeline
 from shelflife.errors import InputError, argument
-from shelflife.evaluation.coverage import NO_LABEL, Coverage, Decided, Unseen, coverage_of
+from shelflife.evaluation.coverage import NO_LABEL, Coverage, Decided, Unseen, allows_for, coverage_of
 from shelflife.history.evidence import too_few
 from shelflife.history.findings import Finding
 from shelflife.history.one_sided import sample_note, stretch_words, unseen_words, way_out
@@ -16,21 +17,30 @@ from shelflife.study.recipe import Recipe, Settings
 from shelflife.study.rows import LabelledRows
 from shelflife.study.weights import ignores_the_class
 
+_MISSED_FLAGS = 10
 _SOUND = 0.25  # of the labelled rows, for the one-sided rest to be done without
+
+
+class NewRows(NamedTuple):
+    """What a model decides for a table's last rows, and the least share of them that it was forecast to flag."""
+
+    decisions: Ints
+    scores: Floats
+    least_flagged: float
 
 
 def accounted_for(
     recipe: Recipe,
     rows: LabelledRows,
-    newest: tuple[Mask, Floats] | None = None,
+    newest: NewRows | None = None,
     *,
     has_sound_past: bool = False,
 ) -> LabelledRows:
-    """`newest` has the flags and scores of the last rows, if those are known. Other rows have only their features."""
+    """Rows other than the `newest` have only their features to go by."""
     if (everyone := rows.everyone) is None:
         return rows
     labels = _labels_of_everyone(rows)
-    if newest and len(newest[0]):
+    if newest and len(newest.decisions):
         coverage, is_decided = _old_and_new(recipe, rows, labels, newest, has_sound_past)
     else:
         coverage, is_decided = coverage_by_features(recipe, rows, labels), False
@@ -61,19 +71,21 @@ def accounted_for(
 
 
 def _old_and_new(
-    recipe: Recipe, rows: LabelledRows, labels: Ints, newest: tuple[Mask, Floats], has_sound_past: bool
+    recipe: Recipe, rows: LabelledRows, labels: Ints, newest: NewRows, has_sound_past: bool
 ) -> tuple[Coverage, bool]:
     """Also whether the decisions show a side to be unseen. Something else than this model may choose the labels."""
     assert rows.everyone is not None
-    start = len(labels) - len(newest[0])
+    start = len(labels) - len(newest.decisions)
     new, old = rows.everyone.take(slice(start, None)), coverage_by_features(recipe, rows, labels[:start])
     if has_sound_past and rows.weights is not None:  # they passed when their decisions were known
         old = replace(Coverage.complete(old.weights > 0), weights=old.weights)
     silent = None if rows.silent is None else rows.silent[new.rows]
-    known = coverage_of(Decided(new.times, labels[start:], *newest, silent), recipe.costs.watched)
+    flagged = recipe.costs.watched[newest.decisions]
+    decided = Decided(new.times, labels[start:], flagged, newest.scores, silent, decisions=newest.decisions)
+    known = coverage_of(decided, recipe.costs.watched)
     # A model that has stopped flagging gives reviewers nothing to label.
-    if len(new) > start / 10 and not (newest[0].any() or known.weights.any()):
-        known = Coverage(known.weights, ~newest[0], ~newest[0], Unseen(passed=True))
+    if newest.least_flagged * len(new) > _MISSED_FLAGS and not (flagged.any() or known.weights.any()):
+        known = Coverage(known.weights, ~flagged, ~flagged, Unseen(passed=True))
     is_explained = known.unseen or known.is_sampled or (labels[start:] != NO_LABEL).all()
     later = known if is_explained else coverage_by_features(recipe, rows, labels)[start:]
     return replace(Coverage.joined([old, later]), unseen=later.unseen or old.unseen), bool(known.unseen)
@@ -104,7 +116,7 @@ def _labels_of_everyone(rows: LabelledRows) -> Ints:
 
 
 def _covered(rows: LabelledRows, coverage: Coverage, kept: Mask) -> LabelledRows:
-    """The `kept` rows of everyone. The user's own weights are taken to allow for any sample already."""
+    """The `kept` rows of everyone."""
     assert rows.everyone is not None
     weights = np.zeros(max(rows.everyone.rows.max(), rows.timeline.rows.max()) + 1)
     weights[rows.everyone.rows] = coverage.weights * kept
@@ -113,14 +125,13 @@ def _covered(rows: LabelledRows, coverage: Coverage, kept: Mask) -> LabelledRows
     if not (coverage.is_sampled or coverage.unseen):
         return rows
     rows = replace(rows, unlabelled=None)  # they are explained, and no sign of late labels
-    if rows.weights is not None:
-        is_sample = coverage.is_sampled and ignores_the_class(rows.weights, rows.labels)
-        return replace(rows, sampling=rows.weights) if is_sample else rows
     if not coverage.is_sampled:
         return rows
-    return replace(
-        rows.weighted(weights[used]), sampling=weights[used], notes=(*rows.notes, sample_note(weights))
-    )
+    sampling, given = weights[used], rows.weights
+    if given is not None and allows_for(given, sampling):
+        return replace(rows, sampling=given) if ignores_the_class(given, rows.labels) else rows
+    rows = rows.weighted(sampling if given is None else sampling * given)
+    return replace(rows, sampling=sampling, notes=(*rows.notes, sample_note(sampling)))
 
 
 def _cause(coverage: Coverage, everyone: Timeline, *, is_decided: bool) -> str:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shelflife._support.arrays import Floats, Ints
+from shelflife._support.arrays import Floats, Ints, Mask
 from shelflife.evaluation.coverage import NO_LABEL, Coverage, Decided, coverage_of, steady_runs
 from shelflife.learners.boost import Boost
 from shelflife.learners.logistic import Logistic
@@ -14,6 +14,7 @@ from shelflife.study.side_models import SideModels
 
 _FEWEST = 30  # rows with a label, and with none, to tell them apart
 _NOTABLE = 0.1  # of the rows, or of the watched class, for unseen ones to matter
+_UNFORETOLD, _ALL_BUT = 0.4, 0.95  # shares of a class
 _ROWS = 20_000
 
 
@@ -32,7 +33,9 @@ def coverage_by_features(recipe: Recipe, rows: LabelledRows, labels: Ints) -> Co
     models = SideModels.of(recipe, rows.features, rows.everyone.rows[: len(labels)])
     chances = _chances_of_a_label(models, has_label * 1, mixed)
     likely = chances > np.median(chances[mixed][has_label[mixed]]) / 2
-    coverage = coverage_of(Decided(times, labels, likely, chances), watched := recipe.costs.watched)
+    watched, thin = recipe.costs.watched, mixed[has_label[mixed] & ~likely[mixed]]
+    news = _bad_news(models, labels, np.flatnonzero(has_label & likely), thin, watched)
+    coverage = coverage_of(Decided(times, labels, likely, chances), watched, news)
     if not coverage.unseen or coverage.unseen.is_bad_news:
         return coverage
     # A few rows of an odd kind do no harm, unless they look like the watched class.
@@ -43,6 +46,25 @@ def coverage_by_features(recipe: Recipe, rows: LabelledRows, labels: Ints) -> Co
     if unseen.mean() > _NOTABLE or risks[unseen].sum() > _NOTABLE * risks.sum():
         return coverage
     return replace(complete, weights=coverage.weights)
+
+
+def _bad_news(models: SideModels, labels: Ints, usual: Ints, thin: Ints, watched: Mask) -> Mask:
+    """The class, if any, that rows which seldom get a label have far more often than their features would have it.
+
+    Declined applicants are mostly bad as well, but the approved ones foretell that.
+    """
+    if not (len(thin) and len(usual)):
+        return watched
+    code = int(np.bincount(labels[thin]).argmax())
+    is_code = labels == code
+    expected = models.probabilities(Logistic(), is_code * 1, usual, thin[:: len(thin) // _ROWS + 1], _ROWS)[
+        :, 1
+    ].mean()
+    if watched[code]:
+        is_news = is_code[thin].mean() - expected > _UNFORETOLD or is_code[usual].mean() > _ALL_BUT
+    else:  # where it is most of the labels, nothing else has shown that it is the bad class
+        is_news = is_code[usual].mean() - expected > _UNFORETOLD / 2
+    return np.asarray((watched if watched[code] else np.arange(len(watched)) == code) & is_news)
 
 
 def _chances_of_a_label(models: SideModels, has_label: Ints, learnt: Ints) -> Floats:

@@ -22,9 +22,11 @@ class Silenced:
     notes: tuple[str, ...]
 
 
-def silenced(labels: pl.Series, everyone: Timeline, silence: object, gap: Span) -> Silenced:
+def silenced(
+    labels: pl.Series, everyone: Timeline, silence: object, gap: Span, *, is_known: bool
+) -> Silenced:
     """Young rows are left out from the first with no label, since those that have one are just the bad news."""
-    label, is_null = _as_label(silence, labels), labels.is_null().to_numpy()
+    label, is_null = _as_label(silence, labels, is_known), labels.is_null().to_numpy()
     mature = everyone.back(believable(everyone)[1], gap)
     waiting = np.flatnonzero(is_null[everyone.rows[mature:]])
     stop = everyone.edge_before(mature + int(waiting[0])) if len(waiting) else len(everyone)
@@ -44,8 +46,8 @@ def silenced(labels: pl.Series, everyone: Timeline, silence: object, gap: Span) 
     return Silenced(filled, silent, everyone.take(slice(stop)), tuple(filter(None, notes)))
 
 
-def _as_label(silence: object, labels: pl.Series) -> pl.Series:
-    """In the labels' own type. Where they are all bad news, no row has this class."""
+def _as_label(silence: object, labels: pl.Series, is_known: bool) -> pl.Series:
+    """In the labels' own type. Where they are all bad news, no row has this class. A model may know it."""
     seen = labels.drop_nulls().unique().sort()
     try:
         return seen.gather([class_index(silence, np.array(seen.to_list()))])
@@ -57,7 +59,7 @@ def _as_label(silence: object, labels: pl.Series) -> pl.Series:
             )
         else:
             new = spelt.cast(labels.dtype, strict=False)
-        if len(seen) != 1 or new.has_nulls():
+        if not (is_known or len(seen) == 1) or new.has_nulls():
             raise InputError(
                 f"{argument('silence')} names no class. {error} If no row has it yet, label one row so."
             ) from None

@@ -40,6 +40,11 @@ class History:
 
 def read_history(history: History, served: Served) -> pl.DataFrame:
     recipe = served.recipe
+    if "sample_weight" in recipe.roles.given and not recipe.roles.weight:
+        raise InputError(
+            "The model was trained with weights that are in no column, so --history cannot supply them. "
+            "Put them in a column of the table, and train it again with that column's name."
+        )
     time = recipe.date_parts or ([recipe.time_column.name] if recipe.time_column else [])
     X, y = read_later_table(history.files, history.options, recipe, recipe.roles.label or "label", time)
     try:

@@ -19,6 +19,7 @@ from shelflife.service.retraining.worker import Job
 from shelflife.service.store import runs, versions
 
 logger = logging.getLogger("shelflife")
+_REST = 10  # times as long as a check took, since it holds up decisions
 _IDLE_CHECKS = 10  # without a new label, the triggers are looked at this much more rarely
 _SECRETS = ("SHELFLIFE_TOKEN", "SHELFLIFE_STORE")
 
@@ -81,9 +82,12 @@ class Supervisor:
                 self._launch(seq, cause)
 
     def _watch(self) -> None:
-        while not self._stopping.wait(self._seconds):
+        spent = 0.0
+        while not self._stopping.wait(max(self._seconds, _REST * spent)):
             try:
+                began = time.thread_time()
                 self.check()
+                spent = min(time.thread_time() - began, 1)
             except Unavailable as error:
                 if not self.failing_since:
                     self.failing_since = time.time()
