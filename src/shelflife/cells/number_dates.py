@@ -56,7 +56,7 @@ def dates_like(example: float, numbers: Floats) -> Array:
         day, rest = np.divmod(numbers, clock)
         hours, minutes, seconds = (rest * (10**6 // clock) // place % 100 for place in (10**4, 100, 1))
         dates = from_parts(day // 10**4, day // 100 % 100, day % 100, 3600 * hours + 60 * minutes + seconds)
-        return np.where((hours < 24) & (minutes < 60) & (numbers % 1 == 0), dates, np.datetime64("NaT"))
+        return np.where((hours < 24) & (minutes < 60) & (numbers % 1 == 0), dates, np.datetime64("NaT", "us"))
     per_second = next((unit for unit in (1, 1e3, 1e6) if example / unit < _EPOCH_SECONDS[1]), 1e9)
     fits = (_EPOCH_SECONDS[0] <= numbers / per_second) & (numbers / per_second < _EPOCH_SECONDS[1])
     return np.where(fits, numbers * (1e6 / per_second), np.nan).round().astype("M8[us]")
@@ -77,7 +77,9 @@ def from_parts(year: Floats, month: Floats, day: Floats | float = 1, seconds: Fl
     days, clock = (np.where(is_month, own * 1e6, np.nan) for own in ((day - 1) * 86_400.0, seconds))
     dates = months.astype("M8[us]") + days.astype("m8[us]")
     # The clock comes last, since hour 24 of a month's last day lies in the next month.
-    return np.where(dates.astype("M8[M]") == months, dates + clock.astype("m8[us]"), np.datetime64("NaT"))
+    return np.where(
+        dates.astype("M8[M]") == months, dates + clock.astype("m8[us]"), np.datetime64("NaT", "us")
+    )
 
 
 def _clock_size(example: float) -> int:
