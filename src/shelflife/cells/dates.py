@@ -42,22 +42,26 @@ _YEAR_1000 = -30_610_224_000 * 10**6
 
 
 @cache
+def _starts_like(*spellings: str) -> re.Pattern[str]:
+    return re.compile("|".join(map(_shape, spellings)), re.IGNORECASE)
+
+
 def _shape(spelling: str) -> str:
     """A pattern for the start of a cell, stricter than the parser, which takes 1.2.3 for a date."""
     if spelling == "%Y%m%d":
-        return "(?:19|20)[0-9]{6}(?:$|[T ]|[0-9]{6}$)"
+        return r"(?:19|20)[0-9]{6}(?:\z|[T ]|[0-9]{6}\z)"
     width = "{2}" if spelling in ("%d.%m.%y", "%Y-%m", "%Y/%m") else "{1,2}"
     pattern = spelling.replace(".", r"\.").replace("-Q", "[- ]?Q").replace(" ", " +")
-    return re.sub("%(.)", lambda code: _SHAPES.get(code[1], f"[0-9]{width}"), pattern) + "(?:$|[T ,:])"
+    return re.sub("%(.)", lambda code: _SHAPES.get(code[1], f"[0-9]{width}"), pattern) + r"(?:\z|[T ,:])"
 
 
 def likely_formats(some: pl.Series, asked: str | None) -> list[str]:
     """The formats that some of these cells could be in. The user's own comes alone if it fits any."""
     if asked and parse_dates(some, asked).count():
         return [asked]
-    if not some.str.contains("(?i)^(?:" + "|".join(map(_shape, FORMATS)) + ")").any():
-        return []
-    return [spelling for spelling in FORMATS if some.str.contains(f"(?i)^{_shape(spelling)}").any()]
+    # Polars would compile all these patterns anew for each column, which takes far longer than matching a sample.
+    cells = list(filter(_starts_like(*FORMATS).match, some.drop_nulls().unique()))
+    return [spelling for spelling in FORMATS if cells and any(map(_starts_like(spelling).match, cells))]
 
 
 def parse_dates(text: pl.Series, spelling: str) -> pl.Series:

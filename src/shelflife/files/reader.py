@@ -27,6 +27,7 @@ from shelflife.files.streaming import stream_table
 __all__ = ["load_table", "read_table", "stream_table"]
 
 ColumnNames = str | int | Iterable[str | int]
+_CELLS_WORTH_THREADS = 50_000
 
 
 def read_table(
@@ -258,7 +259,9 @@ class _TypeInference:
         for file in files:
             file.batches.clear()
         with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            typed = list(pool.map(lambda text: self._typed(Cells.of(text, places), text.name in stored), raw))
+            # Polars compiles its patterns anew in each new thread, which takes longer than typing a small table.
+            each = pool.map if raw.height * raw.width > _CELLS_WORTH_THREADS else map
+            typed = list(each(lambda text: self._typed(Cells.of(text, places), text.name in stored), raw))
         finished, spellings = inference.settled(raw.get_columns(), typed, files[0].part.separator)
         self.notes += [column.note for column in typed if column.note]
         self.spellings = spellings | self.spellings

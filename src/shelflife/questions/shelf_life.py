@@ -210,6 +210,8 @@ def _summary(forward: ForwardTests, pairs: list[_Pairs], tolerance: float) -> Sh
 
 def _crossing(ages: Floats, excess: Floats, support: list[int], tolerance: float) -> float:
     """The age at which the best rising curve through `excess` reaches the tolerance."""
+    if excess.max() < tolerance:  # as in most draws of a steady stream
+        return np.inf
     from scipy.optimize import isotonic_regression
 
     rising = np.maximum(isotonic_regression(excess, weights=support).x, 0)
