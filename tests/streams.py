@@ -1,5 +1,7 @@
 """Simulated streams whose truth is known, and small estimators for watching the backtest."""
 
+from unittest.mock import patch
+
 import numpy as np
 import polars as pl
 from scipy.special import expit, logit, ndtri
@@ -13,6 +15,11 @@ def stream(rows=2000, *, turn=0.0, break_at=None, offset=0.0, features=4, seed=0
     angle = turn * elapsed + (0 if break_at is None else np.pi * (elapsed > break_at))
     logit = 3 * (np.cos(angle) * X[:, 0] + np.sin(angle) * X[:, 1]) + offset
     return X, (rng.random(rows) < expit(logit)).astype(int)
+
+
+def few_blocks():
+    """Three forward tests in place of nine, which halves a training. For tests that judge no forecast or policy."""
+    return patch("shelflife.backtest.forward._BLOCKS", 4)
 
 
 class Spy(ClassifierMixin, BaseEstimator):

@@ -26,6 +26,7 @@ def model():
         "check_sample_weight_equivalence_on_dense_data": "It shuffles the rows, and their order is time."
     },
 )
+@pytest.mark.usefixtures("few_blocks")
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -68,6 +69,7 @@ def test_the_operating_point_corrects_a_biased_estimator():
 
 
 @pytest.mark.parametrize("estimator", ["svm", "boost", SVMPlusClassifier()])
+@pytest.mark.usefixtures("few_blocks")
 def test_privileged_columns_are_never_features(estimator):
     X, y = stream(300)
     frame = pl.DataFrame({"a": X[:, 0], "teardown": (2 * y - 1) * X[:, 0], "site": X[:, 2] > 0})
@@ -76,6 +78,7 @@ def test_privileged_columns_are_never_features(estimator):
     assert model.score(frame[["a"]], y) > 0.75
 
 
+@pytest.mark.usefixtures("few_blocks")
 def test_it_can_be_tuned_in_a_grid_search():
     X, y = stream(300)
     search = GridSearchCV(
@@ -85,6 +88,7 @@ def test_it_can_be_tuned_in_a_grid_search():
 
 
 @pytest.mark.parametrize("labels", [[False, True], [-1, 1], ["no", "yes"], [0.0, 1.0]])
+@pytest.mark.usefixtures("few_blocks")
 def test_labels_keep_their_type(labels):
     X, y = stream(200)
     for y_given in (
@@ -124,6 +128,7 @@ def test_an_amount_known_only_afterwards_does_not_flatter_the_forecast():
     assert model.forecast_.low < real < model.forecast_.high
 
 
+@pytest.mark.usefixtures("few_blocks")
 def test_roles_given_as_slices_of_the_table_are_recognised():
     X, y = stream(300)
     frame = pd.DataFrame({"a": X[:, 0], "p": X[:, 1], "amount": np.abs(X[:, 2]), "y": y})

@@ -53,6 +53,7 @@ def test_the_dict_mirrors_the_attributes_and_is_strict_json():
 @pytest.mark.parametrize(
     "estimator", [LinearSVC(), RidgeClassifier(), make_pipeline(StandardScaler(), KNeighborsClassifier(15))]
 )
+@pytest.mark.usefixtures("few_blocks")
 def test_any_classifier_gets_text_and_missing_values_as_numbers(estimator):
     features, y = stream(500)
     frame = pd.DataFrame({"a": features[:, 0], "shop": np.where(features[:, 1] > 0, "x", None)})
@@ -60,6 +61,7 @@ def test_any_classifier_gets_text_and_missing_values_as_numbers(estimator):
     assert audit(frame, y, estimator=estimator, questions=["forecast"]).forecast.loss < 0.3
 
 
+@pytest.mark.usefixtures("few_blocks")
 def test_a_pipeline_that_picks_its_columns_gets_the_frame_itself():
     y = np.random.default_rng(0).integers(2, size=300)
     frame = pd.DataFrame(
@@ -72,6 +74,7 @@ def test_a_pipeline_that_picks_its_columns_gets_the_frame_itself():
     assert audit(frame, y, "day", pipeline, questions=["forecast"]).forecast.loss < 0.02
 
 
+@pytest.mark.usefixtures("few_blocks")
 def test_what_is_left_out_is_listed_and_a_giveaway_is_pointed_out():
     frame = LINE.with_columns(
         serial=pl.format("J{}", pl.int_range(1200)),
@@ -149,6 +152,7 @@ def test_a_forgotten_time_column_is_pointed_out():
     )
 
 
+@pytest.mark.usefixtures("few_blocks")
 def test_a_pipeline_keeps_the_group_column_and_is_told_about_unknown_categories():
     pipeline = make_pipeline(make_column_transformer((OneHotEncoder(), ["package"])), LogisticRegression())
     frame = pd.DataFrame(X.to_dict(as_series=False))  # a ColumnTransformer reads Polars 2 only from 1.9 on

@@ -71,6 +71,7 @@ def test_gates_set_the_exit_status_after_writing(run, tmp_path, gate, expected):
 
 
 @pytest.mark.parametrize("name", ["sklearn.naive_bayes:GaussianNB", "my_models:made", "my_models:make"])
+@pytest.mark.usefixtures("few_blocks")
 def test_a_model_can_come_from_a_module(run, tmp_path, name):
     (tmp_path / "my_models.py").write_text(
         "from sklearn.naive_bayes import GaussianNB\nmade = GaussianNB()\ndef make(): return made"
@@ -107,6 +108,7 @@ def test_bad_input_gets_one_message_and_status_two(run, command, words):
 @pytest.mark.parametrize(
     "model", ["boost", "logistic", "fuzzy", "svm --privileged peak_temp_c --correcting-periods 3"]
 )
+@pytest.mark.usefixtures("few_blocks")
 def test_train_then_predict_agrees_with_python(run, model):
     assert run(f"train {TABLE} --model {model} --cost defect=5 --output m.shelf")[0] == 0
     new = LINE[:200, ::-1].with_columns(
@@ -124,6 +126,7 @@ def test_train_then_predict_agrees_with_python(run, model):
 
 
 @pytest.mark.parametrize("costs", ["--cost defect=8", "--amount void_pct"])
+@pytest.mark.usefixtures("few_blocks")
 def test_exported_sql_decides_as_the_trained_model_does(run, costs):
     run(f"train {TABLE} --model fuzzy {costs} --max-rows 1000 --output m.shelf")
     features, database = LINE.drop("inspected_at", "verdict"), sqlite3.connect(":memory:")
@@ -135,6 +138,7 @@ def test_exported_sql_decides_as_the_trained_model_does(run, costs):
     assert "shelflife_decide" in run("rules m.shelf --format c")[1]
 
 
+@pytest.mark.usefixtures("few_blocks")
 def test_an_edited_rule_is_followed_and_a_pinned_one_survives_training(run, tmp_path):
     run(f"train {TABLE} --model fuzzy --output m.shelf")
     run("rules m.shelf --output rules.txt")
@@ -153,6 +157,7 @@ def test_an_edited_rule_is_followed_and_a_pinned_one_survives_training(run, tmp_
 
 
 @pytest.mark.parametrize("name", ["^.*$", "*", "\x1b[2J<b>$x^$", "=cmd()", "label"])
+@pytest.mark.usefixtures("few_blocks")
 def test_awkward_names_stay_text(run, name):
     awkward = LINE.with_columns(pl.col("verdict").replace("defect", "=1+\x1b[31m"), blank=None)
     awkward.rename({"height_um": name, "package": f"^{name}$", "blank": "^b.*$"}).write_csv("line.csv")
@@ -171,6 +176,7 @@ def test_awkward_names_stay_text(run, name):
 @pytest.mark.parametrize(
     "command", [f"audit {TABLE} --model logistic --question forecast", "predict m.shelf line.csv"]
 )
+@pytest.mark.usefixtures("few_blocks")
 def test_output_that_cannot_be_written_is_no_failed_gate(run, sink, command):
     if sink == "full disk" and not os.path.exists("/dev/full"):  # noqa: PTH110
         pytest.skip("there is no /dev/full")
@@ -199,6 +205,7 @@ def test_messages_name_options_where_python_names_arguments(run, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["boost", "logistic", "fuzzy", "svm"])
+@pytest.mark.usefixtures("few_blocks")
 def test_the_command_and_python_write_the_same_file(run, tmp_path, name):
     LINE[:400].with_columns(line=pl.int_range(400) % 3).write_csv("line.csv")
     options = (
@@ -238,6 +245,7 @@ def test_evaluate_reads_a_log_and_can_fail_on_decay(run):
     assert run("evaluate log.csv --label truth --decision rule --json d.json")[0] == 0
 
 
+@pytest.mark.usefixtures("few_blocks")
 def test_compare_keeps_every_model(run):
     status, output, _ = run(f"compare {TABLE} --model logistic --model boost --json - --report r.html")
     assert status == 0 and set(json.loads(output)["forecasts"]) == {"logistic", "boost"}

@@ -2,6 +2,8 @@ import json
 
 import numpy as np
 import pytest
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import KNeighborsClassifier
@@ -17,13 +19,30 @@ def seeing(*columns, model=None):
     )
 
 
+class OneColumn(ClassifierMixin, BaseEstimator):
+    """A linear discriminant like `seeing(column)`, without the checks that take most of a small fit's time."""
+
+    def __init__(self, column):
+        self.column = column
+
+    def fit(self, X, y):
+        self.classes_, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+        means = np.bincount(codes, X[:, self.column]) / counts
+        self.slopes_ = means / np.var(X[:, self.column] - means[codes])
+        self.offsets_ = np.log(counts) - self.slopes_ * means / 2
+        return self
+
+    def predict_proba(self, X):
+        return softmax(X[:, [self.column]] * self.slopes_ + self.offsets_, axis=1)
+
+
 def test_a_winner_between_equals_is_seldom_named():
     named = []
     for seed in range(20):
         rng = np.random.default_rng(seed)
         y = rng.random(600) < 0.4
         X = rng.normal(size=(600, 2)) + 1.2 * y[:, None]
-        named.append(compare(X, y, {"a": seeing(0), "b": seeing(1)}, n_jobs=1))
+        named.append(compare(X, y, {"a": OneColumn(0), "b": OneColumn(1)}, n_jobs=1))
     assert np.mean([own.clear for own in named]) <= 0.1
     assert str(next(own for own in named if not own.clear)).startswith("Too close to call between")
 

@@ -13,7 +13,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from shelflife import AdaptiveClassifier, MissingTimeWarning
 from shelflife.data.derived import measured
 from shelflife.rule_models import export_rules, with_rules
-from tests.streams import bookings
+from tests.streams import bookings, few_blocks
+
+pytestmark = pytest.mark.usefixtures("few_blocks")
 
 X, Y = bookings(4000)
 
@@ -24,7 +26,8 @@ def fitted(estimator, rows=3000, X=X):
 
 @pytest.fixture(scope="module")
 def rules():
-    return fitted("fuzzy")
+    with few_blocks():
+        return fitted("fuzzy")
 
 
 def test_hour_weekday_and_month_are_the_calendars():

@@ -4,15 +4,19 @@ import doctest
 import importlib
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from shelflife.cli import main
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SOURCES = [path for path in sorted((ROOT / "src").rglob("*.py")) if ">>> " in path.read_text("utf-8")]
+PLAIN_COMMAND = re.compile(r"shelflife [\w .,:=%#-]*")  # with nothing for a shell to expand
 
 
 def examples(page):
@@ -25,16 +29,28 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
+def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch, capfd):
+    def in_shell(code):
+        done = subprocess.run(["bash", "-ec", code], capture_output=True, text=True, timeout=300)
+        assert done.returncode == 0, done.stderr
+
+    def in_this_process(command):
+        monkeypatch.setattr(sys, "argv", shlex.split(command, comments=True))
+        with pytest.raises(SystemExit) as stop:
+            main()
+        assert stop.value.code == 0, capfd.readouterr().err
+
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     names = {"__name__": "example"}
     for language, code in examples(page):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
-        else:
-            done = subprocess.run(["bash", "-ec", code], capture_output=True, text=True, timeout=300)
-            assert done.returncode == 0, done.stderr
+        elif page.name == "README.md":
+            in_shell(code)
+        else:  # a new process spends seconds on its imports
+            for line in code.replace("\\\n", "").splitlines():
+                (in_this_process if PLAIN_COMMAND.fullmatch(line) else in_shell)(line)
 
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda path: f"{path.parent.name}/{path.name}")

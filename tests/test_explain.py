@@ -14,6 +14,8 @@ from shelflife.learners.forest import Forest
 from tests.learners.test_forest import booster_for, table
 from tests.streams import bookings, stream
 
+pytestmark = pytest.mark.usefixtures("few_blocks")
+
 LEARNERS = [
     "auto",
     "boost",

@@ -10,6 +10,8 @@ import pytest
 
 from shelflife import AdaptiveClassifier, save
 
+pytestmark = pytest.mark.usefixtures("few_blocks")
+
 PROGRAM = """
 import os, signal, sys
 import polars as pl

@@ -12,6 +12,8 @@ from shelflife.data.column import Column
 from shelflife.rule_models import export_rules, with_rules
 from tests.service.helpers import cases_of, serving
 
+pytestmark = pytest.mark.usefixtures("few_blocks")
+
 RANDOM = np.random.default_rng(0)
 TABLE = pl.DataFrame(
     {"shop": [f"s{k}" for k in RANDOM.zipf(1.15, 5000) % 100_000], "size": RANDOM.normal(size=5000)}

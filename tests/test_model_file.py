@@ -26,6 +26,8 @@ from shelflife.model.file.archive import FORMAT_VERSION
 from shelflife.simulation import inspection_line
 from tests.streams import stream
 
+pytestmark = pytest.mark.usefixtures("few_blocks")
+
 LINE = inspection_line(500)
 STORED = Path(__file__).parent / "stored_models"
 

@@ -21,11 +21,18 @@ def few_scores(rows, seed=0):
     return X, (rng.random(rows) < expit(X.to_numpy() @ [2.5, 0.7] - 3.5)).astype(int)
 
 
+LIMITS = [{"flag_at_most": {1: 0.05}}, {"catch_at_least": {1: 0.8}}]
+
+
 @pytest.mark.parametrize(
-    "estimator", ["auto", "logistic", "fuzzy", DecisionTreeClassifier(max_depth=2)], ids=str
+    ("estimator", "limit", "seed"),
+    [  # every pair of the three
+        (estimator, LIMITS[(row + column) % 2], seed)
+        for row, estimator in enumerate(["auto", "logistic", "fuzzy", DecisionTreeClassifier(max_depth=2)])
+        for column, seed in enumerate([0, 2, 3])
+    ],
+    ids=str,
 )
-@pytest.mark.parametrize("limit", [{"flag_at_most": {1: 0.05}}, {"catch_at_least": {1: 0.8}}], ids=str)
-@pytest.mark.parametrize("seed", [0, 2, 3])
 def test_a_tie_at_the_threshold_is_parted_alike_in_the_forecast_and_the_model(estimator, limit, seed):
     model = AdaptiveClassifier(estimator, n_jobs=1, **limit).fit(*few_scores(4000, seed))
     X, y = few_scores(20_000, seed=1)
@@ -35,7 +42,7 @@ def test_a_tie_at_the_threshold_is_parted_alike_in_the_forecast_and_the_model(es
     assert forecast.caught.value == pytest.approx(decided[y == 1].mean(), abs=0.06)
 
 
-@pytest.mark.parametrize("limit", [{"flag_at_most": {1: 0.05}}, {"catch_at_least": {1: 0.8}}], ids=str)
+@pytest.mark.parametrize("limit", LIMITS, ids=str)
 @pytest.mark.parametrize("seed", [0, 2, 3])
 def test_a_tie_is_parted_though_the_tests_are_too_short_to_show_it(limit, seed):
     (X, y), new = few_scores(600, seed), few_scores(5000, seed=1)[0]

@@ -77,6 +77,7 @@ def test_a_limit_is_kept_as_the_scores_slide():
 
 
 @pytest.mark.parametrize("estimator", ["auto", "fuzzy", "svm", LogisticRegression()])
+@pytest.mark.usefixtures("few_blocks")
 def test_a_saved_model_updates_as_the_one_in_memory_does(estimator, tmp_path):
     X, y = bookings(900)
     X = X.with_columns(amount=pl.col("age") / 10, shop=pl.Series(["a", "b"] * 350 + ["a", "c"] * 100))
@@ -116,6 +117,7 @@ def test_what_cannot_be_the_history_is_refused_and_the_model_stays():
     assert model.model_ is before
 
 
+@pytest.mark.usefixtures("few_blocks")
 def test_columns_that_were_constant_or_empty_are_taken_in_once_they_vary():
     X, y = stream(3000)
     is_later = pl.int_range(3000) >= 1000
@@ -168,6 +170,7 @@ def test_privileged_columns_must_come_again():
         model.update(X.drop("d"), y)
 
 
+@pytest.mark.usefixtures("few_blocks")
 def test_an_update_keeps_each_weight_with_its_model_though_the_lineup_has_been_retuned(monkeypatch):
     X, y = stream(2200, turn=2)
     expected, model = (AdaptiveClassifier().fit(X[:2000], y[:2000]) for _ in range(2))

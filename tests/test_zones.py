@@ -21,6 +21,8 @@ from shelflife.files.reader import stream_table
 from shelflife.rule_models import export_rules
 from tests.service.helpers import serving
 
+pytestmark = pytest.mark.usefixtures("few_blocks")
+
 RANDOM = np.random.default_rng(0)
 INSTANTS = pd.Series(pd.date_range("2024-02-01", periods=3000, freq="47min", tz="UTC"))
 BERLIN = INSTANTS.dt.tz_convert("Europe/Berlin")

@@ -18,11 +18,13 @@ def engine(X, y, estimator="logistic", max_rows=None, gap=0, **options):
     return Backtest(Study.of(*resolve(X, y, GivenRoles(), settings)), 1, **options)
 
 
-@pytest.mark.parametrize("estimator", ["boost", ExtraTreesClassifier(3)])
+@pytest.mark.usefixtures("few_blocks")
+@pytest.mark.parametrize("estimator", ["logistic", "boost", "fuzzy", "svm", ExtraTreesClassifier(3)])
 def test_the_result_does_not_depend_on_n_jobs(estimator, monkeypatch):
     monkeypatch.setattr(backtest, "_WORTH_PROCESSES", 0)
     X, y = stream(400, turn=1)
-    one, two = (audit(X, y, estimator=estimator, n_jobs=n_jobs).to_dict() for n_jobs in (1, 2))
+    asked = {} if estimator == "logistic" else {"questions": ["forecast"]}
+    one, two = (audit(X, y, estimator=estimator, n_jobs=n_jobs, **asked).to_dict() for n_jobs in (1, 2))
     assert one == two
 
 

@@ -17,7 +17,7 @@ from shelflife.simulation import inspection_line
 from tests.streams import stream
 
 X, Y = stream(600, turn=2)
-QUESTIONS = ["drift", "forecast"]
+QUESTIONS = ["forecast", "shelf_life"]  # each is a batch of fits
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +29,7 @@ def address():
 
 
 @pytest.mark.parametrize("estimator", ["boost", GaussianNB()])
+@pytest.mark.usefixtures("few_blocks")
 def test_a_cluster_gives_the_same_answer_and_gets_the_data_once(address, estimator, monkeypatch):
     alone, sent = audit(X, Y, estimator=estimator, questions=QUESTIONS, n_jobs=1), []
     state = backtest._Fitter.__getstate__

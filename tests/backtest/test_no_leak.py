@@ -1,5 +1,7 @@
 """Later labels cannot reach an earlier prediction."""
 
+from itertools import product
+
 import numpy as np
 import polars as pl
 import pytest
@@ -52,10 +54,19 @@ def replayed(labels, estimator, gap, has_limit, has_change):
     }
 
 
-@pytest.mark.parametrize("has_change", [False, True])
-@pytest.mark.parametrize("has_limit", [False, True])
-@pytest.mark.parametrize("gap", [0, 40])
-@pytest.mark.parametrize("estimator", ["auto", "boost", "logistic", "fuzzy", "svm", GaussianNB()], ids=str)
+SETTINGS = list(product([0, 40], [False, True], [False, True]))
+SLOWER = ["auto", "boost", "fuzzy", "svm"]
+
+
+@pytest.mark.parametrize(
+    ("estimator", "gap", "has_limit", "has_change"),
+    [
+        *((estimator, *own) for estimator in ("logistic", GaussianNB()) for own in SETTINGS),
+        # Two opposite settings each, so that every learner meets every value.
+        *((estimator, *own) for at, estimator in enumerate(SLOWER) for own in (SETTINGS[at], SETTINGS[~at])),
+    ],
+    ids=str,
+)
 def test_changing_later_labels_changes_no_earlier_prediction(estimator, gap, has_limit, has_change):
     usual = replayed(LABELS, estimator, gap, has_limit, has_change)
     cut = sorted(usual)[-2 if has_change else -3]

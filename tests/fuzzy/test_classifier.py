@@ -210,6 +210,7 @@ def test_of_very_many_columns_the_telling_and_the_pinned_get_sets():
 
 
 @pytest.mark.parametrize("class_weight", ["balanced", {2: 10}])
+@pytest.mark.usefixtures("few_blocks")
 def test_a_trained_model_s_probabilities_do_not_keep_the_class_weights(class_weight):
     random = np.random.default_rng(0)
     X = random.uniform(size=(1500, 2))
@@ -252,6 +253,7 @@ def test_the_default_number_of_rules_grows_with_the_classes(inference):
     assert len(FuzzyRuleClassifier(16, inference=inference).fit(X, y).rules_) == 16
 
 
+@pytest.mark.usefixtures("few_blocks")
 def test_the_fuzzy_learner_has_rules_for_every_class():
     X, y = many_classes(24, 2000)
     assert AdaptiveClassifier("fuzzy", n_jobs=1).fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.98

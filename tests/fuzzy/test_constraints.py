@@ -5,6 +5,8 @@ import pytest
 from shelflife import AdaptiveClassifier, FuzzyRuleClassifier, InputError
 from shelflife.rule_models import export_rules, with_rules
 
+pytestmark = pytest.mark.usefixtures("few_blocks")
+
 RNG = np.random.default_rng(0)
 AGE = RNG.uniform(18, 80, 1500)
 X = pl.DataFrame(

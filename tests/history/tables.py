@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from shelflife import InputError
+from shelflife.backtest.engine import Backtest
+from shelflife.backtest.recent_change import best_plan
 from shelflife.data.spans import Span
 from shelflife.study.given import GivenRoles
 from shelflife.study.intake import resolve
@@ -56,6 +59,17 @@ def varied(seed):
 def study_of(X, y, time="t", gap=0, estimator="logistic", **roles):
     settings = Settings(estimator, None, None, Span.parse(gap, zero_allowed=True), 0, (), 0.1, None)
     return Study.of(*resolve(X, y, GivenRoles(time=time, **roles), settings))
+
+
+def false_alarms(seeds):
+    """For each clean table, whether it gets a finding. Every fifth is also searched for a recent change."""
+    for seed in seeds:
+        features, y, time = varied(seed)
+        try:
+            study = study_of(features, y, time=time)
+        except InputError:  # its one column never changes
+            continue
+        yield bool(study.data.findings or (seed % 5 == 0 and best_plan(Backtest(study, 1)).findings))
 
 
 def found(X, y, **options):

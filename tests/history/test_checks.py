@@ -7,9 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from shelflife import AdaptiveClassifier, HistoryWarning, InputError, audit, load, save
-from shelflife.backtest.engine import Backtest
-from shelflife.backtest.recent_change import best_plan
-from tests.history.tables import found, study_of, table, varied
+from tests.history.tables import false_alarms, found, study_of, table
 from tests.streams import spied_on
 
 X, Y = table()
@@ -22,15 +20,9 @@ def fit(X, y, name="boost", time="t", **settings):
 
 
 def test_at_most_two_in_a_hundred_clean_tables_get_a_finding():
-    alarms = []
-    for seed in range(1000, 1200):
-        features, y, time = varied(seed)
-        try:
-            study = study_of(features, y, time=time)
-        except InputError:  # its one column never changes
-            continue
-        alarms.append(bool(study.data.findings or (seed % 5 == 0 and best_plan(Backtest(study, 1)).findings)))
-    assert len(alarms) > 190 and sum(alarms) <= 4
+    """benchmarks/findings.py measures the rate on more of them."""
+    alarms = list(false_alarms(range(1000, 1060)))
+    assert len(alarms) > 55 and sum(alarms) <= 1
 
 
 @pytest.mark.parametrize("way", ["appended", "overlapping", "shuffled", "joined"])

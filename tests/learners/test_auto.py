@@ -39,12 +39,14 @@ def test_parts_that_cannot_learn_the_rule_get_little_weight():
     assert sum(member.weight for member in policy.members if member.part.model in ("linear", "spline")) < 0.1
 
 
+@pytest.mark.usefixtures("few_blocks")
 def test_boost_stays_trees_alone():
     model = AdaptiveClassifier("boost").fit(*stream(1000, turn=2))
     assert {own.kind for own in model.model_.members} == {"boost"}
     assert not any(own.part for own in model.policy_.members)
 
 
+@pytest.mark.usefixtures("few_blocks")
 def test_the_number_of_cores_changes_nothing():
     X, y = stream(1500, turn=1)
     one, two = (AdaptiveClassifier(n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2))

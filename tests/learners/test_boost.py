@@ -60,6 +60,7 @@ def test_trees_on_values_agree_with_lightgbm_on_bins(seed):
     assert forest.scores(X)[:, 0] == pytest.approx(booster.predict(bins.codes(X), raw_score=True))
 
 
+@pytest.mark.usefixtures("few_blocks")
 def test_the_model_does_not_depend_on_the_temporary_folder(tmp_path, monkeypatch):
     X = np.random.default_rng(0).normal(size=(4000, 2))
     expected = AdaptiveClassifier("boost").fit(X, X[:, 0] > 2.4).predict_proba(X)

@@ -73,10 +73,16 @@ def reopened(model, path):
         (CatBoostClassifier(**FAST, cat_features=["shop"], class_weights={"bad": 2, "good": 1}), "pandas"),
         (make_pipeline(CatBoostClassifier(**FAST, cat_features=[2], early_stopping_rounds=3)), "polars"),
         (HistGradientBoostingClassifier(max_iter=8, min_samples_leaf=5, learning_rate=0.5), "pandas"),
-        (CalibratedClassifierCV(XGBClassifier(n_estimators=4, enable_categorical=True), cv=2), "pandas"),
+        (  # XGBoost's default splits off one category at a time, and four trees would not reach them all
+            CalibratedClassifierCV(
+                XGBClassifier(n_estimators=4, enable_categorical=True, max_cat_to_onehot=4), cv=2
+            ),
+            "pandas",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else type(value).__name__,
 )
+@pytest.mark.usefixtures("few_blocks")
 def test_libraries_that_read_categories_get_the_users_own_columns(
     estimator, library, tmp_path, monkeypatch, capfd
 ):
@@ -93,6 +99,7 @@ def test_libraries_that_read_categories_get_the_users_own_columns(
         assert model.predict(new)[0] == "bad"
 
 
+@pytest.mark.usefixtures("few_blocks")
 def test_the_model_that_is_audited_is_the_users_own():
     X, y = shops(900, "category")
     own = XGBClassifier(n_estimators=3, enable_categorical=True, n_jobs=1)
@@ -115,6 +122,7 @@ def test_the_model_that_is_audited_is_the_users_own():
     ],
     ids=lambda estimator: type(estimator).__name__,
 )
+@pytest.mark.usefixtures("few_blocks")
 def test_text_labels_that_sort_oddly_and_a_class_that_comes_late(estimator):
     a = np.random.default_rng(0).normal(size=900)
     a[:200] = np.where(np.abs(a[:200]) < 0.5, 1, a[:200])
@@ -195,6 +203,7 @@ def test_a_note_says_that_an_estimators_threshold_is_not_used(estimator, name):
     assert all(name in note and "evaluate" in note for note in notes)
 
 
+@pytest.mark.usefixtures("few_blocks")
 def test_the_note_on_a_threshold_reaches_the_result():
     estimator = FixedThresholdClassifier(LogisticRegression(), threshold=0.1)
     notes = audit(*stream(300), estimator=estimator, questions=["forecast"], n_jobs=1).data.notes
@@ -215,6 +224,7 @@ class Backwards(RidgeClassifier):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.usefixtures("few_blocks")
 def test_scores_follow_the_estimators_own_order_of_classes(classes):
     X = np.random.default_rng(0).normal(size=(600, classes))
     assert fit(Backwards(), X, X.argmax(axis=1)).score(X, X.argmax(axis=1)) > 0.9
@@ -238,6 +248,7 @@ def test_an_estimator_that_balances_its_classes_is_not_tilted_twice(balanced):
     assert got < 1.03 * plain
 
 
+@pytest.mark.usefixtures("few_blocks")
 def test_pipelines_that_need_pandas_work_on_a_polars_frame():
     X, y = shops(600, "polars", count=6)
     text = (OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number"))
@@ -248,6 +259,7 @@ def test_pipelines_that_need_pandas_work_on_a_polars_frame():
 @pytest.mark.parametrize(
     "estimator", [LogisticRegression(), RandomForestClassifier(5, max_depth=3, max_features=None)]
 )
+@pytest.mark.usefixtures("few_blocks")
 def test_codes_are_not_passed_off_as_numbers(estimator):
     code = np.arange(600) % 6
     X = pd.DataFrame({"t": np.arange(600), "code": code})
@@ -255,6 +267,7 @@ def test_codes_are_not_passed_off_as_numbers(estimator):
     assert model.model_.recipe.form is None and model.score(X, code % 2) == 1
 
 
+@pytest.mark.usefixtures("few_blocks")
 def test_a_threaded_cluster_gives_liblinears_own_result():
     from distributed import Client
 

@@ -28,7 +28,7 @@ LEARNERS = {
     "scores": LinearSVC(),
     "pipeline": make_pipeline(
         make_column_transformer((OneHotEncoder(handle_unknown="ignore"), CODES), (SimpleImputer(), ["size"])),
-        LogisticRegression(),
+        LogisticRegression(solver="newton-cholesky"),
     ),
     "xgboost": XGBClassifier(n_estimators=5, enable_categorical=True),
     "lightgbm": LGBMClassifier(n_estimators=5, min_data_per_group=5),
@@ -79,7 +79,7 @@ def history(rows, seed):
 
 
 @pytest.mark.parametrize("name", LEARNERS)
-@pytest.mark.usefixtures("without_quarantine")
+@pytest.mark.usefixtures("without_quarantine", "few_blocks")
 def test_python_the_command_and_http_agree(name, tmp_path, shelflife):
     model = AdaptiveClassifier(LEARNERS[name], categorical=["line", "shift"], n_jobs=1).fit(*history(400, 0))
     save(model, path := tmp_path / "m.shelf")
@@ -105,9 +105,9 @@ def test_python_the_command_and_http_agree(name, tmp_path, shelflife):
 
     with serving(path, tmp_path / "store.db", trusted=trusted) as client:
         for changes in ([{}, *SAME], MISSING):
-            expected = answers(CLEAN | changes[0])[0]
-            for change in changes:
-                assert answers(CLEAN | change) == pytest.approx([expected] * 5, abs=1e-6), change
+            found = [answers(CLEAN | change) for change in changes]
+            for change, own in zip(changes, found, strict=True):
+                assert own == pytest.approx([found[0][0]] * 5, abs=1e-6), change
         with pytest.warns(UnseenCategoryWarning, match="1 of 1 rows .*'package'"):
             assert np.ptp(answers(CLEAN | {"package": "SOT"})) < 1e-6
 

@@ -11,6 +11,8 @@ from shelflife import AdaptiveClassifier, save
 from shelflife.service.retraining.attempt import retrain
 from tests.service.helpers import cases_of, labels_of, payments, serving
 
+pytestmark = pytest.mark.usefixtures("few_blocks")
+
 STORED = Path(__file__).parents[1] / "stored_stores"
 
 

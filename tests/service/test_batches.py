@@ -21,6 +21,8 @@ from shelflife.service.registry import Registry
 from shelflife.service.store.database import Database
 from tests.service.helpers import cases_of, payments, serving
 
+pytestmark = pytest.mark.usefixtures("few_blocks")
+
 
 def day(number, rows=300, **changes):
     start = pl.int_range(1000 * number, 1000 * number + rows)

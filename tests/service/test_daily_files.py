@@ -8,6 +8,8 @@ import pytest
 from shelflife import load
 from tests.service.test_batches import day
 
+pytestmark = pytest.mark.usefixtures("few_blocks")
+
 
 @pytest.fixture
 def cron(shelflife, tmp_path, monkeypatch):

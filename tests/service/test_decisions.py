@@ -16,6 +16,8 @@ from shelflife.service.messages import MOST_BYTES, MOST_ROWS, Case
 from shelflife.service.retraining.attempt import retrain
 from tests.service.helpers import cases_of, payments, serving
 
+pytestmark = pytest.mark.usefixtures("few_blocks")
+
 ROW = {"score": 2.0, "amount": 5, "shop": "web"}
 JSON = {"Content-Type": "application/json"}
 

@@ -11,6 +11,8 @@ from shelflife.rule_models import with_rules
 from shelflife.service.retraining.attempt import retrain
 from tests.service.helpers import cases_of, payments, serving
 
+pytestmark = pytest.mark.usefixtures("few_blocks")
+
 ROWS = payments(400, seed=3).with_row_index("id")
 
 

@@ -19,7 +19,7 @@ from shelflife.service.store import runs
 from shelflife.study.study import Study
 from tests.service.helpers import PASSWORD, cases_of, labels_of, payments, serving, serving_command
 
-pytestmark = pytest.mark.usefixtures("without_quarantine")
+pytestmark = pytest.mark.usefixtures("without_quarantine", "few_blocks")
 
 CHANGED = payments(400, flipped=True, seed=1)
 LOW = {"features": {"score": -2, "amount": 5, "shop": "web"}}

@@ -11,7 +11,7 @@ import pytest
 
 from shelflife import AdaptiveClassifier
 from shelflife.rule_models import export_rules
-from tests.streams import bookings
+from tests.streams import bookings, few_blocks
 
 PRICINGS = {
     "costs": ({"costs": {"missed": 3}}, {"amounts": "age"}),
@@ -49,7 +49,8 @@ def case(request):
         town=pl.when(pl.int_range(200) % 3 == 0).then(pl.col("town").str.to_uppercase()).otherwise("town"),
         visit=pl.when(pl.int_range(200) % 40 > 0).then("visit"),
     )
-    return model.fit(X[:1700], y[:1700], time="visit", **roles), new
+    with few_blocks():
+        return model.fit(X[:1700], y[:1700], time="visit", **roles), new
 
 
 @pytest.fixture(params=["sqlite", "postgresql", "duckdb"])

@@ -66,6 +66,8 @@ def test_the_shelf_life_runs_out_in_the_streams_own_time(keeps, tmp_path):
 
 def has_settled(client, row):
     client.decide({"features": row})
+    if client.supervisor.worker and client.supervisor.worker.poll() is None:
+        return False  # asking for the status would only take its time from the worker
     return not due(client) and all(run["state"] != "running" for run in client.status()["retrainings"])
 
 

@@ -14,6 +14,8 @@ from shelflife.service.retraining.triggers import Triggers
 from tests.service.helpers import payments, serving, wait_for
 from tests.service.test_triggers import due
 
+pytestmark = pytest.mark.usefixtures("few_blocks")
+
 UPDATING = Triggers(has_history=True)
 
 
@@ -31,8 +33,9 @@ def update(client, history, seed):
 def test_a_server_updates_by_itself_and_keeps_its_measure_of_the_cost(model_file, store, history):
     with serving(model_file, store, history=history, triggers=Triggers(), check_seconds=0.05) as client:
         client.feed(payments(150, seed=1), "d")
-        wait_for(lambda: client.status()["model"] == 2)
+        wait_for(lambda: client.registry.active().version == 2)
         status = client.status()
+        assert status["model"] == 2
         assert (status["retrainings"][0]["cause"], status["switches"][0]["cause"]) == ("labels", "update")
         assert "Updated with 150 new labels" in status["retrainings"][0]["message"]
         assert (status["cost"]["rows"], status["cost"]["models"], status["alerts"]) == (150, [1], [])
