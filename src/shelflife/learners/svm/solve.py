@@ -109,7 +109,10 @@ def _precision(problem: Dual, tolerance: float) -> Precision:
             largest.append(size / problem.penalty if problem.form == "regularized" else size * (size > 1e12))
     if not np.isfinite(largest).all() or max(largest) > 1e100:
         raise InputError("The kernel overflows on these rows. Scale the features, or lower gamma or degree.")
-    return precision_for(float(max(largest)), problem.costs, tolerance)
+    # With no cap, a group's whole budget can gather on a handful of rows, and magnifies their rounding.
+    gathers = problem.form == "regularized" and not problem.capped
+    factors = problem.group_sums(problem.costs) if gathers else problem.costs
+    return precision_for(float(max(largest)), factors, tolerance)
 
 
 def _passes_worth_trying(problem: Dual) -> float:
