@@ -115,7 +115,12 @@ class Timeline:
         if not (self.dated and span.unit == "seconds" and (span.months or not span.length % 86_400)):
             return max(self.ahead(position, span), position + 1)
         first = np.datetime64(int(self.times[position]), "us").astype("M8[M]" if span.months else "M8[D]")
-        end = (first + (span.months or int(span.length // 86_400))).astype("M8[us]").astype(np.int64)
+        step = (
+            np.timedelta64(span.months, "M")
+            if span.months
+            else np.timedelta64(int(span.length // 86_400), "D")
+        )
+        end = (first + step).astype("M8[us]").astype(np.int64)
         return int(np.searchsorted(self.times, end))
 
     def steps_back(self, span: Span, most: int) -> list[int]:
