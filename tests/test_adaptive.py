@@ -82,7 +82,9 @@ def test_privileged_columns_are_never_features(estimator):
 def test_it_can_be_tuned_in_a_grid_search():
     X, y = stream(300)
     search = GridSearchCV(
-        AdaptiveClassifier(LogisticRegression(), n_jobs=1), {"estimator__C": [1.0]}, cv=TimeOrderedKFold(2)
+        AdaptiveClassifier(LogisticRegression(), n_jobs=1),
+        {"estimator__alpha": [1.0]},
+        cv=TimeOrderedKFold(2),
     )
     assert search.fit(X, y, time=np.arange(300)).best_score_ > 0.75
 

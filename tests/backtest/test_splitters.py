@@ -125,7 +125,7 @@ def test_inside_scikit_learn(kind):
     by_constructor = cross_validate(LogisticRegression(), X, y, cv=kind(3, time=time))["test_score"]
     with sklearn.config_context(enable_metadata_routing=True):
         routed = cross_validate(LogisticRegression(), X, y, cv=kind(3), params={"time": time})["test_score"]
-        search = GridSearchCV(LogisticRegression(), {"C": [1.0]}, cv=kind(3)).fit(X, y, time=time)
+        search = GridSearchCV(LogisticRegression(), {"alpha": [1.0]}, cv=kind(3)).fit(X, y, time=time)
     assert routed.tolist() == by_constructor.tolist()
     assert search.best_score_ == pytest.approx(routed.mean())
 

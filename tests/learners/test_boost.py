@@ -32,6 +32,8 @@ def test_no_odd_table_crashes_a_learner():
     script = """
 from shelflife import AdaptiveClassifier
 from tests.learners.test_boost import odd_table
+from tests.streams import few_blocks
+few_blocks().start()
 for seed in range(8):
     X, y = odd_table(seed)
     for name in ("boost", "logistic", "fuzzy", "svm")[: 4 if seed % 4 == 3 or seed == 1 else 1]:

@@ -46,7 +46,7 @@ def test_the_fit_is_scikit_learns_on_the_same_terms(classes):
     terms, weights = Terms.of(features), rng.uniform(0.2, 2, 800)
     numbers, indexes = terms.expanded(features.values, rows)
     design = np.c_[numbers, np.eye(terms.category_starts[-1])[indexes[:, 0]]]
-    rival = LogisticRegression(C=1 / 4, tol=1e-8, max_iter=1000).fit(design, labels, weights)
+    rival = LogisticRegression(alpha=4, tol=1e-8, max_iter=1000).fit(design, labels, weights)
     model = LinearModel(terms, *fit_ridge(numbers, indexes, 4, labels, weights, classes, 4.0))
     assert model.probabilities(Inputs(features)) == pytest.approx(rival.predict_proba(design), abs=0.01)
 

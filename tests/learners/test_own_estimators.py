@@ -159,7 +159,7 @@ def boosters_that_stop_early():
 
 @pytest.mark.filterwarnings("error:.*eval_set")
 @pytest.mark.parametrize(
-    "estimator", boosters_that_stop_early(), ids=lambda estimator: type(estimator).__name__
+    "estimator", list(boosters_that_stop_early()), ids=lambda estimator: type(estimator).__name__
 )
 @pytest.mark.parametrize("classes", [["bad", "good"], [1, 2]], ids=str)
 def test_early_stopping_ends_when_the_signal_is_learnt(estimator, classes):

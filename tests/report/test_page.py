@@ -20,14 +20,24 @@ def result():
     return audit(line.drop("verdict"), line["verdict"], "inspected_at", "logistic", {HOSTILE: 10})
 
 
+@pytest.fixture(scope="module")
+def html(result):
+    return result.to_html()
+
+
 @pytest.fixture
-def page(browser, result):
+def blank(browser):
     page = browser.new_page(viewport={"width": 1280, "height": 900})
-    page.requests = []
-    page.on("request", lambda request: page.requests.append(request.url))
-    page.set_content(result.to_html())
     yield page
     page.close()
+
+
+@pytest.fixture
+def page(blank, html):
+    blank.requests = []
+    blank.on("request", lambda request: blank.requests.append(request.url))
+    blank.set_content(html)
+    return blank
 
 
 def test_the_first_screen_has_the_verdict_the_five_answers_and_the_advice(page):
@@ -38,8 +48,8 @@ def test_the_first_screen_has_the_verdict_the_five_answers_and_the_advice(page):
 
 
 @pytest.mark.parametrize("command", ["audit", "compare", "evaluate"])
-def test_a_phones_first_screen_has_the_decision_the_counts_and_the_next_step(page, command):
-    limit = {"catch_at_least": {HOSTILE: 0.9}}
+def test_a_phones_first_screen_has_the_decision_the_counts_and_the_next_step(blank, command):
+    page, limit = blank, {"catch_at_least": {HOSTILE: 0.9}}
     (X, y), (scores, truth) = stream(1000), scored_log(np.repeat([0.9, 0.7], 1000))
     y, truth = (np.where(own, HOSTILE, "fine") for own in (y, truth))
     result = {
@@ -73,17 +83,13 @@ def test_it_fits_a_phone_and_prints_on_a_few_pages(page):
     assert 3 <= page.pdf(format="A4").count(b"/Type /Page\n") <= 7
 
 
-def test_a_notebook_shows_it_in_a_frame(page, result):
-    page.set_content(result._repr_html_())
-    assert "Use this model" in page.frame_locator("iframe").locator("[data-test=verdict]").inner_text()
+def test_a_notebook_shows_it_in_a_frame(blank, result):
+    blank.set_content(result._repr_html_())
+    assert "Use this model" in blank.frame_locator("iframe").locator("[data-test=verdict]").inner_text()
 
 
-def test_the_same_result_gives_the_same_file(result, tmp_path):
-    assert (
-        result.to_html(tmp_path / "report.html")
-        == (tmp_path / "report.html").read_text("utf-8")
-        == result.to_html()
-    )
+def test_the_same_result_gives_the_same_file(result, html, tmp_path):
+    assert result.to_html(tmp_path / "report.html") == (tmp_path / "report.html").read_text("utf-8") == html
 
 
 @pytest.mark.parametrize(
