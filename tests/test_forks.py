@@ -36,16 +36,20 @@ IMPORT, USE = "from shelflife import AdaptiveClassifier", "X.sort('shop')"
 @pytest.mark.filterwarnings("ignore::shelflife.HistoryWarning")
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.parametrize(
-    ("before", "training"),
+    ("before", "threads", "training"),
     [
-        (IMPORT, "trained"),
-        (f"{IMPORT}; {USE}", "refused"),
-        pytest.param(USE, "refused", marks=pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")),
+        (IMPORT, "2", "trained"),
+        (f"{IMPORT}; {USE}", "1", "refused"),
+        pytest.param(
+            USE, "2", "refused", marks=pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+        ),
     ],
 )
-def test_a_child_predicts_and_trains_unless_its_parent_used_polars(before, training, tmp_path):
+def test_a_child_predicts_and_trains_unless_its_parent_used_polars(before, threads, training, tmp_path):
     X = pl.DataFrame({"shop": ["web", "till"] * 300, "amount": np.arange(600.0) % 7})
     save(AdaptiveClassifier("logistic", n_jobs=1).fit(X, ["bad", "good"] * 300), path := tmp_path / "m.shelf")
     command = [sys.executable, "-c", PROGRAM.format(before=before), path]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(
+        command, capture_output=True, text=True, env=os.environ | {"POLARS_MAX_THREADS": threads}
+    )
     assert (done.returncode, done.stdout.split()) == (0, ["bad", "good", training]), done.stderr

@@ -42,10 +42,15 @@ def require_polars(work: str) -> None:
 @cache
 def _probe() -> threading.Thread:
     """Polars cannot be asked whether the parent started its threads, so give them a tiny job and see if it ends."""
-    job = threading.Thread(target=pl.Series([2, 3, 1]).sort, daemon=True)
+    job = threading.Thread(target=_tiny_job, daemon=True)
     job.start()
     job.join(_PROBE_SECONDS)
     return job
+
+
+def _tiny_job() -> None:
+    """On one core a sort does without the threads, but a query does not."""
+    pl.Series([2, 3, 1]).sort().to_frame().select(pl.first().filter(pl.first() > 1))
 
 
 def _after_fork() -> None:
