@@ -97,6 +97,8 @@ def _content(archive: zipfile.ZipFile, path: Source) -> PlainData:
 
 
 def _has_nan(value: Any) -> bool:
+    if isinstance(value, float):  # a file holds thousands, and NumPy is slow on each alone
+        return value != value
     if isinstance(value, list):
         return any(map(_has_nan, value))
-    return isinstance(value, float | np.ndarray) and bool(np.any(value != value))
+    return isinstance(value, np.ndarray) and bool((value != value).any())
