@@ -68,7 +68,8 @@ def test_decision_score_and_reason_are_those_of_the_model(case, database):
     (model, rows), (cursor, place) = case, database
     cursor.execute(f"CREATE TABLE visits ({TYPES}, place INTEGER)")
     cells = rows.cast({pl.Datetime: pl.String}).with_columns(place=pl.int_range(200)).rows()
-    cursor.executemany(f"INSERT INTO visits VALUES ({', '.join([place] * 8)})", cells)
+    places = ", ".join([f"({', '.join([place] * 8)})"] * len(cells))  # DuckDB is slow row by row
+    cursor.execute(f"INSERT INTO visits VALUES {places}", [cell for row in cells for cell in row])
     found = sorted(cursor.execute(export_rules(model, "sql", "visits")).fetchall(), key=lambda row: row[7])
     assert [own[0] for own in cursor.description[8:]] == ["score", "reason", "decision"]
     scores, reasons, decisions = zip(*(row[8:] for row in found), strict=True)
