@@ -24,6 +24,7 @@ def test_a_limit_is_neither_kept_nor_broken_on_too_few_rows(caught, of, is_broke
 def test_a_cost_above_the_band_on_few_rows_is_not_called_within_it():
     class Recent(list):
         loss = 0.2
+        weights = property(lambda self: np.ones(len(self)))
 
         def loss_variance(self):
             return 0.16

@@ -293,7 +293,7 @@ def test_a_retraining_sets_aside_wrong_times_and_labels_that_have_not_matured(tm
         run = retrain(client.registry, n_jobs=1)
         data = client.registry.active().model.data
     assert run.state == "switched" and "left out" in run.message and run.comparison.candidate_loss < 0.4
-    assert [finding.kind for finding in data.findings] == ["impossible_times", "immature_labels"]
+    assert [finding.kind for finding in data.findings] == ["one_sided_stretch", "impossible_times"]
     assert abs(data.rows - 700) < 10 and data.end.year == 2020
 
 

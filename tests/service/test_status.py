@@ -54,7 +54,7 @@ def test_blocked_cases_that_get_no_label_show(client):
     client.label([label for reply, label in pairs if reply["label"] == "ok"])
     fraud, ok = client.status()["classes"]
     assert fraud["labelled"] == 0 < fraud["decided"] and ok["labelled"] == ok["decided"]
-    assert 'Only 0% of the "fraud" decisions' in alerts(client)["labels"]
+    assert "flagged rows have next to no labels" in alerts(client)["one_sided"]
 
 
 def test_a_new_base_rate_shows(lite):

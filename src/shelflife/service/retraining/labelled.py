@@ -10,6 +10,8 @@ from shelflife.data.frames import text_of
 from shelflife.data.times import Times
 from shelflife.errors import InputError
 from shelflife.evaluation.costs import class_index
+from shelflife.history.findings import Finding
+from shelflife.history.one_sided import unseen_words
 from shelflife.service.registry import Served
 from shelflife.service.store import log, stretches
 from shelflife.service.store.database import Database
@@ -136,6 +138,10 @@ def as_rows(table: pl.DataFrame, recipe: Recipe, usable: StoredLabels) -> Labell
     stored, stated = np.unique(seqs[seqs > 0]), stated_times(table, recipe)
     places = np.searchsorted(usable.seqs, stored)
     gaps = np.append(0, np.diff(places, prepend=places[:1] - 1) - 1)  # decisions with no label, before each
+    if left_out := np.count_nonzero(usable.coverage.weights[usable.coverage.one_sided]):
+        message = f"{left_out:,} labels were left out: among their decisions, "
+        message += f"{unseen_words(usable.coverage.unseen)}."
+        rows = rows.with_finding(Finding("one_sided_stretch", "warning", message, int(left_out)))
     return replace(
         rows,
         unlabelled=gaps[np.searchsorted(stored, seqs, "right")][rows.timeline.rows]
