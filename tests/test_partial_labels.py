@@ -260,3 +260,12 @@ def test_a_model_knows_the_silent_class_that_no_later_row_has():
     y = Y.mask(IS_BAD & (X.b > 0), "worse")
     model = fit(y, costs=None, silence="good", gap=0)
     assert evaluate(X, y.where(IS_BAD), model=model).overall.rows == len(y)
+
+
+def test_a_rule_that_is_hard_to_learn_does_not_pass_for_a_sample():
+    rng = np.random.default_rng(3)
+    wide = X.assign(**{name: rng.normal(size=len(X)) for name in "cdef"})
+    approved = wide.a + 0.6 * np.sin(3 * wide.c) * wide.d + 0.4 * np.sign(wide.e * wide.f) < 0.9
+    model = AdaptiveClassifier("logistic", {"bad": 3})
+    assert not model.fit(wide, Y.where(approved), time="at").forecast_
+    assert model.fit(wide, Y.where(approved | (LOT < 0.15)), time="at").forecast_

@@ -205,6 +205,8 @@ def measure_status(registry: Registry) -> Status:
         coverage = label_coverage(connection, served, labels, recent)
         # A window of a sample's labels holds too few checks.
         counted = in_force.predictions if coverage.sampled else recent
+        # The checks stand for the unlabelled decisions among them already.
+        awaited_after = int(recent.times[-1]) if coverage.sampled else head.decisions - _RECENT
         in_shadow = shadows_of(connection, registry, served, outcomes)
         status = Status(
             model=served.version,
@@ -221,7 +223,7 @@ def measure_status(registry: Registry) -> Status:
             cost=cost_of(in_force, served),
             overall=_cost(outcomes) if len(outcomes) else None,
             has_learnt_since=bool(len(recent) and recent.times[-1] <= served.seen_through),
-            estimate=estimate_of(connection, in_force, served, head.decisions - _RECENT),
+            estimate=None if coverage.one_sided else estimate_of(connection, in_force, served, awaited_after),
             limits=limits_of(in_force, decided, served),
             figures=figures_of(counted, served.model.recipe.classes) if len(recent) else None,
             flagged=_flagged(decided, served, last.margin if last else 0.0),

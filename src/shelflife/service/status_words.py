@@ -99,7 +99,7 @@ def status_text(status: Status) -> str:
         f"{headline(status)[0]}.",
         f"Version {status.model}, active since {when(status.active_since)}. Times are UTC.",
     ]
-    lines += ["", *(f"{figure.title}: {figure.value}. {figure.detail}" for figure in figures(status))]
+    lines += ["", *(f"{figure.title}: {figure.value}. {figure.detail}".strip() for figure in figures(status))]
     is_flowing = status.labels > 0 and not status.label_flow.stopped
     sections = {
         "Needs a look": [f"{alert.message} {alert.advice}" for alert in status.alerts],

@@ -43,7 +43,10 @@ def accounted_for(
     if newest and len(newest.decisions):
         coverage, is_decided = _old_and_new(recipe, rows, labels, newest, has_sound_past)
     else:
-        coverage, is_decided = coverage_by_features(recipe, rows, labels), False
+        coverage, is_decided = (
+            coverage_by_features(recipe, rows, labels, is_strict=rows.weights is None),
+            False,
+        )
     is_sound = (coverage.weights > 0) & ~coverage.one_sided
     if not coverage.unseen:
         return _covered(rows, coverage, is_sound)
@@ -76,7 +79,10 @@ def _old_and_new(
     """Also whether the decisions show a side to be unseen. Something else than this model may choose the labels."""
     assert rows.everyone is not None
     start = len(labels) - len(newest.decisions)
-    new, old = rows.everyone.take(slice(start, None)), coverage_by_features(recipe, rows, labels[:start])
+    new, old = (
+        rows.everyone.take(slice(start, None)),
+        coverage_by_features(recipe, rows, labels[:start], is_strict=not has_sound_past),
+    )
     if has_sound_past and rows.weights is not None:  # they passed when their decisions were known
         old = replace(Coverage.complete(old.weights > 0), weights=old.weights)
     silent = None if rows.silent is None else rows.silent[new.rows]
@@ -87,7 +93,7 @@ def _old_and_new(
     if newest.least_flagged * len(new) > _MISSED_FLAGS and not (flagged.any() or known.weights.any()):
         known = Coverage(known.weights, ~flagged, ~flagged, Unseen(passed=True))
     is_explained = known.unseen or known.is_sampled or (labels[start:] != NO_LABEL).all()
-    later = known if is_explained else coverage_by_features(recipe, rows, labels)[start:]
+    later = known if is_explained else coverage_by_features(recipe, rows, labels, is_strict=False)[start:]
     return replace(Coverage.joined([old, later]), unseen=later.unseen or old.unseen), bool(known.unseen)
 
 

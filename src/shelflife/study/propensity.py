@@ -3,10 +3,20 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit, logit
 
 from shelflife._support.arrays import Floats, Ints, Mask
-from shelflife.evaluation.coverage import NO_LABEL, Coverage, Decided, coverage_of, steady_runs
-from shelflife.learners.boost import Boost
+from shelflife.evaluation.coverage import (
+    NO_LABEL,
+    Coverage,
+    Decided,
+    Unseen,
+    coverage_of,
+    evidence_of_change,
+    steady_runs,
+)
+from shelflife.learners.base import Examples
+from shelflife.learners.boost import Binned, Boost, BoostModel
 from shelflife.learners.logistic import Logistic
 from shelflife.study.recipe import Recipe
 from shelflife.study.rows import LabelledRows
@@ -15,11 +25,12 @@ from shelflife.study.side_models import SideModels
 _FEWEST = 30  # rows with a label, and with none, to tell them apart
 _NOTABLE = 0.1  # of the rows, or of the watched class, for unseen ones to matter
 _UNFORETOLD, _ALL_BUT = 0.4, 0.95  # shares of a class
-_ROWS = 20_000
+_FLOOR, _EVIDENCE = 0.2, 5  # of the labelled share just above; in nats
+_ROWS, _FOLDS = 10_000, 3
 
 
-def coverage_by_features(recipe: Recipe, rows: LabelledRows, labels: Ints) -> Coverage:
-    """`labels` are those of the first rows of `rows.everyone`."""
+def coverage_by_features(recipe: Recipe, rows: LabelledRows, labels: Ints, *, is_strict: bool) -> Coverage:
+    """`labels` are those of the first rows of `rows.everyone`. To be strict is to want a clear sign of a sample."""
     assert rows.everyone is not None
     has_label = labels != NO_LABEL
     complete = Coverage.complete(has_label)
@@ -36,6 +47,9 @@ def coverage_by_features(recipe: Recipe, rows: LabelledRows, labels: Ints) -> Co
     watched, thin = recipe.costs.watched, mixed[has_label[mixed] & ~likely[mixed]]
     news = _bad_news(models, labels, np.flatnonzero(has_label & likely), thin, watched)
     coverage = coverage_of(Decided(times, labels, likely, chances), watched, news)
+    in_doubt = (shares > 0) & (1 - shares > np.mean(~has_label[mixed]) / 2)
+    if is_strict and not coverage.unseen and _has_no_floor(chances[in_doubt], has_label[in_doubt]):
+        coverage = Coverage(complete.weights, in_doubt, in_doubt & ~has_label, Unseen(passed=True))
     if not coverage.unseen or coverage.unseen.is_bad_news:
         return coverage
     # A few rows of an odd kind do no harm, unless they look like the watched class.
@@ -46,6 +60,19 @@ def coverage_by_features(recipe: Recipe, rows: LabelledRows, labels: Ints) -> Co
     if unseen.mean() > _NOTABLE or risks[unseen].sum() > _NOTABLE * risks.sum():
         return coverage
     return replace(complete, weights=coverage.weights)
+
+
+def _has_no_floor(chances: Floats, has_label: Mask) -> bool:
+    """Random checks reach even the least likely rows. The models' own errors, which look like checks, do not."""
+    *cuts, top = np.quantile(chances[~has_label], [0.1, 0.2, 0.4, 0.6, 0.8])
+    for cut in cuts:
+        low, high = (
+            np.array([has_label[own].sum(), own.sum()])
+            for own in (chances <= cut, (cut < chances) & (chances <= top))
+        )
+        if low[0] * high[1] < _FLOOR * high[0] * low[1] and evidence_of_change(low, high) > _EVIDENCE:
+            return True
+    return False
 
 
 def _bad_news(models: SideModels, labels: Ints, usual: Ints, thin: Ints, watched: Mask) -> Mask:
@@ -69,9 +96,19 @@ def _bad_news(models: SideModels, labels: Ints, usual: Ints, thin: Ints, watched
 
 def _chances_of_a_label(models: SideModels, has_label: Ints, learnt: Ints) -> Floats:
     """Each row's is from models that did not learn it. A line suits a score's threshold, and trees suit rules."""
-    chances, halves = np.zeros(len(has_label)), np.random.default_rng(0).integers(2, size=len(has_label))
-    for half in (0, 1):
-        train, test = learnt[halves[learnt] != half], np.flatnonzero(halves == half)
-        for learner in (Logistic(), Boost()):
-            chances[test] += models.probabilities(learner, has_label, train, test, _ROWS)[:, 1] / 2
-    return chances
+    odds, folds = np.zeros(len(has_label)), np.random.default_rng(0).integers(_FOLDS, size=len(has_label))
+    for fold in range(_FOLDS):
+        train, test = learnt[folds[learnt] != fold], np.flatnonzero(folds == fold)
+        for learner in (Logistic(), _LongBoost()):
+            chances = models.probabilities(learner, has_label, train, test, _ROWS)[:, 1]
+            odds[test] += logit(chances.clip(1e-9, 1 - 1e-9)) / 2
+    return np.asarray(expit(odds))
+
+
+class _LongBoost(Boost):
+    """Whoever chose the labels followed a rule with no noise, which takes more trees than a class does."""
+
+    def fit(
+        self, examples: Examples, shared: Binned, rows: Ints, weights: Floats | None, seed: int
+    ) -> BoostModel:
+        return shared.grown(rows, weights, seed, rounds=120)
