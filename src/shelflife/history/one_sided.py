@@ -26,7 +26,7 @@ def unseen_words(unseen: Unseen, *, is_decided: bool = True) -> str:
 def way_out(unseen: Unseen) -> str:
     if unseen.is_bad_news:
         return f"If no news means the harmless class, name it with {argument('silence')}, and give {argument('gap')}."
-    return "Label a random share of those rows: `shelflife serve` and `predict` draw one with --check."
+    return "Label a random share of those rows: the commands serve and predict draw one with --check."
 
 
 def sample_note(weights: Floats) -> str:

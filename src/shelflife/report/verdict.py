@@ -98,7 +98,7 @@ def _priced(finding: Finding, loss: LossWords) -> str:
 
 def _remedy(finding: Finding) -> str:
     if finding.kind in ("one_sided_labels", "one_sided_stretch"):
-        return "Get labels for a random share of the other rows."
+        return "Add random checks, and run this again when they have labels."
     if finding.kind != "leak":
         return "Name the time column, if there is one."
     names = joined([label(name) for name in finding.columns[:5]])

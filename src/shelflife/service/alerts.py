@@ -21,9 +21,9 @@ def gather_status(registry: Registry, outage: Outage | None = None) -> Status:
         *_of_shadows(status),
         *_of_the_model(status),
         *_of_retraining(status),
+        *_of_labels(status),
         *_of_columns(status),
         *_of_decisions(status),
-        *_of_labels(status),
     ]
     return status
 
