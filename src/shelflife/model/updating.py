@@ -80,8 +80,8 @@ def _as_decided_by(model: TrainedModel, recipe: Recipe, rows: LabelledRows) -> L
     learnt = np.isin(rows.everyone.rows, rows.timeline.rows[: rows.timeline.after(model.data.end)])
     new = rows.everyone.take(slice(np.flatnonzero(learnt).max(initial=-1) + 1, None))
     decisions, watched = model.decide(inputs_at(model, rows, new)), recipe.costs.watched
-    least = model.forecast.flagged.low if model.forecast else 0.0
-    newest = NewRows(decisions.codes, decisions.probabilities[:, watched].sum(axis=1), least)
+    share = (model.forecast and model.forecast.flagged.value) or 0.0
+    newest = NewRows(decisions.codes, decisions.probabilities[:, watched].sum(axis=1), share)
     return accounted_for(recipe, rows, newest, has_sound_past=not model.data.one_sided)
 
 

@@ -22,11 +22,11 @@ _SOUND = 0.25  # of the labelled rows, for the one-sided rest to be done without
 
 
 class NewRows(NamedTuple):
-    """What a model decides for a table's last rows, and the least share of them that it was forecast to flag."""
+    """What a model decides for a table's last rows, and the share of them that it was forecast to flag."""
 
     decisions: Ints
     scores: Floats
-    least_flagged: float
+    share_flagged: float
 
 
 def accounted_for(
@@ -90,7 +90,7 @@ def _old_and_new(
     decided = Decided(new.times, labels[start:], flagged, newest.scores, silent, decisions=newest.decisions)
     known = coverage_of(decided, recipe.costs.watched)
     # A model that has stopped flagging gives reviewers nothing to label.
-    if newest.least_flagged * len(new) > _MISSED_FLAGS and not (flagged.any() or known.weights.any()):
+    if newest.share_flagged * len(new) > _MISSED_FLAGS and not (flagged.any() or known.weights.any()):
         known = Coverage(known.weights, ~flagged, ~flagged, Unseen(passed=True))
     is_explained = known.unseen or known.is_sampled or (labels[start:] != NO_LABEL).all()
     later = known if is_explained else coverage_by_features(recipe, rows, labels, is_strict=False)[start:]
