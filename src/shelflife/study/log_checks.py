@@ -25,9 +25,8 @@ _BINS = 20
 def checked(log: Log, groups: Any, n_rows: int) -> Log:
     """Without the labels that have not had time to come in, and with the groups that were given or can be seen."""
     coverage = LogCoverage.of(log)
-    if coverage.may_be_late:
-        log = _mature(log)
-        coverage = LogCoverage.of(log)
+    if coverage.may_be_late and (mature := _mature(log)) is not log:
+        coverage = LogCoverage.of(mature)
     log = coverage.applied()
     return log if log.unseen else _with_versions_named(_with_groups(log, groups, n_rows))
 
